@@ -1,0 +1,59 @@
+"""rienda: a coding agent and the engine under it. The model proposes; code decides."""
+
+from importlib import import_module
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from rienda.core.entries import ApprovalRequest, Check, Result
+    from rienda.core.errors import RiendaError, UsageError
+    from rienda.core.events import Event
+    from rienda.engine.approvals import Answer
+    from rienda.engine.hooks import Block, ExtensionAPI, ToolCall
+    from rienda.harness.agent import Agent, RunFailed
+    from rienda.harness.sessions import SessionChoice
+    from rienda.tools.contract import ToolError
+    from rienda.tools.function import tool
+
+# Each name is imported when it is first used, so that no command pays for what it does not need.
+_HOMES = {
+    "Agent": "harness.agent",
+    "Answer": "engine.approvals",
+    "ApprovalRequest": "core.entries",
+    "Block": "engine.hooks",
+    "Check": "core.entries",
+    "Event": "core.events",
+    "ExtensionAPI": "engine.hooks",
+    "Result": "core.entries",
+    "RiendaError": "core.errors",
+    "RunFailed": "harness.agent",
+    "SessionChoice": "harness.sessions",
+    "ToolCall": "engine.hooks",
+    "ToolError": "tools.contract",
+    "UsageError": "core.errors",
+    "tool": "tools.function",
+}
+__all__ = [
+    "Agent",
+    "Answer",
+    "ApprovalRequest",
+    "Block",
+    "Check",
+    "Event",
+    "ExtensionAPI",
+    "Result",
+    "RiendaError",
+    "RunFailed",
+    "SessionChoice",
+    "ToolCall",
+    "ToolError",
+    "UsageError",
+    "tool",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rienda' has no attribute {name!r}")
+    return getattr(import_module(f"rienda.{_HOMES[name]}"), name)

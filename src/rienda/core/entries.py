@@ -1,0 +1,157 @@
+"""The entries that record how a session went. Together with the messages they are the journal's format."""
+
+from typing import Any, Literal
+
+from rienda.core.events import Entry, Value
+from rienda.core.messages import AssistantMessage, Prefix, ToolResult, UserMessage
+from rienda.core.usage import Usage
+
+Status = Literal["verified", "unverified", "error", "failed", "limit", "blocked", "aborted"]
+
+
+class Header(Entry, kw_only=True, tag="session"):
+    """The first line of a journal. Its `id` is the session's."""
+
+    version: int
+    workspace: str | None = None
+    forked_from: tuple[str, ...] = ()  # session ids, oldest first
+    parent_call: str | None = None  # in a child's journal, the call that started it
+
+
+class Check(Value):
+    """A command that must exit with 0.
+
+    Unless it is `always` due, it runs when a run has changed a file; with `paths`, a file that matches one.
+    """
+
+    name: str
+    run: str
+    paths: tuple[str, ...] = ()
+    always: bool = False
+    cwd: str | None = None  # by default, the workspace
+
+
+class RunStart(Entry, kw_only=True, tag="run_start"):
+    model: str
+    checks: tuple[Check, ...] = ()
+
+
+class Checkpoint(Entry, kw_only=True, tag="checkpoint"):
+    """The workspace at one moment: a git tree, and the size and time of each file too large to store in it."""
+
+    tree: str
+    unstored: dict[str, str]
+
+
+class RequestFailed(Entry, kw_only=True, tag="request_failed"):
+    """A request that gave no reply. Deltas that came before it are void; its tokens still count."""
+
+    error: str
+    usage: Usage
+    retry_in: float | None = None
+
+
+class Reset(Entry, kw_only=True, tag="reset"):
+    """A change to messages that were already sent. It ends the provider's cache, and says why."""
+
+    reason: str
+    drop_images: bool = False
+    pruned: tuple[str, ...] = ()  # calls whose results are replaced by a note
+
+
+class CallStart(Entry, kw_only=True, tag="call_start"):
+    """Written before a call runs, so that a crash leaves it known as started."""
+
+    call_id: str
+    name: str
+    subject: str
+
+
+class ApprovalRequest(Entry, kw_only=True, tag="approval_request"):
+    tool: str
+    subject: str
+    rule: str
+    reason: str
+    opens: tuple[str, ...] = ()  # what a yes would add to the boundary, for this call only
+
+
+class ApprovalAnswer(Entry, kw_only=True, tag="approval_answer"):
+    request: str
+    allowed: bool
+    note: str = ""
+
+
+class Denial(Value):
+    """A call that did not run. `unattended` means that a person could have allowed it, but nobody was there."""
+
+    tool: str
+    subject: str
+    rule: str
+    reason: str
+    remedy: str
+    unattended: bool
+
+
+class CheckResult(Value):
+    name: str
+    passed: bool
+    output: str
+
+
+class Checked(Entry, kw_only=True, tag="checked"):
+    """One round of checks."""
+
+    results: tuple[CheckResult, ...]
+
+
+class Custom(Entry, kw_only=True, tag="custom"):
+    """An extension's own state."""
+
+    name: str
+    data: Any
+
+
+class FileChange(Value):
+    """Line counts are None for a binary or very large file. `test` marks a test file that existed before."""
+
+    path: str
+    kind: Literal["added", "modified", "deleted"]
+    added: int | None
+    removed: int | None
+    test: bool = False
+
+
+class Result(Entry, kw_only=True, tag="run_end"):
+    """How a run ended. Everything but `text` is what code saw, not what the model said."""
+
+    status: Status
+    reason: str
+    text: str
+    session: str
+    turns: int
+    changed: list[str]
+    files: list[FileChange]
+    denied: list[Denial]
+    checks: list[CheckResult]
+    usage: Usage
+    sandbox: str | None
+    warnings: list[str]
+
+
+KnownEntry = (
+    Header
+    | Prefix
+    | UserMessage
+    | AssistantMessage
+    | ToolResult
+    | RunStart
+    | Checkpoint
+    | RequestFailed
+    | Reset
+    | CallStart
+    | ApprovalRequest
+    | ApprovalAnswer
+    | Checked
+    | Custom
+    | Result
+)

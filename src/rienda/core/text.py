@@ -1,0 +1,68 @@
+"""Text that is safe to store, send and show, whatever produced it."""
+
+import re
+from functools import cache
+from typing import Any
+
+import msgspec
+
+_encode = msgspec.json.Encoder().encode
+_PLAIN = b"\t\n" + bytes(range(0x20, 0x7F))
+
+
+def scrub(value: Any) -> Any:
+    """`value` with the surrogates in its strings paired up, and lone ones replaced."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {scrub(key): scrub(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [scrub(item) for item in value]
+    return value
+
+
+def to_json(value: Any) -> bytes:
+    """Compact JSON on one line. A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return _encode(scrub(msgspec.to_builtins(value)))
+
+
+def from_json(text: str | bytes) -> Any:
+    """Parses JSON as models write it: raw line breaks and lone surrogates may stand in strings.
+
+    Raises ValueError. Nothing is ever completed or repaired.
+    """
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        import json
+
+        try:
+            return json.loads(text, strict=False)
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+
+
+@cache
+def _controls() -> re.Pattern[str]:
+    sequences = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
+    return re.compile(sequences + r"|[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f]")
+
+
+def inert(text: str) -> str:
+    """`text` without escape sequences or control characters, tabs and line feeds aside."""
+    if text.isascii() and not text.encode().translate(None, _PLAIN):  # many times quicker than the search
+        return text
+    return _controls().sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def one_line(text: str, width: int = 100) -> str:
+    """The start of `text`, on one line of at most `width` characters."""
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
