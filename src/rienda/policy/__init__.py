@@ -1,0 +1,1 @@
+"""Rules, decisions and limits. Nothing here does I/O."""
