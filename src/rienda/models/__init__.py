@@ -1,0 +1,1 @@
+"""One transport, one adapter per wire, provider quirks as data, and prices."""

@@ -1,0 +1,82 @@
+"""Prices and context windows from genai-prices.
+
+Importing it costs more than the rest of a start, so what it says of a model is cached until the package changes or
+a price that it announces takes effect.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from rienda.core.events import Value
+from rienda.models.prices import Band, Price, Tariff
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice
+
+
+class Facts(Value):
+    tariff: Tariff | None = None
+    context: int | None = None
+    expires: float | None = None
+
+
+def look_up(provider: str, model: str, cache_folder: str | None) -> Facts:
+    spec = find_spec("genai_prices")
+    if cache_folder is None or spec is None or spec.origin is None:
+        return _ask_catalogue(provider, model)
+    name = f"{provider}-{model.encode().hex()[:160]}-{os.stat(spec.origin).st_mtime_ns}.v1.json"
+    path = os.path.join(cache_folder, name)
+    with contextlib.suppress(OSError, msgspec.DecodeError), open(path, "rb") as cached:
+        facts = msgspec.json.decode(cached.read(), type=Facts)
+        if facts.expires is None or time.time() < facts.expires:
+            return facts
+    facts = _ask_catalogue(provider, model)
+    with contextlib.suppress(OSError):
+        os.makedirs(cache_folder, mode=0o700, exist_ok=True)
+        with open(path, "wb") as cache:
+            cache.write(msgspec.json.encode(facts))
+    return facts
+
+
+def _ask_catalogue(provider: str, model: str) -> Facts:
+    from datetime import UTC, datetime, timedelta
+
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        _, info = get_snapshot().find_provider_model(model, None, provider, None)
+    except LookupError:
+        return Facts()
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    bands: list[Band] = []
+    previous = None
+    for minute in range(0, 24 * 60, 15):
+        if (prices := info.get_prices(midnight + timedelta(minutes=minute))) is not previous:
+            bands += _bands(prices, minute)
+            previous = prices
+    constraints = [price.constraint for price in info.prices] if isinstance(info.prices, list) else []
+    days = [day for constraint in constraints if (day := getattr(constraint, "start_date", None))]
+    coming = [datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp() for day in days if day > midnight.date()]
+    known = bool(bands) and bands[0].from_minute == 0
+    return Facts(Tariff(tuple(bands)) if known else None, info.context_window, min(coming, default=None))
+
+
+def _bands(prices: ModelPrice, minute: int) -> list[Band]:
+    rates: dict[str, Any] = {name: getattr(prices, f"{name}_mtok", None) for name in Price.__struct_fields__}
+    if rates["input"] is None or rates["output"] is None:
+        return []
+
+    def rate_above(rate: Any, tokens: int) -> float:
+        tiers = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= tokens]
+        return float(tiers[-1] if tiers else getattr(rate, "base", rate))
+
+    starts = sorted({-1, *(tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ()))})
+    known = {name: rate for name, rate in rates.items() if rate is not None}
+    return [Band(Price(**{n: rate_above(r, start) for n, r in known.items()}), minute, start) for start in starts]

@@ -1,0 +1,230 @@
+"""OpenAI's Chat Completions, as it and the many compatible servers speak it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
+from rienda.core.text import scrub, to_json
+from rienda.core.usage import Usage
+from rienda.models.contract import Draft, ModelError, Request
+from rienda.models.failures import stream_failure
+from rienda.models.wire import NO_IMAGE, HttpModel, Json, Reader, stream_cut, valid_arguments
+
+_STOPS: dict[str, Stop] = {"length": "truncated", "model_length": "truncated", "content_filter": "refused"}
+_BROKEN_OFF = ("error", "insufficient_system_resource")
+
+
+class ChatModel(HttpModel):
+    path = "/chat/completions"
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    def fields(self, request: Request) -> Json:
+        provider, tools = self.provider, request.prefix.tools
+        fields: Json = {"model": self.model_id, "stream": True}
+        if not provider.reports_usage_unasked:
+            fields["stream_options"] = {"include_usage": True}
+        if provider.cache_key:
+            fields["prompt_cache_key"] = request.session
+        if self._is(provider.cache_control):
+            fields["cache_control"] = {"type": "ephemeral"}
+        if request.max_output:
+            fields[provider.max_output_field] = self.max_output(request)
+        if effort := "off" if tools and self._is(provider.no_reasoning_with_tools) else self.thinking:
+            level = "none" if effort == "off" else effort
+            fields |= (
+                {"reasoning": {"effort": level}} if provider.nested_reasoning_effort else {"reasoning_effort": level}
+            )
+        if tools:
+            fields["tools"] = [{"type": "function", "function": tool} for tool in tools]
+            if provider.one_call_per_turn:
+                fields["parallel_tool_calls"] = False
+        return fields
+
+    def _is(self, pattern: str | None) -> bool:
+        return bool(pattern and re.match(pattern, self.model_id))
+
+    def opening(self, request: Request) -> list[Json]:
+        return [{"role": "system", "content": request.prefix.system}] if request.prefix.system else []
+
+    def user(self, message: UserMessage, request: Request, after_results: bool) -> Iterator[Json]:
+        if after_results and self.provider.no_user_after_tool:
+            yield {"role": "assistant", "content": "Noted."}
+        yield {"role": "user", "content": self._content(message.text, message.images, request)}
+
+    def _content(self, text: str, images: Sequence[Image], request: Request) -> str | list[Json]:
+        loaded = [(image, self.image_data(image, request)) for image in images]
+        text += "".join(f"\n{NO_IMAGE}" for _, data in loaded if data is None)
+        urls = [f"data:{image.media_type};base64,{data}" for image, data in loaded if data is not None]
+        parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        return [{"type": "text", "text": text}, *parts] if parts else text
+
+    def assistant(self, message: AssistantMessage) -> Iterator[Json]:
+        encoded: Json = {"role": "assistant", "content": message.text}
+        if self.provider.always_reasoning_content:
+            encoded["reasoning_content"] = ""
+        for part in message.parts:
+            if isinstance(part, Reasoning) and message.model == self.name:
+                encoded |= part.opaque.get("fields") or {part.opaque["field"]: part.text}
+            elif isinstance(part, Call):
+                function = {"name": part.name, "arguments": valid_arguments(part)}
+                call = {"id": self.wire_id(part.id), "type": "function", "function": function}
+                encoded.setdefault("tool_calls", []).append(call)
+        if "tool_calls" in encoded or encoded["content"]:
+            yield encoded
+
+    def results(self, results: Sequence[ToolResult], request: Request) -> Iterator[Json]:
+        for result in results:
+            yield {"role": "tool", "tool_call_id": self.wire_id(result.call_id), "content": result.text}
+        if images := tuple(image for result in results for image in result.images):
+            yield from self.user(UserMessage(text="The images from those calls:", images=images), request, True)
+
+    def reader(self, draft: Draft) -> Reader[Any]:
+        return _ChatReader(draft)
+
+
+class _Function(Struct, gc=False):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _CallDelta(Struct, gc=False):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
+class _Delta(Struct, gc=False):
+    content: str | list[Json] | None = None
+    refusal: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_details: list[Json] | None = None
+    tool_calls: list[_CallDelta] | None = None
+
+
+class _Choice(Struct, gc=False):
+    delta: _Delta | None = None
+    finish_reason: str | None = None
+
+
+class _Cached(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_cache_hit_tokens: int | None = None
+    prompt_tokens_details: _Cached | None = None
+
+
+class _Chunk(Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+class _OpenCall(Struct):
+    id: str
+    name: str
+    arguments: list[str]
+
+
+class _ChatReader(Reader[_Chunk]):
+    decoder = msgspec.json.Decoder(_Chunk)
+
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(draft)
+        self._said: list[str] = []
+        self._thought: list[str] = []
+        self._thought_field = ""
+        self._details: list[Json] = []
+        self._calls: list[_OpenCall] = []
+        self._by_index: dict[int, _OpenCall] = {}
+        self._finish_reason: str | None = None
+
+    def take(self, frame: _Chunk) -> None:
+        if frame.usage:
+            self._count(frame.usage)
+        if frame.error:
+            raise stream_failure(frame.error)
+        for choice in frame.choices or ():
+            if choice.finish_reason:
+                self._finish_reason = choice.finish_reason
+            if (delta := choice.delta) is None:
+                continue
+            if content := delta.content or delta.refusal:
+                if not isinstance(content, str):
+                    content = "".join(part.get("text", "") for part in content if part.get("type") == "text")
+                self._said.append(content)
+                self.text.append(content)
+            if thought := delta.reasoning_content or delta.reasoning:
+                self._thought_field = "reasoning_content" if delta.reasoning_content else "reasoning"
+                self._thought.append(thought)
+                self.reasoning.append(thought)
+            if delta.reasoning_details:
+                self._add_details(delta.reasoning_details)
+            if delta.tool_calls:
+                for position, call in enumerate(delta.tool_calls):
+                    self._add_to_call(position, call)
+
+    def _count(self, usage: _Usage) -> None:
+        details = usage.prompt_tokens_details or _Cached()
+        read, written = details.cached_tokens or usage.prompt_cache_hit_tokens or 0, details.cache_write_tokens or 0
+        if usage.prompt_tokens:
+            fresh = max(0, usage.prompt_tokens - read - written)
+            self.draft.usage = Usage(fresh, read, written, usage.completion_tokens or 0)
+
+    def _add_details(self, details: list[Json]) -> None:
+        for detail in details:
+            last = self._details[-1] if self._details else {}
+            key = next((key for key in ("text", "summary") if key in last), None)
+            if key and all(last.get(field) == detail.get(field) for field in ("type", "index")):
+                joined = (last[key] or "") + (detail.get(key) or "")
+                last |= {name: value for name, value in detail.items() if value} | {key: joined}
+            else:
+                self._details.append(detail)
+
+    def _add_to_call(self, position: int, delta: _CallDelta) -> None:
+        index = position if delta.index is None else delta.index
+        call, function = self._by_index.get(index), delta.function or _Function()
+        # Some servers give every call the same index, or none: a new id, or else a new name, starts the next one.
+        if call is None or (function.name and call.name and self._is_next(call, delta)):
+            call = self._by_index[index] = _OpenCall("", "", [])
+            self._calls.append(call)
+        call.id = call.id or delta.id or ""
+        call.name = call.name or function.name or ""
+        if (arguments := function.arguments) is not None:
+            piece = arguments if isinstance(arguments, str) else to_json(arguments).decode()
+            call.arguments.append(piece)
+            self.draft.received += len(piece)
+
+    @staticmethod
+    def _is_next(call: _OpenCall, delta: _CallDelta) -> bool:
+        return delta.id != call.id if delta.id else delta.index is None
+
+    def finish(self) -> None:
+        if self._finish_reason in _BROKEN_OFF:
+            raise ModelError(f"the provider broke off the reply ({self._finish_reason})", "transient")
+        if self._finish_reason is None and not self.ended:
+            raise stream_cut()
+        parts: list[Part] = []
+        if self._thought or self._details:
+            opaque = (
+                {"fields": {"reasoning_details": self._details}} if self._details else {"field": self._thought_field}
+            )
+            parts.append(Reasoning(scrub("".join(self._thought)), opaque))
+        if self._said:
+            parts.append(Text(scrub("".join(self._said))))
+        parts += [Call(call.id, call.name, scrub("".join(call.arguments))) for call in self._calls]
+        self.draft.parts = tuple(parts)
+        self.draft.stop = _STOPS.get(self._finish_reason or "", "done")

@@ -1,0 +1,108 @@
+"""The embedded model: llama.cpp inside this process, through the optional xllamacpp package."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import secrets
+from importlib.util import find_spec
+from typing import Any
+
+from rienda.core.errors import RiendaError, UsageError
+from rienda.models.chat import ChatModel
+from rienda.models.prices import FREE
+from rienda.models.providers import Provider, Thinking
+from rienda.models.select import ModelSettings, NotDownloaded
+
+DEFAULT_REPOSITORY = "Qwen/Qwen3-4B-GGUF"
+DEFAULT_FILE = "Qwen3-4B-Q4_K_M.gguf"
+DEFAULT_DESCRIPTION = "Qwen3-4B (about 2.5 GB, from huggingface.co)"
+_CONTEXT = 16_384
+
+# Small models that batch calls guess at results they have not seen, so they get one call a turn.
+_PROVIDER = Provider(name="local", url="", url_variable="", one_call_per_turn=True)
+
+
+class EmbeddedModel(ChatModel):
+    server: Any = None  # it runs for as long as it is referenced
+
+    async def close(self) -> None:
+        await super().close()
+        self.server = None
+
+
+def is_installed() -> bool:
+    return all(map(find_spec, ("xllamacpp", "huggingface_hub")))
+
+
+def _require_extra() -> None:
+    if not is_installed():
+        raise UsageError("the embedded model needs rienda's `local` extra: in a clone, run pip install '.[local]'")
+
+
+def downloaded() -> str | None:
+    """The path of the default model, if it is on this machine."""
+    _require_extra()
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(DEFAULT_REPOSITORY, DEFAULT_FILE)
+    return found if isinstance(found, str) else None
+
+
+def download() -> str:
+    """Fetches the default model with a progress bar, and returns its path."""
+    _require_extra()
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return hf_hub_download(DEFAULT_REPOSITORY, DEFAULT_FILE)
+    except Exception as error:  # the client's errors share no narrower base
+        raise RiendaError(f"{DEFAULT_DESCRIPTION} could not be downloaded: {error}") from None
+
+
+async def open_embedded(name: str, settings: ModelSettings, thinking: Thinking | None) -> EmbeddedModel:
+    """`name` is `local`, `local/PATH` or a path that ends in .gguf."""
+    _require_extra()
+    path = settings.path or downloaded() if name == "local" else name.removeprefix("local/")
+    if path is None:
+        raise NotDownloaded(f"{DEFAULT_DESCRIPTION} is not here yet: run `rienda download`, or pass --model FILE.gguf")
+    path = os.path.expanduser(path)
+    key, context = secrets.token_hex(24), settings.context or _CONTEXT
+    server = await asyncio.to_thread(_serve, path, _template(path, settings), context, key)
+    model_id, url = os.path.basename(path).removesuffix(".gguf"), f"{server.listening_address}/v1"
+    model = EmbeddedModel(_PROVIDER, model_id, url=url, key=key, thinking=thinking, tariff=FREE, context=context)
+    model.server = server
+    return model
+
+
+def _template(path: str, settings: ModelSettings) -> str:
+    """The chat template that replaces the file's own: the one in the settings, else MODEL.jinja beside MODEL.gguf."""
+    beside = path.removesuffix(".gguf") + ".jinja"
+    if not settings.template and not os.path.exists(beside):
+        return ""
+    try:
+        with open(os.path.expanduser(settings.template or beside), encoding="utf-8-sig") as file:
+            return file.read()
+    except (OSError, UnicodeDecodeError) as error:
+        raise UsageError(f"the chat template cannot be read: {error}") from None
+
+
+def _serve(path: str, template: str, context: int, key: str) -> Any:
+    try:
+        with open(path, "rb") as file:
+            if file.read(4) != b"GGUF":
+                raise UsageError(f"{path} is not a GGUF model")
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path, params.chat_template, params.use_jinja = path, template, True
+    params.n_ctx, params.n_parallel, params.offline, params.verbosity = context, 1, True, 0
+    # By default the server has no key and answers any web page.
+    params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
+    params.cors_origins, params.ui = "https://rienda.invalid", False
+    try:
+        return xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise RiendaError(f"llama.cpp could not load {path}: {error}") from None

@@ -1,0 +1,257 @@
+"""HTTP/1.1 over asyncio, parsed by llhttp, with keep-alive, proxies and the system's certificates.
+
+The general-purpose clients either cost more to import than rienda's whole start, or keep a cancelled request open,
+and the provider generating. docs/performance.md has the measurements.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import cache
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import httptools
+
+from rienda.core.errors import UsageError
+
+_CONNECT_SECONDS = 30
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class TransportError(Exception):
+    """The exchange broke off."""
+
+
+class Unreachable(TransportError):
+    """No connection could be made."""
+
+
+class Response(asyncio.Protocol):
+    """A connection, and the response that is arriving on it."""
+
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._closed = False
+        self._waiter: asyncio.Future[None] | None = None
+        self._begin(0)
+
+    def _begin(self, idle_seconds: float) -> None:
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        self._idle_seconds = idle_seconds
+        self._chunks: list[bytes] = []
+        self._complete = self._keep_alive = False
+        self._parser: httptools.HttpResponseParser | None = None
+
+    def send(self, data: bytes, idle_seconds: float) -> None:
+        self._begin(idle_seconds)
+        self.on_body = self._chunks.append  # called for every chunk, so it runs no Python code
+        self._parser = httptools.HttpResponseParser(self)
+        self.transport.write(data)
+
+    @property
+    def reusable(self) -> bool:
+        return self._complete and self._keep_alive and not self._closed
+
+    async def wait_for_head(self) -> None:
+        while not self.status:
+            if self._closed:
+                raise ConnectionResetError("the connection closed before a reply")
+            await self._more()
+
+    async def read(self) -> bytes:
+        """All of the body that has arrived, once some has. Empty at its end, or where the connection broke."""
+        while not (self._chunks or self._complete or self._closed):
+            await self._more()
+        data = b"".join(self._chunks)
+        self._chunks.clear()
+        return data
+
+    async def read_all(self, limit: int = 1 << 20) -> bytes:
+        body = b""
+        while len(body) < limit and (data := await self.read()):
+            body += data
+        return body
+
+    async def _more(self) -> None:
+        self._waiter = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(self._idle_seconds):
+                await self._waiter
+        except TimeoutError:
+            raise TransportError(f"nothing came for {self._idle_seconds:g} s (limits.idle_seconds)") from None
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    # Called by asyncio.
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport  # type: ignore[assignment]
+
+    def data_received(self, data: bytes) -> None:
+        try:
+            if self._parser is None or self._complete:
+                raise httptools.HttpParserError("data that nothing asked for")
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._closed = True
+            self.transport.abort()
+        self._wake()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._closed = True
+        self._wake()
+
+    # Called by the parser.
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
+
+    def on_headers_complete(self) -> None:
+        if self._parser and (status := self._parser.get_status_code()) >= 200:
+            self.status, self._keep_alive = status, self._parser.should_keep_alive()
+
+    def on_message_complete(self) -> None:
+        self._complete = bool(self.status)
+
+
+class Client:
+    """Requests to one base URL."""
+
+    def __init__(self, base_url: str, headers: Mapping[str, str]) -> None:
+        self._url = url = _split(base_url)
+        self._proxy = _proxy_for(url)
+        self._idle: list[Response] = []
+        self.host = url.netloc.rpartition("@")[2]
+        fields = {"host": self.host, "user-agent": "rienda", **_basic("authorization", url), **headers}
+        self._origin = ""
+        if self._proxy and url.scheme == "http":
+            self._origin = f"http://{self.host}"
+            fields |= _basic("proxy-authorization", self._proxy)
+        self._fields = _header_lines(fields)
+
+    @asynccontextmanager
+    async def request(
+        self, path: str, body: bytes | None, idle_seconds: float, on_sent: Callable[[], None] = lambda: None
+    ) -> AsyncIterator[Response]:
+        """A POST of JSON, or a GET if there is no body. Leaving the block by an exception closes the connection."""
+        target = self._origin + self._url.path.rstrip("/") + path + (f"?{self._url.query}" if self._url.query else "")
+        sized = "" if body is None else f"content-type: application/json\r\ncontent-length: {len(body)}\r\n"
+        head = f"{'GET' if body is None else 'POST'} {target} HTTP/1.1\r\n{self._fields}{sized}\r\n"
+        response = await self._exchange(head.encode() + (body or b""), idle_seconds, on_sent)
+        try:
+            yield response
+        except BaseException:
+            response.transport.abort()
+            raise
+        self._idle.append(response)  # the last bytes of the body may still be on their way
+
+    async def _exchange(self, data: bytes, idle_seconds: float, on_sent: Callable[[], None]) -> Response:
+        while True:
+            kept = self._kept_connection()
+            response = kept or await self._connect()
+            try:
+                response.send(data, idle_seconds)
+                on_sent()
+                await response.wait_for_head()
+            except BaseException as error:
+                response.transport.abort()
+                if not isinstance(error, ConnectionResetError):
+                    raise
+                if not kept:  # a server may close a kept connection at any moment, and that is no failure
+                    raise TransportError(str(error)) from None
+            else:
+                return response
+
+    def _kept_connection(self) -> Response | None:
+        while self._idle:
+            if (response := self._idle.pop()).reusable:
+                return response
+            response.transport.abort()
+        return None
+
+    async def _connect(self) -> Response:
+        loop, peer = asyncio.get_running_loop(), self._proxy or self._url
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                tls = _tls() if peer.scheme == "https" else None
+                _, response = await loop.create_connection(Response, peer.hostname or "", _port(peer), ssl=tls)
+                if self._proxy and self._url.scheme == "https":
+                    await self._tunnel(response, self._proxy)
+                return response
+        except OSError as error:
+            through = f" through the proxy {peer.hostname}" if self._proxy else ""
+            cause = os.strerror(error.errno) if isinstance(error, ConnectionError) and error.errno else str(error)
+            raise Unreachable(f"cannot connect to {self.host}{through}: {cause or 'timed out'}") from None
+
+    async def _tunnel(self, response: Response, proxy: SplitResult) -> None:
+        authority = self.host if self._url.port else f"{self.host}:443"
+        fields = _header_lines({"host": authority, **_basic("proxy-authorization", proxy)})
+        try:
+            response.send(f"CONNECT {authority} HTTP/1.1\r\n{fields}\r\n".encode(), _CONNECT_SECONDS + 1)
+            await response.wait_for_head()
+            if response.status != 200:
+                raise OSError(f"it answered {response.status}")
+            loop = asyncio.get_running_loop()
+            secured = await loop.start_tls(response.transport, response, _tls(), server_hostname=self._url.hostname)
+            response.transport = secured or response.transport
+        except BaseException:
+            response.transport.abort()
+            raise
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().transport.abort()
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+def _port(url: SplitResult) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and _port(parts) and " " not in url.strip():
+            return parts
+    except ValueError:
+        pass
+    raise UsageError(f"{url.rpartition('@')[2]!r} is not an http:// or https:// address")
+
+
+def _proxy_for(url: SplitResult) -> SplitResult | None:
+    if url.hostname in _LOOPBACK or not any(name.lower().endswith("_proxy") for name in os.environ):
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{url.hostname}:{_port(url)}"):
+        return None
+    return _split(proxy if "://" in proxy else f"http://{proxy}")
+
+
+def _basic(header: str, url: SplitResult) -> dict[str, str]:
+    if url.username is None:
+        return {}
+    from base64 import b64encode
+
+    return {header: "Basic " + b64encode(unquote(f"{url.username}:{url.password or ''}").encode()).decode()}
+
+
+def _header_lines(fields: Mapping[str, str]) -> str:
+    for name, value in fields.items():
+        if not (value.isascii() and value.isprintable()):
+            raise UsageError(f"the {name} header would hold a line break or a character outside ASCII; check the key")
+    return "".join(f"{name}: {value}\r\n" for name, value in fields.items())

@@ -1,0 +1,209 @@
+"""What the HTTP wires share: encode each message once, post, and feed the stream to a reader."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from binascii import b2a_base64
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from rienda.core.messages import AssistantMessage, Call, Image, Message, ToolResult, UserMessage
+from rienda.core.text import from_json, one_line, scrub, to_json
+from rienda.models.contract import Draft, ModelError, Request
+from rienda.models.failures import http_failure, stream_failure
+from rienda.models.prices import Tariff
+from rienda.models.providers import Provider, Thinking
+from rienda.models.sse import EventSplitter
+from rienda.models.transport import Client, Response, TransportError, Unreachable
+
+Json = dict[str, Any]
+Frame = TypeVar("Frame")
+
+NO_IMAGE = "[An image is left out here: this model cannot take it.]"
+
+
+class Reader(ABC, Generic[Frame]):
+    """Folds the frames of one stream into a draft."""
+
+    decoder: msgspec.json.Decoder[Frame]
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.ended = False  # nothing more will come
+        self.text: list[str] = []  # what has not been announced yet
+        self.reasoning: list[str] = []
+
+    @abstractmethod
+    def take(self, frame: Frame) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Sets the draft's parts and stop reason, or raises ModelError if the stream was cut."""
+
+    def feed(self, payloads: Sequence[bytes]) -> None:
+        """Deltas that arrived together are announced together."""
+        decode, take = self.decoder.decode, self.take
+        try:
+            for payload in payloads:
+                try:
+                    frame = decode(payload)
+                except (ValueError, RecursionError):
+                    if payload.strip() == b"[DONE]":
+                        self.ended = True
+                        return
+                    frame = self._unusual(payload)
+                take(frame)
+        finally:
+            for pieces, announce in ((self.reasoning, self.draft.on_reasoning), (self.text, self.draft.on_text)):
+                if joined := "".join(pieces):
+                    self.draft.received += len(joined)
+                    announce(scrub(joined))
+                pieces.clear()
+
+    def _unusual(self, payload: bytes) -> Frame:
+        """A frame that ends inside a surrogate pair is good; anything else is a broken stream."""
+        try:
+            frame: Frame = msgspec.convert(from_json(payload.decode(errors="replace")), self.decoder.type)
+        except ValueError:
+            shown = one_line(payload.decode(errors="replace"), 200)
+            raise ModelError(f"the stream held something that is not a reply: {shown}", "transient") from None
+        return frame
+
+
+def stream_cut() -> ModelError:
+    return ModelError("the stream ended before the reply did", "transient")
+
+
+class _Encoding:
+    """The messages of a conversation as one wire sends them."""
+
+    def __init__(self, opening: list[Json]) -> None:
+        self.count = 0
+        self.data = bytearray(to_json(opening)[1:-1])
+
+    def add(self, message: Json) -> None:
+        self.data += b"," + to_json(message) if self.data else to_json(message)
+
+
+class HttpModel(ABC):
+    path: str
+
+    def __init__(
+        self,
+        provider: Provider,
+        model_id: str,
+        *,
+        url: str,
+        key: str,
+        thinking: Thinking | None = None,
+        tariff: Tariff | None = None,
+        context: int | None = None,
+    ) -> None:
+        self.name = f"{provider.name}/{model_id}"
+        self.tariff = tariff
+        self.context = context
+        self.provider = provider
+        self.model_id = model_id
+        self.thinking = thinking
+        self._client = Client(url, self.headers(key))
+
+    @abstractmethod
+    def headers(self, key: str) -> dict[str, str]: ...
+
+    @abstractmethod
+    def fields(self, request: Request) -> Json:
+        """Everything in the body but the messages."""
+
+    def opening(self, request: Request) -> list[Json]:
+        return []
+
+    @abstractmethod
+    def user(self, message: UserMessage, request: Request, after_results: bool) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def assistant(self, message: AssistantMessage) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def results(self, results: Sequence[ToolResult], request: Request) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def reader(self, draft: Draft) -> Reader[Any]: ...
+
+    async def respond(self, request: Request, draft: Draft) -> None:
+        try:
+            async with self._client.request(
+                self.path, self._body(request), request.idle_seconds, draft.on_sent
+            ) as reply:
+                await self._read(reply, self.reader(draft))
+        except TransportError as error:
+            raise ModelError(str(error), "unreachable" if isinstance(error, Unreachable) else "transient") from None
+
+    async def close(self) -> None:
+        self._client.close()
+
+    async def _read(self, response: Response, reader: Reader[Any]) -> None:
+        if response.status != 200:
+            raise http_failure(response.status, response.headers, await response.read_all(), self.provider.key_variable)
+        if re.search("/json|/html", response.headers.get("content-type", "")):
+            body = one_line((await response.read_all()).decode(errors="replace"), 300)
+            if '"error"' in body:
+                raise stream_failure(body)
+            raise ModelError(f"{self._client.host} did not answer with a stream; is the address right? It said: {body}")
+        splitter = EventSplitter()
+        while not reader.ended:
+            data = await response.read()
+            reader.feed(splitter.feed(data))
+            if not data:
+                break
+        reader.finish()
+
+    def _body(self, request: Request) -> bytes:
+        if (encoding := request.memo.get(self)) is None:
+            encoding = request.memo[self] = _Encoding(self.opening(request))
+        messages = request.messages
+        # The results of one turn always arrive together, so they are grouped alike in a run and on resume.
+        for are_results, group in groupby(messages[encoding.count :], key=lambda m: isinstance(m, ToolResult)):
+            for batch in [list(group)] if are_results else [[message] for message in group]:
+                after_results = encoding.count > 0 and isinstance(messages[encoding.count - 1], ToolResult)
+                for encoded in self._encode(batch, request, after_results):
+                    encoding.add(encoded)
+                encoding.count += len(batch)
+        return b"".join((to_json(self.fields(request))[:-1], b',"messages":[', encoding.data, b"]}"))
+
+    def _encode(self, batch: Sequence[Message], request: Request, after_results: bool) -> Iterator[Json]:
+        if isinstance(first := batch[0], UserMessage):
+            return self.user(first, request, after_results)
+        if isinstance(first, AssistantMessage):
+            return self.assistant(first)
+        return self.results([result for result in batch if isinstance(result, ToolResult)], request)
+
+    def wire_id(self, call_id: str) -> str:
+        """An id that this provider accepts, the same for a call and its result."""
+        if re.fullmatch(self.provider.call_id, call_id, re.ASCII):
+            return call_id
+        from hashlib import sha256
+
+        return sha256(call_id.encode(errors="replace")).hexdigest()[:9]
+
+    def image_data(self, image: Image, request: Request) -> str | None:
+        data = None if self.provider.text_only else request.load_image(image)
+        return None if data is None else b2a_base64(data, newline=False).decode()
+
+    def max_output(self, request: Request) -> int:
+        return min(request.max_output or self.provider.max_output, self.provider.max_output)
+
+
+def valid_arguments(call: Call) -> str:
+    """The call's arguments as a JSON object. Servers refuse a history that holds a broken one."""
+    try:
+        return call.arguments if isinstance(msgspec.json.decode(call.arguments), dict) else "{}"
+    except (ValueError, RecursionError):
+        try:
+            parsed = from_json(call.arguments)
+        except ValueError:
+            return "{}"
+        return to_json(parsed).decode() if isinstance(parsed, dict) else "{}"
