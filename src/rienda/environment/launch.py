@@ -1,0 +1,93 @@
+"""Everything that a session's workers share, and how one is started on each tier."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from rienda.core.boundary import Boundary, Root
+from rienda.environment import bubblewrap, landlock
+from rienda.environment.host import find_program
+from rienda.environment.link import INTERPRETER, Worker, WorkerLost
+from rienda.environment.survey import Hit
+from rienda.environment.tiers import Tier
+from rienda.environment.toolchains import readable_roots
+from rienda.environment.variables import command_environment, git_identity
+
+
+class Launcher:
+    """Making one blocks: it looks at the machine, and lays out the session's private folders."""
+
+    def __init__(self, boundary: Boundary, cache: str | None, withheld: Collection[str]) -> None:
+        self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="rienda-"))
+        self.bubblewrap = find_program("bwrap", boundary)
+        self.shell = os.path.realpath(find_program("bash", boundary) or "/bin/bash")
+        self._withheld = withheld
+        self._temporary, self._home, self._shared = (self._make(name) for name in ("tmp", "home", "shared"))
+        self._cache = cache or self._make("cache")
+        self._links: dict[str, str] = {}
+        self.boundary = boundary
+        if not boundary.enforced:
+            return
+        os.makedirs(self._cache, mode=0o700, exist_ok=True)
+        self._put("hidden", bubblewrap.PLACEHOLDER)
+        self._put("gitconfig", git_identity(find_program("git", boundary), boundary.workspace))
+        system, self._links = readable_roots(boundary, INTERPRETER)
+        private = [Root(self.scratch, "none"), Root(self._shared, "read"), Root(self._cache, "write")]
+        self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots))
+
+    def _make(self, name: str) -> str:
+        os.mkdir(path := os.path.join(self.scratch, name), 0o700)
+        return path
+
+    def _put(self, name: str, text: str) -> None:
+        with open(os.path.join(self._shared, name), "wb") as file:
+            file.write(os.fsencode(text))
+
+    def boundary_on(self, tier: Tier) -> Boundary:
+        """The session's boundary, with the private folders as this tier provides them."""
+        if tier == "bubblewrap":
+            private = bubblewrap.private_roots(self._temporary)
+        else:
+            private = [Root(path, "write", path) for path in (self._temporary, self._home)]
+            if self.boundary.enforced and not os.listdir(self._home):
+                landlock.furnish_home(self._home, self.boundary.home)
+        return replace(self.boundary, roots=(*private, Root("/proc", "read"), *self.boundary.roots))
+
+    async def start(self, tier: Tier, boundary: Boundary, hits: Sequence[Hit]) -> Worker:
+        wrapper: list[str] = []
+        if tier == "bubblewrap":
+            if self.bubblewrap is None:
+                raise WorkerLost("it is not installed")
+            placeholder = os.path.join(self._shared, "hidden")
+            wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, self._links, placeholder)]
+        rules = landlock.rules(boundary, hits) if tier == "landlock" else []
+        env = command_environment(boundary, self._private_variables(tier, boundary), self._withheld)
+        return await Worker.start(wrapper, tier, rules, env)
+
+    def _private_variables(self, tier: Tier, boundary: Boundary) -> dict[str, str]:
+        if not boundary.enforced:
+            return {}
+        mounted = tier == "bubblewrap"
+        return {
+            "HOME": (boundary.home if boundary.home != "/" else "/tmp") if mounted else self._home,
+            "TMPDIR": "/tmp" if mounted else self._temporary,
+            "XDG_CACHE_HOME": self._cache,
+            "npm_config_cache": os.path.join(self._cache, "npm"),
+            "npm_config_update_notifier": "false",
+            "GIT_CONFIG_SYSTEM": os.path.join(self._shared, "gitconfig"),
+        }
+
+    def script_path(self, script: str) -> str:
+        """Puts a script where commands can read it and nothing can change it."""
+        self._put(name := f"{os.urandom(6).hex()}.sh", script)
+        return os.path.join(self._shared, name)
+
+    def close(self) -> None:
+        for folder, children, _ in os.walk(self.scratch):  # tools such as go leave read-only folders
+            for child in (os.path.join(folder, name) for name in children):
+                if not os.path.islink(child) and not os.access(child, os.R_OK | os.W_OK | os.X_OK):
+                    os.chmod(child, 0o700)
+        shutil.rmtree(self.scratch, ignore_errors=True)

@@ -1,0 +1,55 @@
+"""Finds the git repository around a folder, without running git."""
+
+import os
+
+from rienda.core.events import Value
+from rienda.core.globs import is_under
+from rienda.environment.host import read_regular
+
+
+class Repository(Value):
+    """In a linked worktree, `git_dir` is the worktree's own folder inside `common_dir`; otherwise they are one."""
+
+    root: str
+    git_dir: str
+    common_dir: str
+
+
+def ancestors(folder: str) -> list[str]:
+    """`folder` and each one above it, deepest first."""
+    chain = [folder]
+    while (parent := os.path.dirname(chain[-1])) != chain[-1]:
+        chain.append(parent)
+    return chain
+
+
+def find_root(folder: str) -> str | None:
+    return next((f for f in ancestors(folder) if os.path.lexists(os.path.join(f, ".git"))), None)
+
+
+def find_repository(folder: str) -> Repository | None:
+    """None also if `.git` points somewhere that does not point back: following it would open that place."""
+    if (root := find_root(folder)) is None:
+        return None
+    marker = os.path.join(root, ".git")
+    if os.path.isdir(marker) and not os.path.islink(marker):
+        return Repository(root, marker, marker)
+    try:
+        git_dir = _pointed_at(marker, "gitdir:")
+        if not os.path.isfile(os.path.join(git_dir, "HEAD")):
+            return None
+        submodule_homes = (os.path.join(above, ".git") for above in ancestors(root)[1:])
+        nearby = is_under(git_dir, root) or any(is_under(git_dir, home) and git_dir != home for home in submodule_homes)
+        if nearby and not os.path.exists(os.path.join(git_dir, "gitdir")):
+            return Repository(root, git_dir, git_dir)
+        worktrees = os.path.dirname(git_dir)
+        if os.path.basename(worktrees) == "worktrees" and _pointed_at(os.path.join(git_dir, "gitdir"), "") == marker:
+            return Repository(root, git_dir, os.path.dirname(worktrees))
+    except OSError:
+        pass
+    return None
+
+
+def _pointed_at(path: str, label: str) -> str:
+    target = os.fsdecode(read_regular(path, 1 << 16)).removeprefix(label).strip()
+    return os.path.realpath(os.path.join(os.path.dirname(path), target.replace("\0", "")))

@@ -1,0 +1,67 @@
+"""The environment that commands get."""
+
+import os
+import subprocess
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+
+from rienda.core.boundary import Boundary
+
+_PASSED = frozenset(
+    """
+    PATH LANG LANGUAGE TZ USER LOGNAME SHELL CI NO_COLOR VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV PYENV_ROOT
+    PYENV_VERSION NVM_DIR NVM_BIN VOLTA_HOME PNPM_HOME NODE_ENV JAVA_HOME GOROOT GOPATH GOFLAGS RUSTUP_HOME
+    RUSTUP_TOOLCHAIN GEM_HOME GEM_PATH CC CXX LD_LIBRARY_PATH PKG_CONFIG_PATH SSL_CERT_FILE SSL_CERT_DIR
+    GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL
+""".split()
+)
+_INTERPRETER_SETTINGS = ("PYTHONHOME", "PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__")
+# Nothing may wait for a person: there is no terminal.
+_UNATTENDED = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "EDITOR": "true",
+    "VISUAL": "true",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+_GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol))$"
+
+
+def command_environment(boundary: Boundary, private: dict[str, str], withheld: Collection[str]) -> dict[str, str]:
+    """An allow-list, and `private` folders. With no boundary of ours, it is the user's own but for `withheld`."""
+    if boundary.enforced:
+        env = {name: value for name, value in os.environ.items() if name in _PASSED or name.startswith("LC_")}
+    else:
+        env = {name: value for name, value in os.environ.items() if name not in (*withheld, *_INTERPRETER_SETTINGS)}
+    env |= _UNATTENDED | private
+    for item in boundary.env:
+        pattern, assigned, value = item.partition("=")
+        # A wildcard is never enough to pass a provider's key.
+        matching = (
+            name for name in os.environ if name == pattern or (name not in withheld and fnmatchcase(name, pattern))
+        )
+        env |= {pattern: value} if assigned else {name: os.environ[name] for name in matching}
+    return env
+
+
+def git_identity(git: str | None, workspace: str) -> str:
+    """A git configuration with who the user is and how they end lines, and none of their credentials or programs."""
+    lines = ["[include]", "path = /etc/gitconfig", "[safe]", "directory = *"]
+    if git is not None:
+        try:
+            query = [git, "config", "--null", "--get-regexp", _GIT_SETTINGS]
+            found = subprocess.run(
+                query, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True, timeout=5
+            ).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            found = b""
+        for record in filter(None, os.fsdecode(found).split("\0")):
+            key, _, value = record.partition("\n")
+            quoted = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+            lines += [f"[{key.partition('.')[0]}]", f'{key.partition(".")[2]} = "{quoted}"']
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,117 @@
+"""One running command: its output, its exit, and its stopping."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import signal
+import time
+
+from .processes import groups_below, signal_groups
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .frames import Header
+
+_PIPE_SIZE = 1 << 20
+_DRAIN_SECONDS = 0.1  # for the last output of children that outlive the shell
+_GRACE_SECONDS = 0.5  # between SIGTERM and SIGKILL
+_FLOOD_PAUSE_SECONDS = 0.0003
+_DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Command:
+    """Sends the first `keep` bytes of output as they come. Of the rest it holds the last `tail` bytes, for the end."""
+
+    def __init__(self, request: Header, env: dict[str, str], send: Callable[[Header, bytes], None]) -> None:
+        self.id: int = request["id"]
+        self._send = send
+        self._keep: int = request["keep"]
+        self._tail_size: int = request["tail"]
+        self._tail: list[bytes] = []
+        self._held = self._skipped = 0
+        self._stopping: set[int] = set()
+        self.code: int | None = None
+        self.deadline: float | None = None
+        self.answered = False
+        self.pid, self.output = _spawn(request["argv"], request["cwd"], env)
+        self.output_open = True
+
+    def read(self) -> bool:
+        """Takes the output that is waiting, and returns whether there was any."""
+        try:
+            data = os.read(self.output, _PIPE_SIZE)
+        except BlockingIOError:
+            return False
+        if not data:
+            self.output_open = False
+        elif not self.answered:  # a survivor's later output is dropped, so that it neither blocks nor breaks
+            self._take(data)
+        return bool(data)
+
+    def _take(self, data: bytes) -> None:
+        if self._keep > 0:
+            self._keep -= len(data)
+            self._send({"id": self.id, "output": True}, data)
+            return
+        self._tail.append(data)
+        self._held += len(data)
+        while self._held - len(self._tail[0]) >= self._tail_size:
+            dropped = len(self._tail.pop(0))
+            self._held, self._skipped = self._held - dropped, self._skipped + dropped
+        if len(data) < _PIPE_SIZE // 8:
+            time.sleep(_FLOOD_PAUSE_SECONDS)  # let the pipe fill: waking for every small write slows the writer
+
+    def exited(self, status: int) -> None:
+        self.code = os.waitstatus_to_exitcode(status)
+        self.deadline = self.deadline or time.monotonic() + _DRAIN_SECONDS
+
+    def stop(self) -> None:
+        """The shell dies first, so that it starts nothing more; what it has started gets a moment to clean up."""
+        self._stopping = {self.pid}
+        if self.code is None:
+            self._stopping |= groups_below(self.pid)
+            os.kill(self.pid, signal.SIGKILL)
+        signal_groups(self._stopping, signal.SIGTERM)
+        self.deadline = time.monotonic() + _GRACE_SECONDS
+
+    def settle(self) -> None:
+        """Answers the host if the command is over."""
+        if self.answered or self.code is None or self.deadline is None:
+            return
+        if time.monotonic() < self.deadline and (self.output_open or signal_groups(self._stopping, 0)):
+            return
+        signal_groups(self._stopping, signal.SIGKILL)
+        if self.output_open:
+            self.read()
+        survivors = not self._stopping and (self.output_open or bool(signal_groups({self.pid}, 0)))
+        self.answered, self.deadline = True, None
+        reply = {"id": self.id, "code": self.code, "skipped": self._skipped, "survivors": self.pid if survivors else 0}
+        self._send(reply, b"".join(self._tail))
+        self._tail.clear()
+
+
+def _spawn(argv: list[str], cwd: str, env: dict[str, str]) -> tuple[int, int]:
+    """Starts `argv` in a process group of its own, with no input. Returns its id and the pipe with its output."""
+    os.chdir(cwd)  # posix_spawn cannot, and this process has one thread
+    reading, writing = os.pipe()
+    try:
+        os.set_blocking(reading, False)
+        try:
+            fcntl.fcntl(reading, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+        except (OSError, AttributeError):
+            pass
+        files = [
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_DUP2, writing, 1),
+            (os.POSIX_SPAWN_DUP2, writing, 2),
+        ]
+        env = {**env, "PWD": cwd}
+        return os.posix_spawn(argv[0], argv, env, file_actions=files, setpgroup=0, setsigdef=_DEFAULT_SIGNALS), reading
+    except BaseException:
+        os.close(reading)
+        raise
+    finally:
+        os.close(writing)

@@ -1,0 +1,125 @@
+"""What the worker gives up before it serves: capabilities, files (Landlock) and system calls (seccomp).
+
+All of it is inherited by every command, and none of it can be taken back.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import stat
+import struct
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+_SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_CAP_DAC_OVERRIDE = 1 << 1
+
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_FILE = 1, 2, 4, 8, 32
+_MAKE_CHAR, _MAKE_REG, _MAKE_BLOCK = 1 << 6, 1 << 8, 1 << 11
+_REFER, _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 15, 1 << 16
+_RIGHTS_BY_ABI = {1: _REFER - 1, 2: _REFER, 3: _TRUNCATE, 5: _IOCTL_DEV, 9: _RESOLVE_UNIX}
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
+_RIGHTS = {
+    "list": _READ_DIR,
+    "read": _EXECUTE | _READ_FILE | _READ_DIR,
+    "write": ~(_MAKE_CHAR | _MAKE_BLOCK | _RESOLVE_UNIX),
+    "shared": _READ_FILE | _WRITE_FILE | _MAKE_REG | _REMOVE_FILE | _TRUNCATE,
+}
+_SCOPE_SIGNALS_AND_ABSTRACT_SOCKETS = 3
+_ABI_SCOPES, ABI_UNIX_SOCKETS = 6, 9
+
+_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK = 1, 2, 10, 16
+_IO_URING_SETUP = 425  # a ring can open a socket without calling socket()
+# By machine: the audit architecture, socket(), and the calls that reach the kernel's key store.
+_SYSTEM_CALLS = {"x86_64": (0xC000003E, 41, (248, 249, 250)), "aarch64": (0xC00000B7, 198, (217, 218, 219))}
+
+
+def _call(function: str, *arguments: int | bytes | None) -> int:
+    result: int = getattr(_libc, function)(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def landlock_abi() -> int:
+    try:
+        return _call("syscall", _CREATE_RULESET, None, 0, 1)
+    except OSError:
+        return 0
+
+
+def adopt_orphans() -> None:
+    """Daemons stay below this process, so that it can end them. Commands cannot read its memory or descriptors."""
+    _call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def inside_namespaces() -> None:
+    """Closes what mounts and namespaces leave open: the host's sockets in visible folders, vsock, and keys."""
+    _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if landlock_abi() >= ABI_UNIX_SOCKETS:
+        _restrict_files(_RESOLVE_UNIX | _REFER, 0, [("/", _REFER), ("/tmp", _RESOLVE_UNIX)])
+    if os.uname().machine in _SYSTEM_CALLS:
+        _filter_calls((_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK))
+
+
+def with_landlock(rules: list[tuple[str, str]]) -> None:
+    """Allows only `rules`, each a path and a key of `_RIGHTS`, and no socket that could leave the sandbox."""
+    if not (abi := landlock_abi()):
+        raise OSError(errno.ENOSYS, "this kernel has no Landlock")
+    if os.uname().machine not in _SYSTEM_CALLS:
+        raise OSError(errno.ENOSYS, f"there is no seccomp filter for {os.uname().machine}")
+    _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    handled = sum(rights for since, rights in _RIGHTS_BY_ABI.items() if abi >= since)
+    scopes = _SCOPE_SIGNALS_AND_ABSTRACT_SOCKETS if abi >= _ABI_SCOPES else 0
+    _restrict_files(handled, scopes, [(path, _RIGHTS[access]) for path, access in rules])
+    _filter_calls((_AF_UNIX,) if abi >= ABI_UNIX_SOCKETS else ())
+    _drop_capabilities()
+
+
+def _drop_capabilities() -> None:
+    """Root keeps only its way past file modes, which Landlock overrules: it often works on another user's files."""
+    header, sets = ctypes.create_string_buffer(struct.pack("II", 0x20080522, 0)), ctypes.create_string_buffer(24)
+    _call("capget", header.raw, sets)  # type: ignore[arg-type]
+    kept = struct.unpack_from("II", sets.raw)[1] & _CAP_DAC_OVERRIDE
+    _call("capset", header.raw, struct.pack("6I", kept, kept, 0, 0, 0, 0))
+
+
+def _restrict_files(handled: int, scopes: int, rules: list[tuple[str, int]]) -> None:
+    attributes = struct.pack("QQQ", handled, 0, scopes)
+    ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    for path, rights in rules:
+        try:
+            fd = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        except OSError:
+            continue
+        mode = os.fstat(fd).st_mode
+        if not stat.S_ISLNK(mode) and (allowed := rights & handled & (-1 if stat.S_ISDIR(mode) else _FILE_RIGHTS)):
+            _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, fd), 0)
+        os.close(fd)
+    _call("syscall", _RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _filter_calls(socket_families: tuple[int, ...]) -> None:
+    architecture, socket_call, key_calls = _SYSTEM_CALLS[os.uname().machine]
+    load, equal, at_least, give = 0x20, 0x15, 0x35, 0x06
+    allow, fail = 0x7FFF0000, 0x00050000
+
+    def when(test: int, value: int, outcome: int) -> list[tuple[int, int, int, int]]:
+        return [(test, 0, 1, value), (give, 0, 0, outcome)]
+
+    # Another architecture, or x32, numbers its calls differently.
+    program = [(load, 0, 0, 4), (equal, 1, 0, architecture), (give, 0, 0, fail | errno.ENOSYS), (load, 0, 0, 0)]
+    program += when(at_least, 0x40000000, fail | errno.ENOSYS)
+    for number in (_IO_URING_SETUP, *key_calls):
+        program += when(equal, number, fail | errno.ENOSYS)
+    program += [(equal, 1, 0, socket_call), (give, 0, 0, allow), (load, 0, 0, 16)]
+    for family in socket_families:
+        program += when(equal, family, allow)
+    program.append((give, 0, 0, fail | errno.ENETUNREACH))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in program))
+    _call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(program), ctypes.addressof(code)), 0, 0)

@@ -1,0 +1,58 @@
+"""Finding and signalling the processes that a command has started."""
+
+from __future__ import annotations
+
+import os
+import signal
+
+
+def descendants(ancestor: int) -> list[int]:
+    """Every process below `ancestor`. Empty where there is no /proc."""
+    children: dict[int, list[int]] = {}
+    for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
+        if name.isdigit():
+            try:
+                with open(f"/proc/{name}/stat", "rb") as file:
+                    parent = int(file.read().rpartition(b")")[2].split()[1])
+            except (OSError, IndexError):
+                continue
+            children.setdefault(parent, []).append(int(name))
+    family = [ancestor]
+    for member in family:
+        family += children.get(member, ())
+    return family[1:]
+
+
+def groups_below(ancestor: int) -> set[int]:
+    """The process groups of its descendants: programs such as `timeout` and `setsid` make their own."""
+    groups = set()
+    for pid in descendants(ancestor):
+        try:
+            groups.add(os.getpgid(pid))
+        except OSError:
+            continue
+    return groups - {os.getpgrp()}
+
+
+def signal_groups(groups: set[int], number: int) -> set[int]:
+    """Returns the groups that still have a member."""
+    alive = set()
+    for group in groups:
+        try:
+            os.killpg(group, number)
+        except OSError:
+            continue
+        alive.add(group)
+    return alive
+
+
+def end_descendants(known_groups: set[int]) -> None:
+    """Kills everything that this process has started, and waits until it is gone."""
+    groups = known_groups
+    while True:
+        signal_groups(groups | groups_below(os.getpid()), signal.SIGKILL)
+        groups = set()
+        try:
+            os.wait()
+        except ChildProcessError:
+            return
