@@ -1,0 +1,1 @@
+"""Checks, and the evidence that a run ends with."""

@@ -1,0 +1,1 @@
+"""The journal, the folds over it, and checkpoints of the workspace."""

@@ -1,0 +1,45 @@
+"""What earlier runs leave to the next one. A restart clears no debt and renews no budget."""
+
+from rienda.core.entries import Check, Checked, Checkpoint, RequestFailed, Result, RunStart
+from rienda.core.events import Value
+from rienda.core.messages import AssistantMessage, ToolResult, Written
+from rienda.state.journal import Journal
+
+_FINISHED = ("verified", "unverified", "blocked", "failed")
+
+
+class Standing(Value):
+    owed: tuple[Check, ...]  # checks that failed, or whose run was interrupted before a verdict
+    baseline: Checkpoint | None  # where the interrupted work began
+    written: tuple[Written, ...]  # by file tools, since then
+    spent: float  # USD, on every branch, since the last run that finished
+
+
+def standing(journal: Journal) -> Standing:
+    owed: dict[str, Check] = {}
+    baseline, written, running = None, list[Written](), dict[str, Check]()
+    for entry in journal.branch(RunStart, Checked, Checkpoint, ToolResult, Result):
+        if isinstance(entry, ToolResult):
+            written += entry.written
+        elif isinstance(entry, RunStart):
+            running = {check.name: check for check in entry.checks}
+            owed = {name: check for name, check in running.items() if check.always}
+        elif isinstance(entry, Checked):
+            owed |= {r.name: running[r.name] for r in entry.results if not r.passed and r.name in running}
+        elif isinstance(entry, Checkpoint):
+            baseline = baseline or entry
+        elif isinstance(entry, Result) and entry.status in _FINISHED:
+            passed = {result.name for result in entry.checks if result.passed}
+            owed = {name: check for name, check in owed.items() if name not in passed}
+            baseline, written = None, []
+    return Standing(tuple(owed.values()), baseline, tuple(written), _unfinished_spend(journal))
+
+
+def _unfinished_spend(journal: Journal) -> float:
+    spent = 0.0
+    for entry in journal.newest(AssistantMessage, RequestFailed, Result):
+        if isinstance(entry, AssistantMessage | RequestFailed):
+            spent += entry.usage.cost or 0.0
+        elif isinstance(entry, Result) and entry.status in _FINISHED:
+            break
+    return spent

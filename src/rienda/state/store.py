@@ -1,0 +1,88 @@
+"""Where one project's sessions, and the files that they refer to, are kept."""
+
+import contextlib
+import os
+
+from rienda.core.errors import UsageError
+from rienda.state.journal import Journal, new_id
+
+
+def make_private_folders(path: str) -> None:
+    """Like makedirs, but every folder that it makes is the user's alone."""
+    if not os.path.isdir(path):
+        make_private_folders(os.path.dirname(path))
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(path, 0o700)
+
+
+def write_private(path: str, data: bytes) -> None:
+    """Writes the whole file or nothing."""
+    make_private_folders(os.path.dirname(path))
+    temporary = f"{path}.{new_id()}.part"
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+        os.rename(temporary, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+class Store:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.checkpoints = os.path.join(folder, "checkpoints")
+        self._sessions = os.path.join(folder, "sessions")
+
+    def artifacts(self, session: str) -> str:
+        """The folder with the output that did not fit in a session's results. Its sandbox can read it."""
+        return os.path.join(self.folder, "artifacts", os.path.basename(session))
+
+    def put_blob(self, data: bytes) -> str:
+        """Stores an image or a file's content, and returns its SHA-256."""
+        from hashlib import sha256
+
+        digest = sha256(data).hexdigest()
+        if not os.path.exists(path := os.path.join(self.folder, "blobs", digest)):
+            write_private(path, data)
+        return digest
+
+    def blob(self, digest: str) -> bytes | None:
+        try:
+            with open(os.path.join(self.folder, "blobs", os.path.basename(digest)), "rb") as file:
+                return file.read()
+        except OSError:
+            return None
+
+    def sessions(self) -> list[str]:
+        """The journals' paths, the last one written first. No journal is opened."""
+        try:
+            with os.scandir(self._sessions) as entries:
+                found = [(entry.stat().st_mtime_ns, entry.path) for entry in entries if entry.name.endswith(".jsonl")]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return [path for _, path in sorted(found, reverse=True)]
+
+    def find(self, name: str) -> str:
+        """The path of the session with this id, or the start of one. A path to a journal stands for itself."""
+        if "/" in name or name.endswith(".jsonl"):
+            return os.path.abspath(name)
+        matching = [path for path in self.sessions() if name and os.path.basename(path).startswith(name)]
+        if len(matching) != 1:
+            raise UsageError(f"{'more than one' if matching else 'no'} session of this project has the id {name!r}")
+        return matching[0]
+
+    def new_session(self, workspace: str | None) -> Journal:
+        session = new_id()
+        return Journal.new(self._path(session), workspace=workspace, session=session)
+
+    def fork(self, source: str) -> Journal:
+        with contextlib.closing(Journal.open(source, write=False)) as original:
+            session = new_id()
+            return original.fork(self._path(session), session)
+
+    def _path(self, session: str) -> str:
+        with contextlib.suppress(OSError):  # the journal says so when it cannot be written
+            make_private_folders(self._sessions)
+        return os.path.join(self._sessions, f"{session}.jsonl")

@@ -1,0 +1,152 @@
+"""What a tool is. It describes its effects and returns whole data; the engine decides, times and bounds."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import msgspec
+
+from rienda.core.boundary import Boundary
+from rienda.core.effects import Effect, Target
+from rienda.core.events import Value
+from rienda.core.globs import display
+from rienda.core.messages import ToolSpec
+from rienda.policy.limits import Limits
+from rienda.tools.schemas import json_schema
+
+if TYPE_CHECKING:
+    from rienda.environment.link import Sink, Worker
+    from rienda.environment.sandbox import Sandbox
+
+Args = TypeVar("Args")
+
+
+class ToolError(Exception):
+    """Raise it in a tool to give the model an error result with just this message."""
+
+
+class Arguments(Value, forbid_unknown_fields=True):
+    """The base of a tool's arguments. Their fields are its schema."""
+
+
+class Excerpt(Value):
+    """Says that a text is a file's lines from `line` on, so that a cut can tell the model where to resume."""
+
+    path: str
+    line: int
+    byte: int
+    lines: int | None  # in the whole file, if they were counted
+    more: bool  # whether the file goes on after the text
+
+
+class Picture(Value):
+    data: bytes
+    media_type: str
+
+
+class Replaced(Value):
+    path: str
+    before: bytes | None
+    after: bytes
+
+
+class Output(Value):
+    """`text` follows whatever the call's commands printed."""
+
+    text: str = ""
+    error: bool = False
+    excerpt: Excerpt | None = None
+    pictures: tuple[Picture, ...] = ()
+    seen: tuple[tuple[str, str], ...] = ()
+    replaced: tuple[Replaced, ...] = ()
+
+
+class Place(Value):
+    """Where a session works. An agent without a workspace has no sandbox."""
+
+    cwd: str
+    own_sandbox: Sandbox | None
+
+    @property
+    def sandbox(self) -> Sandbox:
+        if self.own_sandbox is None:
+            raise ToolError("This agent has no workspace.")
+        return self.own_sandbox
+
+    def target(self, path: str, *, start: str | None = None, follow: bool = True) -> Target:
+        """Resolves a path as the shell would, from `start`. Nothing in it is special but a leading `~/`."""
+        if "\0" in path:
+            raise ToolError("A path cannot hold a NUL character.")
+        if path == "~" or path.startswith("~/"):
+            path = self.sandbox.boundary.home + path[1:]
+        joined = os.path.join(start or self.cwd, path)
+        folder, name = os.path.split(joined.rstrip("/") or "/")
+        through_link = follow or name in ("", ".", "..") or joined.endswith("/")
+        existing = real = os.path.realpath(joined) if through_link else os.path.join(os.path.realpath(folder), name)
+        while not os.path.lexists(existing):
+            existing = os.path.dirname(existing)
+        return Target(os.path.normpath(joined), real, existing)
+
+    def show(self, path: str) -> str:
+        return display(path, self.cwd)
+
+
+class CallContext(Value):
+    """What one call runs with. `effects` are those that the gate passed, and `boundary` is what it may touch."""
+
+    effects: Sequence[Effect]
+    limits: Limits
+    room: int  # bytes of output that the caller can use. Fetching much more is wasted
+    output: Sink  # for what commands print, so that it survives a timeout or an abort
+    seen: Mapping[str, str]
+    run_started: float
+    place: Place
+    widened: Boundary | None = None  # if the call was granted more than the session's boundary
+
+    @property
+    def boundary(self) -> Boundary:
+        return self.widened or self.place.sandbox.boundary
+
+    def files(self) -> AbstractAsyncContextManager[Worker]:
+        return self.place.sandbox.worker(self.boundary)
+
+
+class Tool(ABC, Generic[Args]):
+    name: str
+    description: str
+    arguments: type[Args]
+    needs_workspace = True
+    read_only = False  # whatever its arguments
+    aliases: Mapping[str, str] = {}  # argument names that other harnesses have taught models; never declared
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, json_schema(self.arguments))
+
+    def parse(self, given: dict[str, Any]) -> Args:
+        """Raises msgspec.ValidationError. A null stands for an argument that is left out."""
+        return msgspec.convert(rename(given, self.aliases), self.arguments, strict=False)
+
+    def subject(self, args: Args) -> str:
+        """What a view shows beside the tool's name."""
+        return str(getattr(args, "path", ""))
+
+    def seconds(self, args: Args) -> float | None:
+        """The time that the call asks for, if less than the limit."""
+        return None
+
+    @abstractmethod
+    def effects(self, args: Args, place: Place) -> Sequence[Effect]:
+        """At least one."""
+
+    @abstractmethod
+    async def run(self, args: Args, call: CallContext) -> Output: ...
+
+
+def rename(given: dict[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:
+    return {aliases.get(name, name): value for name, value in given.items() if value is not None}

@@ -1,0 +1,68 @@
+"""`read`: a file's text as it is, or an image."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rienda.core.effects import Effect, Read
+from rienda.core.text import plural
+from rienda.tools.contract import Arguments, CallContext, Excerpt, Output, Place, Tool, ToolError
+from rienda.tools.files import PATH_ALIASES, opened, read_whole
+
+if TYPE_CHECKING:
+    from rienda.environment.link import FileWindow
+
+_IMAGE_MARKS = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+_SLACK = 4096  # so that a secret which straddles the cut is still whole when it is redacted
+
+
+class ReadArguments(Arguments):
+    path: str
+    offset: int = 1
+    limit: int | None = None
+
+
+class ReadTool(Tool[ReadArguments]):
+    name = "read"
+    description = "Read a text file or an image. offset (from 1) and limit count lines."
+    arguments = ReadArguments
+    aliases = PATH_ALIASES
+    read_only = True
+
+    def effects(self, args: ReadArguments, place: Place) -> Sequence[Effect]:
+        return [Read(place.target(args.path))]
+
+    async def run(self, args: ReadArguments, call: CallContext) -> Output:
+        if args.offset < 0 or (args.limit or 0) < 0:
+            raise ToolError("offset and limit cannot be negative. The first line is 1.")
+        line = max(1, args.offset)
+        async with opened(call) as (worker, path):
+            shown = call.place.show(path)
+            window = await worker.read(path, call.room + _SLACK, line, args.limit or None)
+            if line == 1 and is_image(window.data):
+                from rienda.tools.images import describe
+
+                whole = window if window.reaches_end else await read_whole(worker, path, call)
+                return await asyncio.to_thread(describe, shown, whole.data)
+        return _text(shown, path, line, window)
+
+
+def is_image(data: bytes) -> bool:
+    return data.startswith(_IMAGE_MARKS) or (data.startswith(b"RIFF") and data[8:12] == b"WEBP")
+
+
+def _text(shown: str, path: str, line: int, window: FileWindow) -> Output:
+    seen = ((path, window.signature),)
+    if not window.data:
+        if line > 1:
+            raise ToolError(f"Offset {line} is past the end of {shown}, which has {plural(window.lines or 0, 'line')}.")
+        return Output(f"[{shown} is empty]", seen=seen)
+    if b"\0" in window.data[:8192]:
+        raise ToolError(
+            f"{shown} ({window.size:,} bytes) is binary or UTF-16, so none of it is shown. "
+            "Use bash: file, xxd, or iconv -f UTF-16."
+        )
+    text = window.data.decode("utf-8-sig" if line == 1 else "utf-8", errors="replace")
+    return Output(text, excerpt=Excerpt(shown, line, window.start, window.lines, not window.reaches_end), seen=seen)
