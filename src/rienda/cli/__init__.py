@@ -1,0 +1,36 @@
+"""The command line: it picks a command, imports that one alone, and hands over."""
+
+import gc
+import sys
+from importlib import import_module
+
+COMMANDS = {
+    "demo": "watch rienda fix a toy shopping cart",
+    "doctor": "show the sandbox, the model and the settings in force",
+    "trust": "review and accept a project's settings",
+    "why": "name the rule that decides a call",
+    "download": "fetch the embedded model",
+}
+
+
+def main() -> None:
+    gc.disable()  # nothing that start-up allocates is garbage; `collect_garbage_again` follows it
+    from rienda.core.errors import RiendaError, UsageError
+
+    arguments = sys.argv[1:]
+    name = arguments.pop(0) if arguments[:1] and arguments[0] in COMMANDS else "run"
+    try:
+        code = import_module(f"rienda.cli.{name}").main(arguments)
+    except RiendaError as error:
+        from rienda.core.text import inert
+
+        print(f"rienda: {inert(str(error))}", file=sys.stderr)
+        code = 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        code = 130
+    sys.exit(code)
+
+
+def collect_garbage_again() -> None:
+    gc.freeze()
+    gc.enable()

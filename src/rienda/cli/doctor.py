@@ -1,0 +1,96 @@
+"""`rienda doctor`: what rienda finds on this machine and in this project, by trying it."""
+
+import asyncio
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from rienda import __version__
+from rienda.cli import options
+from rienda.core.errors import RiendaError
+from rienda.core.globs import display
+from rienda.core.text import inert, to_json
+from rienda.environment.host import find_program
+from rienda.environment.sandbox import Sandbox
+from rienda.environment.tiers import guarantees
+from rienda.harness.inspection import inspect_project
+from rienda.harness.project import Project, existing_folder
+from rienda.instructions.context_files import ContextFiles
+from rienda.models.select import discover
+
+Report = dict[str, Any]
+
+
+def main(arguments: list[str]) -> int:
+    description = "Starts the sandbox and shows its tier and how to improve it, the model, and the project's set-up."
+    parser = options.parser("doctor", description, "rienda doctor --json")
+    parser.add_argument("--json", action="store_true")
+    options.add_project_flags(parser)
+    args = parser.parse_args(arguments)
+    given = options.project_arguments(args)
+    report = asyncio.run(_examine(Project.find(overrides=given.pop("settings"), **given)))
+    print(to_json(report).decode() if args.json else inert("\n".join(_lines(report))))
+    return 0
+
+
+async def _examine(project: Project) -> Report:
+    report: Report = {"version": __version__, "workspace": project.workspace, "data": project.data}
+    report["untrusted"] = [] if project.trusted else list(project.loosening)
+    report["checks"] = [check.name or check.run for check in project.settings.checks]
+    try:
+        report["model"] = project.settings.roles.get("default") or await discover()
+    except RiendaError as error:
+        report["model"], report["model_problem"] = None, str(error)
+    with tempfile.TemporaryDirectory() as empty:
+        tried = project if project.workspace else replace(project, workspace=existing_folder(empty))
+        async with inspect_project(tried) as (_, place):
+            report["sandbox"] = _describe(place.sandbox)
+            report["git"] = find_program("git", place.sandbox.boundary)
+            report["not_loaded"] = []
+            files = ContextFiles(place.sandbox.boundary, project.folders.config, report["not_loaded"].append)
+            report["context_files"] = [file.path for file in files.above(project.cwd)]
+    return report
+
+
+def _describe(sandbox: Sandbox) -> Report:
+    assert sandbox.tier
+    gap, hits, workspace = sandbox.gap(), sandbox.hits(), sandbox.boundary.workspace
+    return {
+        "tier": sandbox.tier,
+        "refused": sandbox.refusals,
+        "improve": sandbox.upgrade if "bubblewrap" in sandbox.refusals else None,
+        "guarantees": guarantees(sandbox.tier, sandbox.landlock_abi) if sandbox.boundary.enforced else {},
+        "commands_ask": gap and f"{gap.reason}. To change that: {gap.remedy}",
+        "hidden": sorted({display(hit.path, workspace) for hit in hits if hit.hidden}),
+        "protected": sorted({display(hit.path, workspace) for hit in hits if not hit.hidden}),
+    }
+
+
+def _lines(report: Report) -> Iterator[str]:
+    def row(label: str, text: object) -> str:
+        return f"{label:<14}" + str(text).replace("\n", "\n" + " " * 14)
+
+    sandbox = report["sandbox"]
+    yield row("rienda", report["version"])
+    yield row("sandbox", sandbox["tier"])
+    yield from (row("", f"{'yes' if holds else 'NO ':<4}{claim}") for claim, holds in sandbox["guarantees"].items())
+    yield from (row("", f"{tier} did not start: {reason}") for tier, reason in sandbox["refused"].items())
+    if sandbox["improve"]:
+        yield row("to improve", sandbox["improve"])
+    if sandbox["commands_ask"]:
+        yield row("commands ask", sandbox["commands_ask"])
+    yield row("model", report["model"] or report["model_problem"])
+    yield row("git", report["git"] or "not found, so changes made by commands cannot be listed")
+    yield row("workspace", report["workspace"] or "none: this folder holds your home folder")
+    for label, items in (
+        ("hidden", sandbox["hidden"]),
+        ("protected", sandbox["protected"]),
+        ("checks", report["checks"]),
+    ):
+        yield row(label, ", ".join(items) or "none")
+    yield row("instructions", "\n".join([*report["context_files"], *report["not_loaded"]]) or "none")
+    if report["untrusted"]:
+        yield row("not trusted", f"{', '.join(report['untrusted'])}; see `rienda trust`")
+    yield row("data", report["data"])

@@ -1,0 +1,59 @@
+"""Runs an agent once under a view, turns signals into an abort, and its status into an exit code."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Sequence
+
+from rienda.cli import collect_garbage_again
+from rienda.core.entries import Status
+from rienda.harness.agent import Agent
+from rienda.models.select import NotDownloaded
+
+EXIT_CODES: dict[Status, int] = {
+    "verified": 0,
+    "unverified": 0,
+    "error": 1,
+    "failed": 3,
+    "limit": 4,
+    "blocked": 5,
+    "aborted": 130,
+}
+
+
+def drive(agent: Agent, prompt: str, images: Sequence[bytes] = (), mode: str = "text") -> int:
+    if mode == "json":
+        from rienda.views.json_lines import JsonView
+
+        agent.subscribe(JsonView(on_closed=agent.abort))
+    else:
+        from rienda.views.text import TextView
+
+        agent.subscribe(TextView())
+    try:
+        return asyncio.run(_run(agent, prompt, images))
+    except NotDownloaded:
+        from rienda.cli.download import offer
+
+        if not offer():
+            raise
+    return asyncio.run(_run(agent, prompt, images))
+
+
+async def _run(agent: Agent, prompt: str, images: Sequence[bytes]) -> int:
+    interrupted = False
+
+    def interrupt() -> None:
+        """The first signal lets the run close its record. A second does not wait; the sandbox ends with us."""
+        nonlocal interrupted
+        if interrupted:
+            os._exit(EXIT_CODES["aborted"])
+        interrupted = True
+        agent.abort()
+
+    async with agent:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, interrupt)
+        collect_garbage_again()
+        return EXIT_CODES[(await agent.run(prompt, images=images)).status]

@@ -1,0 +1,53 @@
+"""The flags that several commands share, and what they mean as settings."""
+
+import argparse
+import re
+from typing import Any, get_args
+
+from rienda.policy.rules import Mode
+
+_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
+
+
+def parser(command: str, description: str, example: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        prog=f"rienda {command}".strip(),
+        description=description,
+        epilog=f"example:\n  {example}",
+        formatter_class=_Formatter,
+        allow_abbrev=False,
+    )
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, max_help_position=30, width=100)  # asking the terminal would import shutil
+
+
+def add_project_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("boundary and settings").add_argument
+    add("--approval", choices=get_args(Mode), help="what runs without asking (default: auto, all inside the boundary)")
+    add("--no-sandbox", action="store_true", help="run commands unconfined, if you supply a boundary yourself")
+    add("--workspace", metavar="FOLDER", help="what may be written (default: the git root, else this folder)")
+    add("--config", metavar="FILE", help="one more layer of settings")
+    add("--trust", action="store_true", help="accept the project's harness.toml for this run")
+
+
+def project_arguments(args: argparse.Namespace, **tables: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `Agent.from_project` for the project flags, with more `tables` of settings."""
+    tables |= {"policy": {"mode": args.approval}, "sandbox": {"tier": "off" if args.no_sandbox else None}}
+    settings = {
+        name: {key: value for key, value in table.items() if value is not None} for name, table in tables.items()
+    }
+    return {"workspace": args.workspace, "config": args.config, "trust": args.trust, "settings": settings}
+
+
+def names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def duration(text: str) -> float:
+    parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", text)
+    if not parts or "".join(map("".join, parts)) != text:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 10m or 1h30m")
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)

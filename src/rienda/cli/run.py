@@ -1,0 +1,91 @@
+"""`rienda -p PROMPT`: one run, without questions."""
+
+import argparse
+import os
+from typing import get_args
+
+from rienda import __version__
+from rienda.cli import COMMANDS, options
+from rienda.cli.drive import drive
+from rienda.cli.prompt import read_prompt, text_or_file
+from rienda.core.errors import UsageError
+from rienda.harness.agent import Agent
+from rienda.harness.sessions import SessionChoice
+from rienda.models.providers import Thinking
+
+
+def _parser() -> argparse.ArgumentParser:
+    commands = "\n".join(f"  rienda {name:<9} {job}" for name, job in COMMANDS.items())
+    parser = options.parser(
+        "",
+        f"A coding agent that works in a sandbox, and is done when your checks pass.\n\nother commands:\n{commands}",
+        'rienda -p "One test fails. Find out why and fix it." --check "python3 -m unittest"',
+    )
+    parser.usage = "rienda -p [options] [@FILE ...] PROMPT"
+    add = parser.add_argument
+    add("words", nargs="*", metavar="PROMPT", help="the task; piped input and each @FILE are put before it")
+    add("-p", "--print", action="store_true", help="run once: the answer to stdout, progress and evidence to stderr")
+    add("--mode", choices=("text", "json"), default="text", help="json prints one event a line")
+    add("--check", action="append", default=[], metavar="COMMAND", help="must pass for the run to succeed (repeatable)")
+    add("--version", action="version", version=f"rienda {__version__}")
+    add = parser.add_argument_group("model and instructions").add_argument
+    add(
+        "--model", metavar="PROVIDER/ID[:THINKING]", help="or `local`, a .gguf file, or a role (default: what is found)"
+    )
+    add("--thinking", choices=get_args(Thinking), metavar="LEVEL", help=", ".join(get_args(Thinking)))
+    add("--system-prompt", metavar="TEXT|FILE", help="replace rienda's own instructions")
+    add("--append-system-prompt", metavar="TEXT|FILE", help="add to them")
+    add("--no-context-files", action="store_true", help="skip AGENTS.md and CLAUDE.md")
+    add = parser.add_argument_group("tools").add_argument
+    add("--tools", type=options.names, metavar="A,B", help="the roster; +A,-B adjusts it (also: grep, find, ls)")
+    add("--exclude-tools", type=options.names, metavar="GLOBS", help="take matching tools off the roster")
+    add("--no-tools", action="store_true", help="declare no tools")
+    add("--no-mcp", action="store_true", help="declare no tool of an MCP server")
+    add = parser.add_argument_group("sessions").add_mutually_exclusive_group().add_argument
+    add("-c", "--continue", dest="latest", action="store_true", help="go on with this project's last session")
+    add("--session", metavar="ID", help="go on with this session")
+    add("--fork", metavar="ID", help="go on with a copy of this session")
+    add("--no-session", action="store_true", help="keep no record")
+    add = parser.add_argument_group("hard limits").add_argument
+    add("--max-time", type=options.duration, metavar="90|10m")
+    add("--max-turns", type=int, metavar="N")
+    add("--max-cost", type=float, metavar="USD")
+    options.add_project_flags(parser)
+    return parser
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    # `--tools -write` would be taken for two flags.
+    for at in reversed(range(len(arguments) - 1)):
+        if arguments[at] == "--tools" and arguments[at + 1].startswith("-") and arguments[at + 1][1:2] != "-":
+            arguments[at : at + 2] = [f"--tools={arguments[at + 1]}"]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    args = _parser().parse_intermixed_args(arguments[:end])
+    args.words += arguments[end + 1 :]
+    return args
+
+
+def main(arguments: list[str]) -> int:
+    args = _parse(arguments)
+    if not (args.print or args.mode == "json") and os.isatty(0):
+        raise UsageError('this version has no interactive interface. Run `rienda -p "PROMPT"`, or try `rienda demo`')
+    resuming = args.latest or args.session is not None or args.fork is not None
+    prompt, images = read_prompt(args.words)
+    if not prompt.strip() and not resuming:
+        raise UsageError('there is no prompt. Run `rienda -p "PROMPT"`, or see `rienda --help`')
+    excluded = [*(args.exclude_tools or ()), *["mcp__*"] * args.no_mcp, *["*"] * args.no_tools]
+    agent = Agent.from_project(
+        model=args.model,
+        thinking=args.thinking,
+        checks=args.check,
+        instructions=None if args.system_prompt is None else text_or_file(args.system_prompt),
+        extra_instructions=text_or_file(args.append_system_prompt or ""),
+        context_files=not args.no_context_files,
+        session=SessionChoice(latest=args.latest, resume=args.session, fork=args.fork, keep=not args.no_session),
+        **options.project_arguments(
+            args,
+            tools={"roster": args.tools, "exclude": excluded},
+            limits={"seconds": args.max_time, "turns": args.max_turns, "usd": args.max_cost},
+        ),
+    )
+    return drive(agent, prompt, images, args.mode)

@@ -1,0 +1,48 @@
+"""`rienda trust`: shows what a project's harness.toml would loosen, and remembers the person's yes."""
+
+import os
+import sys
+
+from rienda.cli import options
+from rienda.core.errors import RiendaError, UsageError
+from rienda.core.text import inert, to_json
+from rienda.harness.project import Project
+from rienda.harness.trust import Trust
+
+
+def main(arguments: list[str]) -> int:
+    description = "Shows the keys of this project's harness.toml that need trust, and accepts them until they change."
+    parser = options.parser("trust", description, "rienda trust")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("-y", "--yes", action="store_true", help="accept without asking")
+    choice.add_argument("--revoke", action="store_true", help="forget what was accepted")
+    parser.add_argument("--no-sandbox", action="store_true", help="also accept its checks for runs without a sandbox")
+    args = parser.parse_args(arguments)
+    project = Project.find(overrides={"sandbox": {"tier": "off"}} if args.no_sandbox else None)
+    trust = Trust(project.data)
+    if args.revoke:
+        trust.revoke()
+        print("This project is no longer trusted.")
+        return 0
+    if not project.loosening:
+        print("This project's settings loosen nothing, so they need no trust.")
+        return 0
+    print(inert(f"{project.workspace}/harness.toml sets:"))
+    for key, value in project.loosening.items():
+        print(inert(f"  {to_json(key).decode()[1:-1]} = {to_json(value).decode()}"))
+    if not (project.trusted or args.yes or _confirmed()):
+        print("Not trusted.")
+        return 0
+    try:
+        trust.grant(project.loosening)
+    except OSError as error:
+        raise RiendaError(f"the answer cannot be saved in {project.data}: {error.strerror}") from None
+    print("Trusted, until one of these changes.")
+    return 0
+
+
+def _confirmed() -> bool:
+    if not os.isatty(0):
+        raise UsageError("there is no terminal to ask at; pass --yes to accept these settings")
+    print("Trust them? [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

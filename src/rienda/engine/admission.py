@@ -1,0 +1,72 @@
+"""The first half of a call's path: validate the arguments, describe the effects, decide."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from rienda.core.boundary import Boundary
+from rienda.core.effects import Effect, Execute, only_reads
+from rienda.core.errors import did_you_mean
+from rienda.core.events import Value
+from rienda.core.messages import Call
+from rienda.core.text import from_json, scrub
+from rienda.engine.approvals import Approvals
+from rienda.engine.hooks import Block, ToolCall
+from rienda.engine.setup import Setup
+from rienda.policy.gate import Decision, decide
+from rienda.tools.contract import Tool, ToolError
+
+
+class Admitted(Value):
+    call: ToolCall
+    tool: Tool[Any]
+    args: Any
+    effects: Sequence[Effect]
+    widened: Boundary | None
+    read_only: bool
+
+
+async def admit(call: Call, setup: Setup, approvals: Approvals) -> Admitted:
+    """Raises ToolError, with what the model is to be told, unless the call may run."""
+    if (tool := setup.tools.get(call.name)) is None:
+        choice = did_you_mean(call.name, setup.tools) if setup.tools else "no tools are available."
+        raise ToolError(f"There is no tool named {call.name!r}; {choice}")
+    args = _validate(tool, _arguments(call))
+    proposed = ToolCall(call.id, call.name, {})
+    if setup.hooks.handlers["tool_call"] or setup.hooks.handlers["tool_result"]:
+        answer = await setup.hooks.tool_call(ToolCall(call.id, call.name, msgspec.to_builtins(args)))
+        if isinstance(answer, Block):
+            blocked = Decision("deny", "extension", answer.reason)
+            raise ToolError(await approvals.settle(blocked, tool.name, tool.subject(args)))
+        proposed, args = answer, _validate(tool, answer.arguments)
+    sandbox = setup.place.own_sandbox if tool.needs_workspace else None
+    if sandbox:
+        await sandbox.ready()
+    effects = tool.effects(args, setup.place)
+    gap = sandbox.gap() if sandbox and any(isinstance(effect, Execute) for effect in effects) else None
+    decision = decide(setup.policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
+    if decision.verdict != "allow" and (refusal := await approvals.settle(decision, tool.name, tool.subject(args))):
+        raise ToolError(refusal)
+    widened = sandbox.boundary.widened(decision.grants) if sandbox and decision.grants else None
+    return Admitted(proposed, tool, args, effects, widened, all(map(only_reads, effects)))
+
+
+def _arguments(call: Call) -> dict[str, Any]:
+    try:
+        given = from_json(call.arguments) if call.arguments.strip() else {}
+    except ValueError as error:
+        raise ToolError(
+            f"Not run: the arguments are not complete, valid JSON ({error}). Send the call again."
+        ) from None
+    if not isinstance(given, dict):
+        raise ToolError("Not run: the arguments must be a JSON object.")
+    return dict(scrub(given)) if "\\u" in call.arguments else given
+
+
+def _validate(tool: Tool[Any], given: dict[str, Any]) -> Any:
+    try:
+        return tool.parse(given)
+    except ValueError as error:
+        takes = ", ".join(tool.spec.parameters.get("properties", ())) or "no arguments"
+        raise ToolError(f"Not run: invalid arguments ({error}). {tool.name} takes: {takes}.") from None

@@ -1,0 +1,155 @@
+"""The second half of a call's path: execute, bound the output, record. And the order in which a reply's calls run."""
+
+import asyncio
+import time
+
+from msgspec.structs import replace
+
+from rienda.core.effects import Execute, Read, Write
+from rienda.core.entries import CallStart
+from rienda.core.errors import RiendaError
+from rienda.core.events import OutputDelta
+from rienda.core.messages import AssistantMessage, Call, Image, ToolResult, Written
+from rienda.core.text import one_line
+from rienda.engine.admission import Admitted, admit
+from rienda.engine.approvals import Approvals
+from rienda.engine.output import Bounds, Capture
+from rienda.engine.setup import Setup
+from rienda.feedback.blocked import recognise
+from rienda.state.changes import Changes
+from rienda.state.journal import JournalError
+from rienda.tools.contract import CallContext, Output, ToolError
+
+_CUT_OFF = "Not run: the reply hit the output limit, so this call may be incomplete. Send it again, in smaller pieces."
+
+
+class Calls:
+    """For one run. Every call that is handed to `run` gets exactly one result, unless the run itself ends."""
+
+    def __init__(self, setup: Setup, approvals: Approvals, bounds: Bounds, changes: Changes | None) -> None:
+        self._setup, self._session = setup, setup.session
+        self._approvals, self._bounds, self._changes = approvals, bounds, changes
+        self._started = time.time()
+        self.touched: list[str] = []  # paths, for the context files of their folders
+        self.obstacles: dict[str, None] = {}  # what the sandbox seems to have blocked, for the person
+
+    async def run(self, reply: AssistantMessage) -> list[tuple[Call, ToolResult]]:
+        """Calls that only read run together. One that may write waits for those before it, and holds up the rest."""
+        results: dict[str, ToolResult] = {}
+        reading: list[asyncio.Task[None]] = []
+
+        async def execute(admitted: Admitted) -> None:
+            results[admitted.call.id] = await self._execute(admitted)
+
+        calls = reply.calls
+        try:
+            for call in calls:
+                try:
+                    if reply.stop == "truncated":
+                        raise ToolError(_CUT_OFF)
+                    admitted = await admit(call, self._setup, self._approvals)
+                except ToolError as refusal:
+                    results[call.id] = self._record(call.id, call.name, Output(str(refusal), error=True))
+                    continue
+                if admitted.read_only and len(calls) > 1:
+                    reading.append(asyncio.create_task(execute(admitted)))
+                else:
+                    await _all(reading)
+                    await execute(admitted)
+            await _all(reading)
+        except BaseException:
+            for task in reading:
+                task.cancel()
+            await asyncio.gather(*reading, return_exceptions=True)
+            raise
+        return [(call, results[call.id]) for call in calls]
+
+    async def _execute(self, admitted: Admitted) -> ToolResult:
+        call, tool, limits = admitted.call, admitted.tool, self._setup.limits
+        await self._announce(admitted)
+        capture = Capture(
+            limits, lambda text: self._session.emit(OutputDelta(call_id=call.id, text=self._bounds.redact(text)))
+        )
+        seen, place = self._session.context.seen, self._setup.place
+        context = CallContext(
+            admitted.effects, limits, self._bounds.room, capture, seen, self._started, place, admitted.widened
+        )
+        seconds = limits.call_seconds(tool.seconds(admitted.args))
+        try:
+            async with asyncio.timeout(seconds) as clock:
+                output = await tool.run(admitted.args, context)
+        except asyncio.CancelledError:
+            stopped = capture.finish("[Interrupted before it finished: the run was stopped.]")
+            self._record(call.id, call.name, Output(stopped, error=True))
+            raise
+        except Exception as error:
+            output = Output(
+                f"[Timed out after {seconds:g} s, and was stopped.]" if clock.expired() else _explain(error), True
+            )
+        output = replace(output, text=capture.finish(output.text))
+        if output.error and any(isinstance(effect, Execute) for effect in admitted.effects):
+            output = self._with_cause(output)
+        self.touched += [effect.target.path for effect in admitted.effects if isinstance(effect, Read | Write)]
+        return self._record(call.id, call.name, await self._setup.hooks.tool_result(call, output))
+
+    async def _announce(self, admitted: Admitted) -> None:
+        """Before a call that may write, the workspace's first snapshot and the record of the call are on the disk."""
+        call, subject = admitted.call, admitted.tool.subject(admitted.args)
+        if self._changes and not admitted.read_only:
+            await self._changes.before_writing()
+        self._session.record(CallStart(call_id=call.id, name=call.name, subject=one_line(subject, 200)))
+        if not admitted.read_only:
+            try:
+                self._session.journal.sync()
+            except JournalError as error:
+                self._record(call.id, call.name, Output(f"Not run: {error}.", error=True))
+                raise
+
+    def _with_cause(self, output: Output) -> Output:
+        sandbox = self._setup.place.sandbox
+        if (symptom := recognise(output.text[-self._bounds.room :], sandbox.tier)) is None:
+            return output
+        self.obstacles[f"{symptom.cause} To allow it: {symptom.remedy}."] = None
+        return replace(output, text=f"{output.text}\n[{symptom.cause} Only the user can change that.]")
+
+    def _record(self, call_id: str, name: str, output: Output) -> ToolResult:
+        text = self._bounds.bound(output.text, output.excerpt) or "[No output]"
+        result = ToolResult(call_id=call_id, name=name, text=text, error=output.error, seen=output.seen)
+        if output.pictures or output.replaced:
+            result = self._with_blobs(result, output)
+        return self._session.record(result)
+
+    def _with_blobs(self, result: ToolResult, output: Output) -> ToolResult:
+        sandbox, put = self._setup.place.own_sandbox, self._session.store.put_blob
+        written = []
+        try:
+            images = tuple(Image(put(picture.data), picture.media_type) for picture in output.pictures)
+            for file in output.replaced:
+                if sandbox and sandbox.boundary.root(file.path).source is None:  # not in its private folders
+                    store = _digest if sandbox.boundary.hides(file.path) else put
+                    written.append(
+                        Written(file.path, None if file.before is None else store(file.before), store(file.after))
+                    )
+        except OSError as error:
+            self._session.notify(f"A copy of what {result.name} read or wrote could not be kept: {error.strerror}")
+            return result
+        if self._changes:
+            self._changes.note(written)
+        return replace(result, images=images, written=tuple(written))
+
+
+async def _all(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        await asyncio.shield(task)
+    tasks.clear()
+
+
+def _explain(error: Exception) -> str:
+    return str(error) if isinstance(error, ToolError | RiendaError) else f"{type(error).__name__}: {error}"
+
+
+def _digest(data: bytes) -> str:
+    """Stands in for the blob of a hidden file, which is never stored."""
+    from hashlib import sha256
+
+    return sha256(data).hexdigest()

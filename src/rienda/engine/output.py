@@ -1,0 +1,111 @@
+"""The one place where output is cleaned, redacted and bounded."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+
+from rienda.core.text import inert, scrub
+from rienda.policy.limits import Limits
+from rienda.state.journal import new_id
+from rienda.state.store import write_private
+from rienda.tools.contract import Excerpt
+from rienda.tools.files import REDACTED
+
+_ROOM_FOR_NOTE = 500
+_HEAD_SHARE = 0.3  # the end of an output says how things turned out
+_LIVE_SECONDS, _LIVE_BYTES = 0.1, 4096
+
+
+class Capture:
+    """What a command prints. Its memory is bounded, because the worker drops the middle of a flood."""
+
+    def __init__(self, limits: Limits, on_lines: Callable[[str], None]) -> None:
+        self.keep = limits.artifact_mb << 20
+        self.tail = max(limits.output_kb << 10, 256 << 10)
+        self._on_lines = on_lines
+        self._data = bytearray()
+        self._announced = 0
+        self._timer: asyncio.TimerHandle | None = None
+
+    def feed(self, data: bytes) -> None:
+        self._data += data
+        if data and self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_LIVE_SECONDS, self._announce)
+
+    def skip(self, count: int) -> None:
+        if count:
+            self._data += f"\n[{count:,} bytes were not kept: the output passed limits.artifact_mb]\n".encode()
+
+    def _announce(self) -> None:
+        """Only whole lines, so that no character, escape sequence or secret is split."""
+        data, self._timer = self._data, None
+        end = max(data.rfind(b"\n", self._announced), data.rfind(b"\r", self._announced)) + 1
+        start = self._announced if end - self._announced <= _LIVE_BYTES else data.find(b"\n", end - _LIVE_BYTES) + 1
+        if self._announced <= start < end:
+            self._on_lines(inert(data[start:end].decode(errors="replace")))
+        self._announced = max(end, self._announced)
+
+    def finish(self, ending: str) -> str:
+        """All that was kept, and then `ending` on a line of its own."""
+        if self._timer:
+            self._timer.cancel()
+        text = inert(self._data.decode(errors="replace"))
+        return text + "\n" * bool(text and ending and not text.endswith("\n")) + ending
+
+
+class Bounds:
+    def __init__(self, limits: Limits, secrets: Mapping[str, str], artifacts: str | None) -> None:
+        """`secrets` maps each value to its name. `artifacts` is a folder that the model can read, if it has one."""
+        self.room = limits.output_kb << 10
+        self._secrets = sorted(secrets.items(), key=lambda secret: -len(secret[0]))
+        self._artifacts = artifacts
+
+    def redact(self, text: str) -> str:
+        for value, name in self._secrets:
+            text = text.replace(value, f"{REDACTED} {name}]")
+        return text
+
+    def bound(self, text: str, excerpt: Excerpt | None = None) -> str:
+        data = self.redact(scrub(text)).encode()
+        room = max(self.room - _ROOM_FOR_NOTE, self.room // 2)
+        if excerpt:
+            return _start_of_file(data, room, excerpt)
+        if len(data) <= self.room:
+            return data.decode()
+        head, tail = data[: int(room * _HEAD_SHARE)], data[-int(room * (1 - _HEAD_SHARE)) :]
+        # Cut between lines, unless that would lose most of the room.
+        if (end := head.rfind(b"\n") + 1) > len(head) // 2:
+            head = head[:end]
+        if (start := tail.find(b"\n") + 1) < len(tail) // 2:
+            tail = tail[start:]
+        first, last = head.count(b"\n") + 1, data.count(b"\n", 0, len(data) - len(tail) - 1) + 1
+        cut = f"Lines {first}-{last} ({len(data) - len(head) - len(tail):,} bytes) are left out here"
+        note = f"[{cut}. {self._save(data)}]\n"
+        return head.decode(errors="ignore").removesuffix("\n") + "\n" + note + tail.decode(errors="ignore")
+
+    def _save(self, data: bytes) -> str:
+        if self._artifacts is None:
+            return "They were not saved: there is no workspace to read them from."
+        try:
+            write_private(path := os.path.join(self._artifacts, f"{new_id()}.txt"), data)
+        except OSError as error:
+            return f"They could not be saved: {error.strerror}."
+        lost = b"bytes were not kept: the output passed" in data
+        return f"{'Its start and end, all that was kept, are' if lost else 'The whole output is'} in {path}"
+
+
+def _start_of_file(data: bytes, room: int, excerpt: Excerpt) -> str:
+    """The rest of a file needs no artifact: the model is told where to go on reading."""
+    if len(data) <= room and not excerpt.more and excerpt.line == 1:
+        return data.decode()
+    shown = data if len(data) <= room else data[: data.rfind(b"\n", 0, room) + 1]
+    if not shown:
+        from shlex import quote
+
+        start = data[:room].decode(errors="ignore")
+        rest = f"tail -c +{excerpt.byte + len(start.encode()) + 1} {quote(excerpt.path)} | head -c {room}"
+        return f"{start}\n[Line {excerpt.line} is cut here. For more of it, run: {rest}]"
+    last = excerpt.line + shown.count(b"\n") - shown.endswith(b"\n")
+    total = "a very large file" if excerpt.lines is None else excerpt.lines
+    onward = f" Continue with offset={last + 1}." if excerpt.more or len(shown) < len(data) else ""
+    return shown.decode().removesuffix("\n") + f"\n[Lines {excerpt.line}-{last} of {total}.{onward}]"

@@ -1,0 +1,172 @@
+"""One run, from the prompt to the result: it opens the record, holds the clock, and always closes with evidence."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+from rienda.core.entries import Result, RunStart, Status
+from rienda.core.errors import LimitReached, RiendaError
+from rienda.core.messages import Prefix, UserMessage
+from rienda.core.text import plural
+from rienda.engine.approvals import Approvals
+from rienda.engine.calls import Calls
+from rienda.engine.loop import Loop
+from rienda.engine.output import Bounds
+from rienda.engine.replies import Replies
+from rienda.engine.setup import Setup
+from rienda.engine.verdict import Verdict
+from rienda.feedback import checks, evidence
+from rienda.instructions.prompt import system_prompt
+from rienda.policy.limits import Budget
+from rienda.state.changes import Changes
+from rienda.state.journal import JournalError
+from rienda.state.standing import standing
+
+if TYPE_CHECKING:
+    from rienda.engine.answers import TypedAnswer
+
+
+class Run:
+    def __init__(self, setup: Setup, answer: TypedAnswer[Any] | None = None) -> None:
+        session, before = setup.session, standing(setup.session.journal)
+        self._setup, self._session, self._answer = setup, session, answer
+        self._checks = checks.freeze(setup.checks, before.owed)
+        self._budget = Budget(setup.limits, before.spent)
+        self._approvals = Approvals(session, setup.approver)
+        self._changes = None
+        if setup.boundary and setup.policy.mode != "read-only":
+            resumed = before.baseline, before.written
+            self._changes = Changes(setup.boundary, setup.repository, session.store, session.record, *resumed)
+        bounds = Bounds(
+            setup.limits, setup.secrets, session.store.artifacts(session.journal.id) if setup.boundary else None
+        )
+        self._context_files = setup.context_files() if setup.context_files else None
+        self._calls = Calls(setup, self._approvals, bounds, self._changes)
+        self._verdict = Verdict(setup, self._checks, self._approvals, bounds, self._changes)
+        replies = Replies(setup, self._budget, bounds, self._warm_up)
+        self._loop = Loop(setup, replies, self._calls, self._verdict, self._context_files, answer)
+        self._working: asyncio.Task[None] | None = None
+        self._stopped: tuple[Status, str] | None = None
+
+    def stop(self, status: Status = "aborted", reason: str = "interrupted") -> None:
+        """Ends whatever is under way at once. The run still closes its record."""
+        if self._stopped is None:
+            self._stopped = status, reason
+            if self._working:
+                self._working.cancel()
+
+    async def execute(self, prompt: UserMessage | None) -> Result:
+        """With no `prompt`, the model carries on from where the session stands."""
+        self._open(prompt)
+        self._working = working = asyncio.create_task(self._work(prompt))
+        clock = None
+        if seconds := self._setup.limits.seconds:
+            clock = asyncio.get_running_loop().call_later(
+                seconds, self.stop, "limit", f"the limit of {seconds:g} s was reached"
+            )
+        try:
+            await asyncio.wait([working])
+        except asyncio.CancelledError:
+            self.stop()
+            await asyncio.wait([working])
+            await self._close(working)
+            raise
+        finally:
+            if clock:
+                clock.cancel()
+        return await self._close(working)
+
+    def _open(self, prompt: UserMessage | None) -> None:
+        setup, session, context = self._setup, self._session, self._session.context
+        while session.journal.damage:
+            session.notify(f"The session's journal was damaged: {session.journal.damage.pop(0)}.")
+        self._answer_open_calls()
+        session.record(RunStart(model=setup.model.name, checks=self._checks))
+        files = self._context_files.above(setup.place.cwd) if self._context_files else []
+        system = system_prompt(setup.instructions, files, setup.place.cwd if setup.boundary else None)
+        tools = tuple(tool.spec for tool in setup.tools.values())
+        if (system, tools) != (context.prefix.system, context.prefix.tools):
+            change = "the roster changed" if tools != context.prefix.tools else "the instructions changed"
+            paths = tuple(file.path for file in files)
+            session.record(Prefix(system=system, tools=tools, files=paths, reason=change if context.messages else ""))
+        if self._context_files:
+            self._context_files.already_given(context.files)
+        if prompt:
+            session.record(prompt)
+
+    async def _work(self, prompt: UserMessage | None) -> None:
+        if self._stopped:
+            raise asyncio.CancelledError
+        for note in await self._setup.hooks.notes("run_start", prompt.text if prompt else ""):
+            self._loop.tell(note)
+        if self._answer:
+            self._loop.tell(self._answer.instruction)
+        await self._loop.run()
+
+    def _warm_up(self) -> None:
+        """The sandbox and the first snapshot get ready while the model thinks."""
+        tools, sandbox = self._setup.tools.values(), self._setup.place.own_sandbox
+        if sandbox and (self._checks or any(tool.needs_workspace for tool in tools)):
+            sandbox.start()
+        if self._changes and not all(tool.read_only for tool in tools):
+            self._changes.start()
+
+    def _answer_open_calls(self) -> None:
+        for result in self._session.context.unanswered():
+            self._session.record(result)
+
+    def _ending(self, working: asyncio.Task[None]) -> tuple[Status, str]:
+        if working.cancelled():
+            return self._stopped or ("aborted", "interrupted")
+        if (error := working.exception()) is not None:
+            known = isinstance(error, RiendaError)
+            return "limit" if isinstance(error, LimitReached) else "error", str(error) if known else _describe_bug(
+                error
+            )
+        status = self._verdict.status
+        failing = sum(not result.passed for result in self._verdict.results)
+        reasons = {
+            "failed": f"{plural(failing, 'check')} still failing",
+            "blocked": "something needed an approval, and nobody was there",
+            "unverified": "no check applied",
+        }
+        return status, reasons.get(status, "")
+
+    async def _close(self, working: asyncio.Task[None]) -> Result:
+        status, reason = self._ending(working)
+        self._answer_open_calls()
+        changes, sandbox = self._changes, self._setup.place.own_sandbox
+        if working.cancelled() or working.exception():
+            await self._verdict.look()
+        if changes:
+            await changes.close()
+        files = evidence.mark_tests(self._verdict.changed)
+        warnings = [*evidence.warnings(files, changes.blind if changes else None), *self._calls.obstacles]
+        if sandbox:
+            warnings, sandbox.warnings = warnings + sandbox.warnings, []
+        result = Result(
+            status=status,
+            reason=reason,
+            text=self._loop.text,
+            session=self._session.journal.id,
+            turns=self._budget.turns,
+            changed=[file.path for file in files],
+            files=files,
+            denied=self._approvals.denied,
+            checks=self._verdict.results,
+            usage=self._budget.usage,
+            sandbox=sandbox.tier if sandbox else None,
+            warnings=warnings,
+        )
+        result = self._session.record(result)
+        with contextlib.suppress(JournalError):  # the session has said so already
+            self._session.journal.sync()
+        return result
+
+
+def _describe_bug(error: BaseException) -> str:
+    import traceback
+
+    return "unexpected failure, which is a bug:\n" + "".join(traceback.format_exception(error)).rstrip()

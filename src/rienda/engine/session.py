@@ -1,0 +1,43 @@
+"""The one way in which anything is recorded or announced."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from rienda.core.events import Entry, Event, Notice
+from rienda.state.context import FOLDED, Context
+from rienda.state.journal import Journal
+from rienda.state.store import Store
+
+E = TypeVar("E", bound=Entry)
+Listener = Callable[[Event], object]
+
+
+class Session:
+    """A journal, the context folded from it, and whoever is watching."""
+
+    def __init__(self, journal: Journal, store: Store, listeners: list[Listener]) -> None:
+        self.journal = journal
+        self.store = store
+        self.context = Context(journal.branch(*FOLDED))
+        self.listeners = listeners
+
+    def record(self, entry: E) -> E:
+        was_in_trouble = self.journal.trouble
+        entry = self.journal.append(entry)
+        self.context.apply(entry)
+        if self.journal.trouble and not was_in_trouble:
+            self.notify(f"{self.journal.trouble}. It is kept in memory, and saved as soon as that works again.")
+        self.emit(entry)
+        return entry
+
+    def emit(self, event: Event) -> None:
+        """A view that fails is dropped. It never ends the run."""
+        for listener in tuple(self.listeners):
+            try:
+                listener(event)
+            except Exception as error:
+                self.listeners.remove(listener)
+                self.notify(f"A listener failed and was removed: {error!r}")
+
+    def notify(self, text: str) -> None:
+        self.emit(Notice(text=text))

@@ -1,0 +1,36 @@
+"""What a run is made of. The engine reads no settings and no environment: all of it is handed over here."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rienda.core.boundary import Boundary
+from rienda.core.entries import Check
+from rienda.core.events import Value
+from rienda.engine.approvals import Approver
+from rienda.engine.hooks import Hooks
+from rienda.engine.inbox import Inbox
+from rienda.engine.session import Session
+from rienda.environment.repository import Repository
+from rienda.instructions.context_files import ContextFiles
+from rienda.models.contract import Model
+from rienda.policy.limits import Limits
+from rienda.policy.rules import Policy
+from rienda.tools.contract import Place, Tool
+
+
+class Setup(Value, kw_only=True):
+    session: Session
+    model: Model
+    instructions: str
+    context_files: Callable[[], ContextFiles] | None
+    tools: Mapping[str, Tool[Any]]
+    place: Place
+    boundary: Boundary | None  # as it was configured; the sandbox adds the system and its private folders
+    repository: Repository | None
+    policy: Policy
+    limits: Limits
+    secrets: Mapping[str, str]
+    checks: tuple[Check, ...]
+    hooks: Hooks
+    inbox: Inbox
+    approver: Approver | None

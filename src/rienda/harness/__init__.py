@@ -1,0 +1,1 @@
+"""Reads the settings, settles trust, and assembles the public `Agent`."""

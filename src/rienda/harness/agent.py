@@ -1,0 +1,222 @@
+"""The public `Agent`: a session, and the few commands that every view sends to it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+
+from rienda.core.entries import Check, Result
+from rienda.core.errors import RiendaError, UsageError
+from rienda.core.events import Event
+from rienda.core.messages import AssistantMessage, Image, UserMessage
+from rienda.engine.approvals import Approver
+from rienda.engine.hooks import Extension
+from rienda.engine.inbox import Inbox
+from rienda.engine.run import Run
+from rienda.engine.session import Listener, Session
+from rienda.engine.setup import Setup
+from rienda.harness.assembly import Options, ToolChoice, assemble
+from rienda.harness.project import Project, existing_folder
+from rienda.harness.sessions import Opened, SessionChoice, open_session
+from rienda.harness.settings import combine, validated
+from rienda.models.contract import Model
+from rienda.models.providers import Thinking
+
+if TYPE_CHECKING:
+    from rienda.engine.answers import TypedAnswer
+
+T = TypeVar("T")
+Path = str | os.PathLike[str]
+
+
+class RunFailed(RiendaError):
+    """A run that was to give a typed answer did not succeed."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"the run ended as {result.status}: {result.reason}")
+        self.result = result
+
+
+class Agent:
+    """Use it with `async with`, which ends its sandbox and releases its session. docs/python.md has the arguments."""
+
+    def __init__(
+        self,
+        model: str | Model | None = None,
+        *,
+        thinking: Thinking | None = None,
+        workspace: Path | None = None,
+        tools: Sequence[ToolChoice] | None = None,
+        checks: Sequence[str | Check] = (),
+        instructions: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        journal: Path | None = None,
+        approver: Approver | None = None,
+        extensions: Sequence[Extension] = (),
+    ) -> None:
+        """Takes nothing from its surroundings but provider keys. `settings` has the keys of harness.toml."""
+        if isinstance(tools, str) or isinstance(checks, str):
+            raise UsageError("tools and checks are lists, not strings")
+        self._options = Options(
+            model=model,
+            thinking=thinking,
+            workspace=None if workspace is None else existing_folder(workspace),
+            tools=tools,
+            checks=checks,
+            instructions=instructions,
+            settings=combine([validated(settings or {}, "settings")]),
+            approver=approver,
+            extensions=extensions,
+        )
+        self._choice = SessionChoice(path=None if journal is None else os.path.abspath(journal))
+        self._inbox = Inbox()
+        self._listeners: list[Listener] = []
+        self._opened: Opened | None = None
+        self._setup: Setup | None = None
+        self._run: Run | None = None
+        self._busy = False
+        self._notices: list[str] = []
+
+    @classmethod
+    def from_project(
+        cls,
+        folder: Path = ".",
+        *,
+        workspace: Path | None = None,
+        config: Path | None = None,
+        settings: Mapping[str, Any] | None = None,
+        trust: bool = False,
+        session: SessionChoice | None = None,
+        context_files: bool = True,
+        extra_instructions: str = "",
+        **arguments: Any,
+    ) -> Self:
+        """The agent that the command line runs: with settings, context files and sessions from its surroundings."""
+        project = Project.find(folder, workspace=workspace, config=config, overrides=settings, trust=trust)
+        agent = cls(**arguments)
+        agent._options = agent._options.within(project, context_files, extra_instructions)
+        agent._choice = session or agent._choice
+        return agent
+
+    async def __aenter__(self) -> Self:
+        await self._open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @overload
+    async def run(self, prompt: str | None = None, *, images: Sequence[bytes] = ()) -> Result: ...
+    @overload
+    async def run(self, prompt: str, *, output: type[T], images: Sequence[bytes] = ()) -> T: ...
+    async def run(self, prompt: str | None = None, *, output: Any = None, images: Sequence[bytes] = ()) -> Any:
+        """Works until the model is done and the checks have spoken. With no prompt, it resumes interrupted work.
+
+        With `output` it returns the answer as that type, and raises RunFailed unless the run succeeded.
+        """
+        if output is None:
+            return await self._execute(prompt, images, None)
+        from rienda.engine.answers import TypedAnswer
+
+        answer = TypedAnswer(output)
+        if (result := await self._execute(prompt, images, answer)).status not in ("verified", "unverified"):
+            raise RunFailed(result)
+        return answer.value
+
+    async def stream(self, prompt: str | None = None, *, images: Sequence[bytes] = ()) -> AsyncGenerator[Event, None]:
+        """A run's events, of which the last is its Result. Closing the iterator early aborts the run."""
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        unsubscribe = self.subscribe(events.put_nowait)
+        running = asyncio.create_task(self.run(prompt, images=images))
+        running.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+            running.result()
+        finally:
+            unsubscribe()
+            running.cancel()
+            await asyncio.gather(running, return_exceptions=True)
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Calls `listener` with every event, until the returned function is called."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener) if listener in self._listeners else None
+
+    def steer(self, text: str) -> None:
+        """Sends a message that enters before the next request."""
+        self._inbox.steering.append(text)
+
+    def follow_up(self, text: str) -> None:
+        """Sends a message that enters when the run would otherwise end."""
+        self._inbox.follow_ups.append(text)
+
+    def abort(self) -> list[str]:
+        """Stops the run at once, and returns the messages that were still queued."""
+        if self._run:
+            self._run.stop()
+        return self._inbox.take_back()
+
+    async def close(self) -> None:
+        self.abort()
+        while self._run:
+            await asyncio.sleep(0.001)
+        setup, opened, self._setup, self._opened = self._setup, self._opened, None, None
+        async with contextlib.AsyncExitStack() as stack:
+            if opened:
+                stack.callback(opened.close)
+            if setup:
+                stack.push_async_callback(setup.model.close)
+                if sandbox := setup.place.own_sandbox:
+                    stack.push_async_callback(sandbox.close)
+
+    async def _open(self) -> Setup:
+        if self._setup is None:
+            opened = open_session(self._choice, self._options.project, self._options.workspace)
+            try:
+                session = Session(opened.journal, opened.store, self._listeners)
+                self._setup = await assemble(self._options, session, self._inbox)
+            except BaseException:
+                opened.close()
+                raise
+            self._opened = opened
+            self._notices = [*opened.notices, *self._options.notices()]
+        return self._setup
+
+    async def _execute(self, prompt: str | None, images: Sequence[bytes], answer: TypedAnswer[Any] | None) -> Result:
+        if self._busy:
+            raise UsageError("this agent is already running; use steer() or follow_up()")
+        self._busy = True
+        try:
+            setup = await self._open()
+            message = _message(prompt, images, setup.session)
+            while self._notices:
+                setup.session.notify(self._notices.pop(0))
+            self._run = Run(setup, answer)
+            return await self._run.execute(message)
+        finally:
+            self._run, self._busy = None, False
+
+
+def _message(prompt: str | None, images: Sequence[bytes], session: Session) -> UserMessage | None:
+    if prompt and prompt.strip():
+        return UserMessage(text=prompt, images=tuple(_attach(data, session) for data in images))
+    context = session.context
+    if not context.messages:
+        raise UsageError("the prompt is empty, and there is no earlier work to resume")
+    said_last = isinstance(context.messages[-1], AssistantMessage) and not context.unanswered()
+    return UserMessage(text="Continue.", source="harness") if said_last else None
+
+
+def _attach(data: bytes, session: Session) -> Image:
+    from rienda.tools.contract import ToolError
+    from rienda.tools.images import describe
+
+    try:
+        (picture,) = describe("An image", data).pictures
+    except ToolError as error:
+        raise UsageError(str(error)) from None
+    return Image(session.store.put_blob(picture.data), picture.media_type)

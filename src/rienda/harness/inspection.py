@@ -1,0 +1,37 @@
+"""A project's gate and sandbox without an agent, for the commands that only look."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from rienda.core.effects import Effect, Read, Write
+from rienda.core.errors import UsageError
+from rienda.environment.repository import find_repository
+from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
+from rienda.harness.project import Project
+from rienda.policy.gate import Decision, decide
+from rienda.policy.rules import Policy
+from rienda.tools.contract import Place
+from rienda.tools.shell_effects import effects_of
+
+
+@asynccontextmanager
+async def inspect_project(project: Project) -> AsyncIterator[tuple[Policy, Place]]:
+    """The sandbox is started, as it would be for a run."""
+    if (workspace := project.workspace) is None:
+        raise UsageError(f"{project.cwd} holds your home folder, which is too wide to be a workspace")
+    policy, repository = build_policy(project.settings, workspace), find_repository(workspace)
+    boundary = build_boundary(project.settings, policy, workspace, repository, project.folders.all, ())
+    sandbox = build_sandbox(project.settings, boundary, repository, None)
+    try:
+        await sandbox.ready()
+        yield policy, Place(project.cwd, sandbox)
+    finally:
+        await sandbox.close()
+
+
+def explain_call(policy: Policy, place: Place, tool: str, subject: str) -> Decision:
+    """`subject` is the command for bash, and the path for a file tool."""
+    if tool == "bash":
+        return decide(policy, place.sandbox.boundary, tool, effects_of(subject, place), place.sandbox.gap())
+    effect: Effect = Read(place.target(subject)) if tool == "read" else Write(place.target(subject))
+    return decide(policy, place.sandbox.boundary, tool, [effect], None)

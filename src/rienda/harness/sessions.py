@@ -1,0 +1,61 @@
+"""Which session an agent works in, and where its files go."""
+
+import contextlib
+import os
+
+from rienda.core.errors import UsageError
+from rienda.core.events import Value
+from rienda.harness.project import Project
+from rienda.state.journal import Journal, new_id
+from rienda.state.store import Store
+
+
+class SessionChoice(Value, kw_only=True):
+    """By default a new session, which a project keeps. `resume` and `fork` take an id, the start of one, or a path."""
+
+    latest: bool = False
+    resume: str | None = None
+    fork: str | None = None
+    keep: bool = True
+    path: str | None = None  # a journal of the caller's own, resumed if it exists
+
+
+class Opened(Value):
+    journal: Journal
+    store: Store
+    temporary: bool = False
+    notices: tuple[str, ...] = ()
+
+    def close(self) -> None:
+        self.journal.close()
+        with contextlib.suppress(OSError):
+            os.rmdir(self.store.artifacts(self.journal.id))  # only if it is empty
+        if self.temporary and os.path.exists(self.store.folder):
+            import shutil
+
+            shutil.rmtree(self.store.folder, ignore_errors=True)
+
+
+def open_session(choice: SessionChoice, project: Project | None, workspace: str | None) -> Opened:
+    if choice.path:
+        path = os.path.realpath(choice.path)
+        journal = Journal.open(path) if os.path.exists(path) else Journal.new(path, workspace=workspace)
+        return Opened(journal, Store(f"{path}.files"))
+    if project is None or not choice.keep:
+        import tempfile
+
+        folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"rienda-{new_id()}")
+        return Opened(Journal.new(workspace=workspace), Store(folder), temporary=True)
+    store = project.store
+    if choice.fork is not None:
+        return Opened(store.fork(store.find(choice.fork)), store)
+    if choice.resume is not None:
+        journal = Journal.open(store.find(choice.resume))
+        if journal.header.workspace not in (None, workspace) and os.path.isdir(journal.header.workspace or ""):
+            journal.close()
+            raise UsageError(f"that session works in {journal.header.workspace}; resume it there, or --fork it")
+        return Opened(journal, store)
+    if choice.latest and (sessions := store.sessions()):
+        return Opened(Journal.open(sessions[0]), store)
+    notices = ("There is no session to continue here, so this is a new one.",) if choice.latest else ()
+    return Opened(store.new_session(workspace), store, notices=notices)

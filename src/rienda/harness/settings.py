@@ -1,0 +1,171 @@
+"""harness.toml: its keys, and how its layers combine."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.events import Value
+from rienda.environment.host import read_regular
+from rienda.models.select import ModelSettings
+from rienda.policy.limits import Limits
+from rienda.policy.rules import Mode, Rule
+from rienda.tools import roster
+
+FILE_NAME = "harness.toml"
+Layer = dict[str, Any]
+TierChoice = Literal["auto", "bubblewrap", "landlock", "off"]
+
+_LARGEST = 1 << 20
+_ADD_UP = {("policy", "deny"), ("policy", "ask"), ("policy", "protected"), ("tools", "exclude")}
+
+
+class _Table(Value, forbid_unknown_fields=True):
+    pass
+
+
+class ToolSettings(_Table):
+    roster: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+
+
+class PolicySettings(_Table):
+    mode: Mode = "auto"
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
+
+
+class SandboxSettings(_Table):
+    tier: TierChoice = "auto"
+    readable: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    network: tuple[str, ...] = ()
+
+
+class CheckSettings(_Table):
+    run: str
+    name: str = ""
+    paths: tuple[str, ...] = ()
+
+
+class WorkspaceSettings(_Table):
+    setup: str | None = None
+
+
+class Settings(_Table):
+    roles: dict[str, str] = {}  # noqa: RUF012
+    models: dict[str, ModelSettings] = {}  # noqa: RUF012
+    tools: ToolSettings = ToolSettings()
+    policy: PolicySettings = PolicySettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    limits: Limits = Limits()
+    checks: tuple[CheckSettings, ...] = ()
+    workspace: WorkspaceSettings = WorkspaceSettings()
+
+
+def read_layer(path: str, *, required: bool = False) -> Layer:
+    if not required and not os.path.lexists(path):
+        return {}
+    import tomllib
+
+    try:
+        layer = tomllib.loads(read_regular(os.path.realpath(path), _LARGEST).decode("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    return validated(layer, path)
+
+
+def validated(layer: Mapping[str, Any], origin: str) -> Layer:
+    """Checks one layer by itself, so that an error can name where it is."""
+    try:
+        settings = msgspec.convert(layer, Settings)
+        policy = settings.policy
+        for text in (*policy.allow, *policy.ask, *policy.deny):
+            _require_plausible(Rule.parse(text, "/", "/"))
+        roster.adjust(roster.DEFAULT, settings.tools.roster or ())
+        names = [check.name or check.run for check in settings.checks]
+        if any(not check.run.strip() for check in settings.checks) or len(set(names)) < len(names):
+            raise UsageError("each check needs a command to run, and a name of its own")
+        if any(
+            not path.strip() for path in (*policy.protected, *settings.sandbox.readable, *settings.sandbox.writable)
+        ):
+            raise UsageError("a path is empty")
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{origin}: {_explain(error, layer)}") from None
+    except UsageError as error:
+        raise UsageError(f"{origin}: {error}") from None
+    return dict(layer)
+
+
+def _require_plausible(rule: Rule) -> None:
+    """A rule may name a tool that is not built in. One that nearly names a built-in tool would silently never match."""
+    if rule.name not in roster.BUILT_IN and "*" not in rule.name:
+        from difflib import get_close_matches
+
+        if near := get_close_matches(rule.name.lower(), roster.BUILT_IN, n=1, cutoff=0.75):
+            raise UsageError(f"the rule {rule.text!r} names no tool; did you mean {near[0]!r}?")
+
+
+def _explain(error: msgspec.ValidationError, layer: Mapping[str, Any]) -> str:
+    for table, key, valid in _unknown_keys(layer, msgspec.inspect.type_info(Settings), ""):
+        homes = [
+            f"{f.name}.{key}"
+            for f in msgspec.structs.fields(Settings)
+            if key in getattr(f.type, "__struct_fields__", ())
+        ]
+        return f"unknown key {table + key!r}; {f'did you mean {homes[0]!r}?' if homes else did_you_mean(key, valid)}"
+    problem, _, place = str(error).partition(" - at `$.")
+    if choices := {"policy.mode`": Mode, "sandbox.tier`": TierChoice}.get(place):
+        problem += f"; expected one of: {', '.join(get_args(choices))}"
+    return f"{place.rstrip('`')}: {problem}" if place else problem
+
+
+def _unknown_keys(value: Any, kind: Any, table: str) -> Iterable[tuple[str, str, list[str]]]:
+    info = msgspec.inspect
+    if isinstance(kind, info.UnionType):
+        for choice in kind.types:
+            yield from _unknown_keys(value, choice, table)
+    elif isinstance(kind, info.VarTupleType) and isinstance(value, list | tuple):
+        for item in value:
+            yield from _unknown_keys(item, kind.item_type, table)
+    elif isinstance(kind, info.DictType | info.StructType) and isinstance(value, Mapping):
+        fields = {field.name: field.type for field in kind.fields} if isinstance(kind, info.StructType) else None
+        for key, item in value.items():
+            if fields is not None and key not in fields:
+                yield table, key, list(fields)
+            else:
+                yield from _unknown_keys(item, fields[key] if fields else kind.value_type, f"{table}{key}.")  # type: ignore[union-attr]
+
+
+def combine(layers: Iterable[Layer]) -> Settings:
+    """The last layer wins, except that restrictions add up, checks merge by name, and a roster may adjust the last."""
+    merged: Layer = {}
+    for layer in layers:
+        for name, table in layer.items():
+            if name == "checks":
+                checks = {check.get("name") or check["run"]: check for check in (*merged.get(name, ()), *table)}
+                merged[name] = list(checks.values())
+                continue
+            current = merged.setdefault(name, {})
+            for key, value in table.items():
+                current[key] = _combined((name, key), current.get(key), value)
+    return msgspec.convert(merged, Settings)
+
+
+def _combined(key: tuple[str, str], earlier: Any, later: Any) -> Any:
+    if key in _ADD_UP:
+        return [*(earlier or ()), *later]
+    if key == ("tools", "roster"):
+        return roster.adjust(roster.DEFAULT if earlier is None else earlier, later)
+    return {**(earlier or {}), **later} if key[0] == "models" else later

@@ -1,0 +1,89 @@
+"""A project's settings may tighten the harness freely. To loosen it they need trust, which is tied to their content."""
+
+import contextlib
+import os
+from typing import Any
+
+import msgspec
+
+from rienda.core.events import Value
+from rienda.harness.settings import Layer, Settings
+from rienda.state.store import write_private
+from rienda.tools import roster
+
+_FORMAT = 1
+_ALWAYS_TIGHTER = {"policy.deny", "policy.ask", "policy.protected", "tools.exclude"}
+
+
+class Split(Value):
+    """`loosening` holds each key that needs trust, by its dotted name."""
+
+    tightening: Layer
+    loosening: dict[str, Any]
+
+
+def split(project: Layer, user: Settings, sandboxed: bool) -> Split:
+    """Checks need no trust only because they run in the sandbox, and only if they replace none of the user's."""
+    tightening: Layer = {}
+    loosening: dict[str, Any] = {}
+    taken = {check.name or check.run for check in user.checks}
+    for name, table in project.items():
+        if name == "checks":
+            safe = sandboxed and taken.isdisjoint(check.get("name") or check["run"] for check in table)
+            (tightening if safe else loosening)[name] = table
+            continue
+        for key, value in table.items():
+            if _tightens(name, key, value, user):
+                tightening.setdefault(name, {})[key] = value
+                continue
+            loosening[f"{name}.{key}"] = value
+            if (name, key) == ("tools", "roster") and (removed := _removed(value, user)):
+                tightening.setdefault(name, {})[key] = [f"-{tool}" for tool in removed]
+    return Split(tightening, loosening)
+
+
+def _tightens(table: str, key: str, value: Any, user: Settings) -> bool:
+    if table == "limits":
+        current = getattr(user.limits, key)
+        return current is None or bool(value <= current)
+    if (table, key) == ("tools", "roster"):
+        return set(roster.adjust(_roster(user), value)) <= set(_roster(user))
+    unchanged = table in ("policy", "sandbox") and msgspec.to_builtins(getattr(getattr(user, table), key)) in (
+        value,
+        (*value,),
+    )
+    return f"{table}.{key}" in _ALWAYS_TIGHTER or unchanged
+
+
+def _roster(user: Settings) -> tuple[str, ...]:
+    return roster.DEFAULT if user.tools.roster is None else user.tools.roster
+
+
+def _removed(change: list[str], user: Settings) -> list[str]:
+    return [name for name in _roster(user) if name not in roster.adjust(_roster(user), change)]
+
+
+class Trust:
+    """What the person has trusted in one project. It is kept outside the workspace."""
+
+    def __init__(self, project_data: str) -> None:
+        self._path = os.path.join(project_data, "trust.json")
+
+    def covers(self, loosening: dict[str, Any]) -> bool:
+        """Whether every key has exactly the value that was trusted."""
+        with contextlib.suppress(OSError, ValueError), open(self._path, "rb") as file:
+            record = msgspec.json.decode(file.read(), type=_Record)
+            return record.version == _FORMAT and all(record.keys.get(key) == value for key, value in loosening.items())
+        return False
+
+    def grant(self, loosening: dict[str, Any]) -> None:
+        write_private(self._path, msgspec.json.encode(_Record(_FORMAT, loosening)))
+
+    def revoke(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self._path)
+
+
+class _Record(Value):
+    version: int
+    keys: dict[str, Any]

@@ -1,0 +1,1 @@
+"""Projections of a session's events. None holds agent logic."""

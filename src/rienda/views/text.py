@@ -1,0 +1,54 @@
+"""`-p`: the answer on standard output; progress and evidence on standard error."""
+
+import contextlib
+import os
+
+from rienda.core.entries import CallStart, Checked, RequestFailed, Reset, Result, RunStart
+from rienda.core.events import Event, Notice
+from rienda.core.messages import ToolResult
+from rienda.core.text import inert, one_line, scrub
+from rienda.views.evidence import Style, evidence_lines
+from rienda.views.json_lines import write_all
+
+
+class TextView:
+    def __init__(self) -> None:
+        self._style = Style(colour=os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+        self._started: set[str] = set()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Result):
+            if event.text:
+                answer = inert(event.text) if os.isatty(1) else event.text
+                _write(1, answer.rstrip("\n"))
+            _write(2, "\n".join(["", *evidence_lines(event, self._style)]))
+        elif line := self._progress(event):
+            _write(2, line)
+
+    def _progress(self, event: Event) -> str | None:
+        style = self._style
+        match event:
+            case RunStart():
+                return style.dim(f"model {event.model}")
+            case Notice():
+                return style.plain(event.text)
+            case CallStart():
+                self._started.add(event.call_id)
+                return style.dim(f"{event.name} {one_line(event.subject)}")
+            case ToolResult(error=True):
+                # A command's reason for failing comes last; a refusal's, first.
+                lines = event.text.strip().split("\n")
+                reason = lines[-1] if event.name == "bash" and event.call_id in self._started else lines[0]
+                return style.dim(f"  {event.name}: {one_line(reason, 160)}")
+            case RequestFailed(retry_in=float(delay)):
+                return style.warn(f"{event.error}; trying again in {delay:g} s")
+            case Reset():
+                return style.warn(f"Earlier messages were trimmed: {event.reason}")
+            case Checked():
+                return "\n".join(style.dim(f"  {r.name}: {'passed' if r.passed else 'failed'}") for r in event.results)
+        return None
+
+
+def _write(fd: int, line: str) -> None:
+    with contextlib.suppress(OSError):  # nobody is reading; the exit code still tells
+        write_all(fd, scrub(line).encode() + b"\n")
