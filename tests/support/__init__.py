@@ -1,0 +1,1 @@
+"""What the tests share. Only the model is a stand-in: sandbox, git, files and sockets are real."""
