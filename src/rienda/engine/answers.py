@@ -54,6 +54,5 @@ def _candidates(text: str) -> Iterator[str]:
     """Models wrap JSON in a fence, or in a sentence."""
     yield text
     yield from reversed(re.findall(r"```\w*\n(.*?)```", text, re.DOTALL))
-    for opening, closing in ("{}", "[]"):
-        if 0 <= (start := text.find(opening)) < (end := text.rfind(closing)):
-            yield text[start : end + 1]
+    spans = sorted((text.find(opening), text.rfind(closing)) for opening, closing in ("{}", "[]"))
+    yield from (text[start : end + 1] for start, end in spans if 0 <= start < end)

@@ -77,7 +77,7 @@ class Agent:
         self._opened: Opened | None = None
         self._setup: Setup | None = None
         self._run: Run | None = None
-        self._busy = False
+        self._turn = asyncio.Lock()  # one run at a time; another waits for it
         self._notices: list[str] = []
 
     @classmethod
@@ -129,15 +129,13 @@ class Agent:
     async def stream(self, prompt: str | None = None, *, images: Sequence[bytes] = ()) -> AsyncGenerator[Event, None]:
         """A run's events, of which the last is its Result. Closing the iterator early aborts the run."""
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        unsubscribe = self.subscribe(events.put_nowait)
-        running = asyncio.create_task(self.run(prompt, images=images))
+        running = asyncio.create_task(self._execute(prompt, images, None, events.put_nowait))
         running.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():
                 yield event
             running.result()
         finally:
-            unsubscribe()
             running.cancel()
             await asyncio.gather(running, return_exceptions=True)
 
@@ -162,10 +160,8 @@ class Agent:
 
     async def close(self) -> None:
         self.abort()
-        while self._run:
-            await asyncio.sleep(0.001)
-        setup, opened, self._setup, self._opened = self._setup, self._opened, None, None
-        async with contextlib.AsyncExitStack() as stack:
+        async with self._turn, contextlib.AsyncExitStack() as stack:
+            setup, opened, self._setup, self._opened = self._setup, self._opened, None, None
             if opened:
                 stack.callback(opened.close)
             if setup:
@@ -186,19 +182,26 @@ class Agent:
             self._notices = [*opened.notices, *self._options.notices()]
         return self._setup
 
-    async def _execute(self, prompt: str | None, images: Sequence[bytes], answer: TypedAnswer[Any] | None) -> Result:
-        if self._busy:
-            raise UsageError("this agent is already running; use steer() or follow_up()")
-        self._busy = True
-        try:
+    async def _execute(
+        self,
+        prompt: str | None,
+        images: Sequence[bytes],
+        answer: TypedAnswer[Any] | None,
+        listener: Listener | None = None,
+    ) -> Result:
+        async with self._turn:
             setup = await self._open()
             message = _message(prompt, images, setup.session)
-            while self._notices:
-                setup.session.notify(self._notices.pop(0))
-            self._run = Run(setup, answer)
-            return await self._run.execute(message)
-        finally:
-            self._run, self._busy = None, False
+            unsubscribe = self.subscribe(listener) if listener else None
+            try:
+                while self._notices:
+                    setup.session.notify(self._notices.pop(0))
+                self._run = Run(setup, answer)
+                return await self._run.execute(message)
+            finally:
+                self._run = None
+                if unsubscribe:
+                    unsubscribe()
 
 
 def _message(prompt: str | None, images: Sequence[bytes], session: Session) -> UserMessage | None:

@@ -140,10 +140,11 @@ class Journal:
         return copy
 
     def close(self) -> None:
-        if self._fd is not None:
+        if self._records:
             self._flush()
+        if self._fd is not None:
             os.close(self._fd)
-            self._fd = self.path = None
+        self._fd = self.path = None
 
     def _active(self) -> list[_Record]:
         chain, at = [], self.head
