@@ -11,16 +11,20 @@ from rienda.core.entries import RequestFailed, Reset
 from rienda.core.errors import LimitReached
 from rienda.core.events import ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Call, Part, Text, ToolResult
+from rienda.core.text import to_json
 from rienda.core.usage import BYTES_PER_TOKEN, Usage
 from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.models.contract import Draft, ModelError, Request
 from rienda.policy.limits import Budget
+from rienda.state.context import Context
 from rienda.state.journal import new_id
 
 _FIRST_DELAY, _LONGEST_DELAY, _LONGEST_ASKED_DELAY = 0.5, 30.0, 300.0
 _RETRIES_WHEN_UNREACHABLE = 3
 _WORTH_PRUNING = 500  # characters
+# What a provider may add to the text of a prompt: for an image, around a message, and to explain tools.
+_MOST_IMAGE_TOKENS, _FRAMING_TOKENS, _TOOL_PREAMBLE_TOKENS = 5_000, 16, 500
 
 
 class Replies:
@@ -50,12 +54,7 @@ class Replies:
                 return self._record(draft, self._with_unique_ids(draft.parts))
 
     def _request(self) -> Request:
-        context, session, cap = self._session.context, self._session, None
-        if tariff := self._model.tariff:
-            price, tokens = tariff.price(context.tokens), context.tokens
-            # A cache can always miss, so the prompt is budgeted at its full price.
-            dearest = max(price.cost(Usage(input=tokens)), price.cost(Usage(cache_write=tokens)))
-            cap = self._budget.affordable_output(dearest, price.output / 1e6)
+        context, session = self._session.context, self._session
         return Request(
             context.prefix,
             context.messages,
@@ -63,8 +62,17 @@ class Replies:
             session.journal.id,
             lambda image: session.store.blob(image.digest),
             self._setup.limits.idle_seconds,
-            cap,
+            self._affordable_output(),
         )
+
+    def _affordable_output(self) -> int | None:
+        """Under a spend limit, the reply gets what is left if the prompt costs the most that it can."""
+        if self._setup.limits.usd is None or self._model.tariff is None:
+            return None
+        tokens = _most_prompt_tokens(self._session.context, self._model.name)
+        price = self._model.tariff.price(tokens)
+        dearest = max(price.cost(Usage(input=tokens)), price.cost(Usage(cache_write=tokens)))  # a cache can miss
+        return self._budget.affordable_output(dearest, price.output / 1e6)
 
     def _draft(self, said: list[str]) -> Draft:
         def on_text(text: str) -> None:
@@ -134,6 +142,23 @@ class Replies:
         if error.kind == "rejected" and about_images:
             return Reset(reason="the provider rejected an image", drop_images=True)
         return None
+
+
+def _most_prompt_tokens(context: Context, model: str) -> int:
+    """The provider's last count, and a token for each byte since: no text is denser than that."""
+    prefix, tokens = context.prefix, 0
+    for message in reversed(context.messages):
+        if not isinstance(message, AssistantMessage):
+            tokens += len(message.text.encode(errors="replace")) + len(message.images) * _MOST_IMAGE_TOKENS
+        elif message.model == model and not message.estimated:
+            tokens += message.usage.prompt + message.usage.output
+            if message.seq > prefix.seq:
+                return tokens
+            break
+        else:
+            tokens += len(to_json(message.parts))
+        tokens += _FRAMING_TOKENS
+    return tokens + len(to_json((prefix.system, prefix.tools))) + _TOOL_PREAMBLE_TOKENS * bool(prefix.tools)
 
 
 def _delay(error: ModelError, failures: int, retries: int) -> float | None:

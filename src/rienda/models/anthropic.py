@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
 
 from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
 from rienda.core.text import scrub, to_json
 from rienda.core.usage import Usage
 from rienda.models.contract import Draft, ModelError, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import NO_IMAGE, HttpModel, Json, Reader, stream_cut, valid_arguments
+from rienda.models.wire import NO_IMAGE, USUAL_MAX_OUTPUT, HttpModel, Json, Reader, stream_cut, valid_arguments
 
 _CACHE = {"type": "ephemeral"}
 _STOPS: dict[str, Stop] = {
@@ -35,7 +36,7 @@ class MessagesModel(HttpModel):
         return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
 
     def fields(self, request: Request) -> Json:
-        prefix, max_tokens = request.prefix, self.max_output(request)
+        prefix, max_tokens = request.prefix, self.max_output(request) or USUAL_MAX_OUTPUT
         # The top-level marker follows the end of the conversation, so no message ever has to change.
         fields: Json = {"model": self.model_id, "stream": True, "max_tokens": max_tokens, "cache_control": _CACHE}
         if prefix.tools:
@@ -54,7 +55,7 @@ class MessagesModel(HttpModel):
             fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
         return fields
 
-    def user(self, message: UserMessage, request: Request, after_results: bool) -> Iterator[Json]:
+    def user(self, message: UserMessage, request: Request, last_role: str) -> Iterator[Json]:
         yield {"role": "user", "content": self._blocks(message.text, message.images, request)}
 
     def _blocks(self, text: str, images: Sequence[Image], request: Request) -> list[Json]:
@@ -103,10 +104,10 @@ class _Delta(Struct, gc=False):
 
 
 class _Usage(Struct):
-    input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    output_tokens: int | None = None
+    input: int | None = field(default=None, name="input_tokens")
+    cache_read: int | None = field(default=None, name="cache_read_input_tokens")
+    cache_write: int | None = field(default=None, name="cache_creation_input_tokens")
+    output: int | None = field(default=None, name="output_tokens")
 
 
 class _Start(Struct):
@@ -131,13 +132,12 @@ class _Block(Struct):
     def part(self) -> Part | None:
         kind, content = self.start.get("type"), scrub("".join(self.pieces))
         if kind == "text":
-            return Text(self.start.get("text", "") + content)
+            return Text(content)
         if kind == "tool_use":
             arguments = content or to_json(self.start.get("input") or {}).decode()
-            return Call(self.start.get("id") or "", self.start.get("name") or "", arguments)
+            return Call(scrub(self.start.get("id") or ""), scrub(self.start.get("name") or ""), arguments)
         if kind == "thinking":
-            signature = (self.start.get("signature") or "") + self.signature
-            return Reasoning(self.start.get("thinking", "") + content, {"type": kind, "signature": signature})
+            return Reasoning(content, {"type": kind, "signature": (self.start.get("signature") or "") + self.signature})
         return Reasoning("", self.start) if kind == "redacted_thinking" else None
 
 
@@ -148,6 +148,8 @@ class _MessagesReader(Reader[_Frame]):
         super().__init__(draft)
         self._blocks: dict[int, _Block] = {}
         self._stop_reason = ""
+        self._stopped = False
+        self._usage = Usage()
 
     def take(self, frame: _Frame) -> None:
         delta = frame.delta
@@ -160,12 +162,15 @@ class _MessagesReader(Reader[_Frame]):
                 self.draft.received += len(delta.partial_json)
             block.pieces.append(delta.text or delta.thinking or delta.partial_json or "")
             block.signature += delta.signature or ""
-        elif frame.content_block:
-            self._blocks[frame.index] = _Block(frame.content_block, [])
+        elif start := frame.content_block:
+            text, thinking = start.get("text") or "", start.get("thinking") or ""
+            self._blocks[frame.index] = _Block(start, [text or thinking])
+            self.text.append(text)
+            self.reasoning.append(thinking)
         elif frame.error:
             raise stream_failure(frame.error)
         elif frame.type == "message_stop":
-            self.ended = True
+            self.ended = self._stopped = True
         else:
             self._stop_reason = (delta and delta.stop_reason) or self._stop_reason
             if usage := frame.usage or (frame.message and frame.message.usage):
@@ -173,12 +178,13 @@ class _MessagesReader(Reader[_Frame]):
 
     def _count(self, usage: _Usage) -> None:
         """Counts are cumulative, and a later frame leaves out those that have not changed."""
-        known = msgspec.structs.astuple(self.draft.usage or Usage())
-        counts = (old if new is None else new for old, new in zip(known, msgspec.structs.astuple(usage), strict=False))
-        self.draft.usage = Usage(*counts)
+        counts = {name: count for name, count in asdict(usage).items() if count is not None}
+        self._usage = replace(self._usage, **counts)
+        if self._usage.prompt:  # a gateway that does not count sends zeros
+            self.draft.usage = self._usage
 
     def finish(self) -> None:
-        if not self.ended:
+        if not self._stopped:
             raise stream_cut()
         if self._stop_reason in _BROKEN_OFF:
             raise ModelError(f"the provider broke off the reply ({self._stop_reason})", "transient")

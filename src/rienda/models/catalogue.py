@@ -7,10 +7,12 @@ a price that it announces takes effect.
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import time
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import msgspec
 
@@ -27,21 +29,26 @@ class Facts(Value):
     expires: float | None = None
 
 
+class _Cached(Value):
+    key: str  # the question, and which installation of the package answered it
+    facts: Facts
+
+
 def look_up(provider: str, model: str, cache_folder: str | None) -> Facts:
     spec = find_spec("genai_prices")
     if cache_folder is None or spec is None or spec.origin is None:
         return _ask_catalogue(provider, model)
-    name = f"{provider}-{model.encode().hex()[:160]}-{os.stat(spec.origin).st_mtime_ns}.v1.json"
-    path = os.path.join(cache_folder, name)
-    with contextlib.suppress(OSError, msgspec.DecodeError), open(path, "rb") as cached:
-        facts = msgspec.json.decode(cached.read(), type=Facts)
-        if facts.expires is None or time.time() < facts.expires:
-            return facts
+    key = f"{provider}/{model!a} {os.stat(spec.origin).st_mtime_ns}"
+    path = os.path.join(cache_folder, f"{provider}-{quote(model, safe='', errors='replace')[:200]}.v1.json")
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+        cached = msgspec.json.decode(file.read(), type=_Cached)
+        if cached.key == key and time.time() < (cached.facts.expires or math.inf):
+            return cached.facts
     facts = _ask_catalogue(provider, model)
     with contextlib.suppress(OSError):
         os.makedirs(cache_folder, mode=0o700, exist_ok=True)
         with open(path, "wb") as cache:
-            cache.write(msgspec.json.encode(facts))
+            cache.write(msgspec.json.encode(_Cached(key, facts)))
     return facts
 
 

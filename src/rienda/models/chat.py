@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
-from rienda.core.text import scrub, to_json
+from rienda.core.text import from_json, scrub, to_json
 from rienda.core.usage import Usage
 from rienda.models.contract import Draft, ModelError, Request
 from rienda.models.failures import stream_failure
@@ -35,8 +35,8 @@ class ChatModel(HttpModel):
             fields["prompt_cache_key"] = request.session
         if self._is(provider.cache_control):
             fields["cache_control"] = {"type": "ephemeral"}
-        if request.max_output:
-            fields[provider.max_output_field] = self.max_output(request)
+        if max_output := self.max_output(request):
+            fields[provider.max_output_field] = max_output
         if effort := "off" if tools and self._is(provider.no_reasoning_with_tools) else self.thinking:
             level = "none" if effort == "off" else effort
             fields |= (
@@ -54,8 +54,8 @@ class ChatModel(HttpModel):
     def opening(self, request: Request) -> list[Json]:
         return [{"role": "system", "content": request.prefix.system}] if request.prefix.system else []
 
-    def user(self, message: UserMessage, request: Request, after_results: bool) -> Iterator[Json]:
-        if after_results and self.provider.no_user_after_tool:
+    def user(self, message: UserMessage, request: Request, last_role: str) -> Iterator[Json]:
+        if last_role == "tool" and self.provider.no_user_after_tool:
             yield {"role": "assistant", "content": "Noted."}
         yield {"role": "user", "content": self._content(message.text, message.images, request)}
 
@@ -84,7 +84,7 @@ class ChatModel(HttpModel):
         for result in results:
             yield {"role": "tool", "tool_call_id": self.wire_id(result.call_id), "content": result.text}
         if images := tuple(image for result in results for image in result.images):
-            yield from self.user(UserMessage(text="The images from those calls:", images=images), request, True)
+            yield from self.user(UserMessage(text="The images from those calls:", images=images), request, "tool")
 
     def reader(self, draft: Draft) -> Reader[Any]:
         return _ChatReader(draft)
@@ -123,6 +123,7 @@ class _Cached(Struct):
 class _Usage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_cache_hit_tokens: int | None = None
     prompt_tokens_details: _Cached | None = None
 
@@ -131,12 +132,30 @@ class _Chunk(Struct, gc=False):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     error: Any = None
+    message: Any = None  # some servers send an error's fields at the top level
+    code: Any = None
 
 
 class _OpenCall(Struct):
     id: str
     name: str
     arguments: list[str]
+
+    def is_followed_by(self, call_id: str | None, name: str | None) -> bool:
+        """Whether a delta in this call's place starts another: some servers give all calls one index, or none."""
+        if not (name and self.name):
+            return False
+        if call_id or self.id:
+            return bool(call_id and self.id) and call_id != self.id
+        return name != self.name or self._is_whole()
+
+    def _is_whole(self) -> bool:
+        try:
+            return (
+                "".join(self.arguments[-2:]).rstrip().endswith("}") and from_json("".join(self.arguments)) is not None
+            )
+        except ValueError:
+            return False
 
 
 class _ChatReader(Reader[_Chunk]):
@@ -157,14 +176,18 @@ class _ChatReader(Reader[_Chunk]):
             self._count(frame.usage)
         if frame.error:
             raise stream_failure(frame.error)
-        for choice in frame.choices or ():
+        if not frame.choices:
+            if frame.message:
+                raise stream_failure({"message": frame.message, "code": frame.code})
+            return
+        for choice in frame.choices:
             if choice.finish_reason:
                 self._finish_reason = choice.finish_reason
             if (delta := choice.delta) is None:
                 continue
             if content := delta.content or delta.refusal:
                 if not isinstance(content, str):
-                    content = "".join(part.get("text", "") for part in content if part.get("type") == "text")
+                    content = "".join(str(part.get("text") or "") for part in content if part.get("type") == "text")
                 self._said.append(content)
                 self.text.append(content)
             if thought := delta.reasoning_content or delta.reasoning:
@@ -182,7 +205,9 @@ class _ChatReader(Reader[_Chunk]):
         read, written = details.cached_tokens or usage.prompt_cache_hit_tokens or 0, details.cache_write_tokens or 0
         if usage.prompt_tokens:
             fresh = max(0, usage.prompt_tokens - read - written)
-            self.draft.usage = Usage(fresh, read, written, usage.completion_tokens or 0)
+            # Some providers bill reasoning, but count it only in the total.
+            output = max(usage.completion_tokens or 0, (usage.total_tokens or 0) - usage.prompt_tokens)
+            self.draft.usage = Usage(fresh, read, written, output)
 
     def _add_details(self, details: list[Json]) -> None:
         for detail in details:
@@ -197,8 +222,9 @@ class _ChatReader(Reader[_Chunk]):
     def _add_to_call(self, position: int, delta: _CallDelta) -> None:
         index = position if delta.index is None else delta.index
         call, function = self._by_index.get(index), delta.function or _Function()
-        # Some servers give every call the same index, or none: a new id, or else a new name, starts the next one.
-        if call is None or (function.name and call.name and self._is_next(call, delta)):
+        if delta.index is None and delta.id:
+            call = next((known for known in self._calls if known.id == delta.id), call)
+        if call is None or call.is_followed_by(delta.id, function.name):
             call = self._by_index[index] = _OpenCall("", "", [])
             self._calls.append(call)
         call.id = call.id or delta.id or ""
@@ -208,14 +234,10 @@ class _ChatReader(Reader[_Chunk]):
             call.arguments.append(piece)
             self.draft.received += len(piece)
 
-    @staticmethod
-    def _is_next(call: _OpenCall, delta: _CallDelta) -> bool:
-        return delta.id != call.id if delta.id else delta.index is None
-
     def finish(self) -> None:
         if self._finish_reason in _BROKEN_OFF:
             raise ModelError(f"the provider broke off the reply ({self._finish_reason})", "transient")
-        if self._finish_reason is None and not self.ended:
+        if self._finish_reason is None and not (self.ended and (self._said or self._calls)):
             raise stream_cut()
         parts: list[Part] = []
         if self._thought or self._details:
@@ -225,6 +247,6 @@ class _ChatReader(Reader[_Chunk]):
             parts.append(Reasoning(scrub("".join(self._thought)), opaque))
         if self._said:
             parts.append(Text(scrub("".join(self._said))))
-        parts += [Call(call.id, call.name, scrub("".join(call.arguments))) for call in self._calls]
+        parts += [Call(scrub(call.id), scrub(call.name), scrub("".join(call.arguments))) for call in self._calls]
         self.draft.parts = tuple(parts)
         self.draft.stop = _STOPS.get(self._finish_reason or "", "done")

@@ -16,7 +16,7 @@ from rienda.models.select import ModelSettings, NotDownloaded
 
 DEFAULT_REPOSITORY = "Qwen/Qwen3-4B-GGUF"
 DEFAULT_FILE = "Qwen3-4B-Q4_K_M.gguf"
-DEFAULT_DESCRIPTION = "Qwen3-4B (about 2.5 GB, from huggingface.co)"
+DEFAULT_DESCRIPTION = "Qwen3-4B (about 2.5 GB, from Hugging Face)"
 _CONTEXT = 16_384
 
 # Small models that batch calls guess at results they have not seen, so they get one call a turn.
@@ -63,10 +63,10 @@ def download() -> str:
 async def open_embedded(name: str, settings: ModelSettings, thinking: Thinking | None) -> EmbeddedModel:
     """`name` is `local`, `local/PATH` or a path that ends in .gguf."""
     _require_extra()
-    path = settings.path or downloaded() if name == "local" else name.removeprefix("local/")
+    path = ("" if name == "local" else name.removeprefix("local/")) or settings.path or downloaded()
     if path is None:
         raise NotDownloaded(f"{DEFAULT_DESCRIPTION} is not here yet: run `rienda download`, or pass --model FILE.gguf")
-    path = os.path.expanduser(path)
+    _require_gguf(path := os.path.expanduser(path))
     key, context = secrets.token_hex(24), settings.context or _CONTEXT
     server = await asyncio.to_thread(_serve, path, _template(path, settings), context, key)
     model_id, url = os.path.basename(path).removesuffix(".gguf"), f"{server.listening_address}/v1"
@@ -87,18 +87,24 @@ def _template(path: str, settings: ModelSettings) -> str:
         raise UsageError(f"the chat template cannot be read: {error}") from None
 
 
-def _serve(path: str, template: str, context: int, key: str) -> Any:
+def _require_gguf(path: str) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise UsageError(f"{path} is not a file")
     try:
         with open(path, "rb") as file:
             if file.read(4) != b"GGUF":
                 raise UsageError(f"{path} is not a GGUF model")
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def _serve(path: str, template: str, context: int, key: str) -> Any:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path, params.chat_template, params.use_jinja = path, template, True
     params.n_ctx, params.n_parallel, params.offline, params.verbosity = context, 1, True, 0
+    params.n_batch = params.n_ubatch = 256  # an abort has to wait for the batch that is under way
     # By default the server has no key and answers any web page.
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
     params.cors_origins, params.ui = "https://rienda.invalid", False

@@ -15,7 +15,14 @@ _OVERFLOW = (
     r"|input token count.*exceeds the maximum|maximum prompt length|reduce the length of the messages"
     r"|exceeds the available context size|greater than the context length|context size has been exceeded"
 )
-_STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401, "permission_error": 403}
+_NO_IMAGES = r"image input is not supported|support image input"
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
 
 
 def http_failure(status: int, headers: Mapping[str, str], body: bytes, key_variable: str | None) -> ModelError:
@@ -25,8 +32,10 @@ def http_failure(status: int, headers: Mapping[str, str], body: bytes, key_varia
     except ValueError:
         message = text
     kind = _kind(status, text)
-    if override := headers.get("x-should-retry"):
-        kind = "transient" if override == "true" else "fatal" if kind == "transient" else kind
+    if (should_retry := headers.get("x-should-retry")) == "true":
+        kind = "transient"
+    elif should_retry == "false" and kind == "transient":
+        kind = "fatal"
     if status in (401, 403) and key_variable:
         message = f"{one_line(message, 300)} (check {key_variable})"
     elif 300 <= status < 400:
@@ -37,8 +46,8 @@ def http_failure(status: int, headers: Mapping[str, str], body: bytes, key_varia
 def stream_failure(error: Any) -> ModelError:
     """An error that came inside a 200 response. With no sign of its cause, it counts as the server's."""
     fields = error if isinstance(error, dict) else {}
-    code = fields.get("code")
-    status = code if isinstance(code, int) else _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
+    code = str(fields.get("code"))
+    status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
     return ModelError(one_line(_message(error) or str(error), 400), _kind(status, str(error)))
 
 
@@ -61,21 +70,18 @@ def _kind(status: int, text: str) -> Failure:
         return "fatal"
     if status != 429 and says(_OVERFLOW) and not says(_RATE):
         return "overflow"
-    if status in (400, 413, 415, 422) or (status == 500 and says(r"image input is not supported")):
+    if status in (400, 413, 415, 422) or says(_NO_IMAGES):
         return "rejected"
     return "transient" if status in (408, 409, 429) or status >= 500 else "fatal"
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    try:
-        if milliseconds := headers.get("retry-after-ms"):
-            return max(0.0, float(milliseconds) / 1000)
-        if not (value := headers.get("retry-after")):
-            return None
-        if value[0].isdigit():
-            return float(value)
-        from email.utils import parsedate_to_datetime
-
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?\s*", value := headers.get(name, "")):
+            return float(value) / per_second
+    if not value:
         return None
+    from email.utils import mktime_tz, parsedate_tz
+
+    date = parsedate_tz(value)
+    return max(0.0, mktime_tz(date) - time.time()) if date and date[0] <= 9999 else None

@@ -37,7 +37,7 @@ class Band(Value):
 class Tariff(Value):
     """Bands in ascending order. The last one that applies gives the price."""
 
-    bands: tuple[Band, ...]
+    bands: Annotated[tuple[Band, ...], Meta(min_length=1)]
 
     @classmethod
     def flat(cls, price: Price) -> "Tariff":

@@ -1,6 +1,7 @@
 """The providers that rienda knows, and their quirks, as data."""
 
 import os
+import re
 from typing import Literal
 
 from rienda.core.events import Value
@@ -16,7 +17,7 @@ class Provider(Value, kw_only=True):
     key_variable: str | None = None
     default_model: str | None = None
     catalogue: str | None = None  # its name in genai-prices. Without one, it is the user's own server, and free
-    max_output: int = 16_384  # a reply's size where the wire or a spend limit needs one stated
+    max_output: int | None = None  # of a reply, in tokens
     max_output_field: str = "max_tokens"
     call_id: str = r"[\w-]{1,40}"  # an id of any other shape is rewritten
     cache_key: bool = False  # it takes prompt_cache_key
@@ -31,11 +32,24 @@ class Provider(Value, kw_only=True):
 
     @property
     def base_url(self) -> str:
-        return os.environ.get(self.url_variable, "").strip() or self.url
+        url = os.environ.get(self.url_variable, "").strip()
+        if not url and self.name == "ollama":
+            url = _ollama_url(os.environ.get("OLLAMA_HOST", "").strip())
+        if self.catalogue is None and url.rstrip("/").count("/") == 2:  # a server's address, without its API's path
+            url = url.rstrip("/") + "/v1"
+        return url or self.url
 
     @property
     def key(self) -> str:
         return os.environ.get(self.key_variable or "", "").strip()
+
+
+def _ollama_url(host: str) -> str:
+    """OLLAMA_HOST is a URL, or where the server listens: `HOST`, `HOST:PORT` or `:PORT`."""
+    if host and "://" not in host:
+        host = host.rstrip("/")
+        host = f"http://{host}" if re.search(r":\d+$", host) else f"http://{host}:11434"
+    return re.sub(r"//(0\.0\.0\.0|\[::\])?(?=:)", "//127.0.0.1", host)
 
 
 def _hosted(name: str, url: str, default_model: str, **quirks: object) -> Provider:

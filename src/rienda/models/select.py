@@ -45,7 +45,7 @@ class ModelSettings(Value, forbid_unknown_fields=True):
 
 def is_embedded(name: str) -> bool:
     provider = name.partition("/")[0]
-    return provider.partition(":")[0] == "local" or (name.endswith(".gguf") and provider not in PROVIDERS)
+    return provider == "local" or (name.endswith(".gguf") and provider not in PROVIDERS)
 
 
 async def open_model(
@@ -66,8 +66,10 @@ async def open_model(
     provider = PROVIDERS[provider_name]
     if provider.catalogue and not provider.key and provider.base_url == provider.url:
         raise UsageError(f"{name} needs a key: set {provider.key_variable}")
-    if not (model_id := model_id or provider.default_model or await _served_model(provider) or ""):
-        raise UsageError(f"no {provider.name} server with a model answers at {provider.base_url}")
+    if not (model_id := model_id or _keyed_default(provider) or await _served_model(provider) or ""):
+        raise UsageError(
+            f"{provider.base_url.rpartition('@')[2]} lists no model; start it, or name one: {provider.name}/ID"
+        )
     return _http_model(provider, model_id, thinking, known.get(f"{provider.name}/{model_id}"), cache_folder)
 
 
@@ -97,15 +99,20 @@ def _http_model(
 
 
 async def discover() -> str:
-    """The default model of the first provider with a key, else a model of the first local server that answers."""
+    """The default model of the first provider with a key, else a model of the first of the user's servers to answer."""
     for provider in PROVIDERS.values():
-        if provider.default_model and provider.key:
-            return f"{provider.name}/{provider.default_model}"
-    servers = [provider for provider in PROVIDERS.values() if provider.catalogue is None]
+        if model_id := _keyed_default(provider):
+            return f"{provider.name}/{model_id}"
+    # A hosted provider's address, moved and without a key, is a compatible server of the user's.
+    servers = [p for p in PROVIDERS.values() if p.catalogue is None or (p.wire == "chat" and p.base_url != p.url)]
     for provider, model_id in zip(servers, await asyncio.gather(*map(_served_model, servers)), strict=True):
         if model_id:
             return f"{provider.name}/{model_id}"
     raise NoModel(_HOW_TO_GET_A_MODEL)
+
+
+def _keyed_default(provider: Provider) -> str | None:
+    return provider.default_model if provider.key else None
 
 
 async def _served_model(provider: Provider) -> str | None:
@@ -117,7 +124,7 @@ async def _served_model(provider: Provider) -> str | None:
         return None  # nothing listens there, or something else does
     finally:
         client.close()
-    return next((name for name in names if "embed" not in name), None)
+    return next((name for name in names if "embed" not in name.lower()), None)
 
 
 def provider_keys() -> dict[str, str]:

@@ -9,8 +9,9 @@ from __future__ import annotations
 import asyncio
 import os
 import ssl
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -19,6 +20,7 @@ import httptools
 from rienda.core.errors import UsageError
 
 _CONNECT_SECONDS = 30
+_KEEP_SECONDS = 60  # routers forget a quiet connection without telling either end
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -30,6 +32,10 @@ class Unreachable(TransportError):
     """No connection could be made."""
 
 
+class Untrusted(TransportError):
+    """The peer's certificate was refused."""
+
+
 class Response(asyncio.Protocol):
     """A connection, and the response that is arriving on it."""
 
@@ -37,6 +43,7 @@ class Response(asyncio.Protocol):
 
     def __init__(self) -> None:
         self._closed = False
+        self.left_at = 0.0
         self._waiter: asyncio.Future[None] | None = None
         self._begin(0)
 
@@ -56,12 +63,13 @@ class Response(asyncio.Protocol):
 
     @property
     def reusable(self) -> bool:
-        return self._complete and self._keep_alive and not self._closed
+        fresh = time.time() - self.left_at < _KEEP_SECONDS  # the wall clock, which also runs while a laptop sleeps
+        return self._complete and self._keep_alive and not self._closed and fresh
 
     async def wait_for_head(self) -> None:
         while not self.status:
             if self._closed:
-                raise ConnectionResetError("the connection closed before a reply")
+                raise ConnectionResetError("the connection closed without an HTTP reply")
             await self._more()
 
     async def read(self) -> bytes:
@@ -130,7 +138,8 @@ class Client:
         self._proxy = _proxy_for(url)
         self._idle: list[Response] = []
         self.host = url.netloc.rpartition("@")[2]
-        fields = {"host": self.host, "user-agent": "rienda", **_basic("authorization", url), **headers}
+        fields = {"host": self.host, "user-agent": "rienda", "accept-encoding": "identity"}
+        fields |= {**_basic("authorization", url), **headers}
         self._origin = ""
         if self._proxy and url.scheme == "http":
             self._origin = f"http://{self.host}"
@@ -151,6 +160,7 @@ class Client:
         except BaseException:
             response.transport.abort()
             raise
+        response.left_at = time.time()
         self._idle.append(response)  # the last bytes of the body may still be on their way
 
     async def _exchange(self, data: bytes, idle_seconds: float, on_sent: Callable[[], None]) -> Response:
@@ -186,6 +196,9 @@ class Client:
                 if self._proxy and self._url.scheme == "https":
                     await self._tunnel(response, self._proxy)
                 return response
+        except ssl.SSLCertVerificationError as error:
+            cause = f"{error.verify_message.rstrip('.')}. SSL_CERT_FILE can name other authorities"
+            raise Untrusted(f"a certificate on the way to {self.host} is not trusted: {cause}") from None
         except OSError as error:
             through = f" through the proxy {peer.hostname}" if self._proxy else ""
             cause = os.strerror(error.errno) if isinstance(error, ConnectionError) and error.errno else str(error)
@@ -220,14 +233,15 @@ def _port(url: SplitResult) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
 
 
-def _split(url: str) -> SplitResult:
-    try:
-        parts = urlsplit(url.strip())
-        if parts.scheme in ("http", "https") and parts.hostname and _port(parts) and " " not in url.strip():
+def _split(url: str, role: str = "the address") -> SplitResult:
+    url = url.strip()
+    with suppress(ValueError):  # a bad port or bracket
+        parts = urlsplit(url)
+        labels = (parts.hostname or "").removesuffix(".").split(".")
+        plain = url.isascii() and url.isprintable() and " " not in url and all(0 < len(label) < 64 for label in labels)
+        if plain and parts.scheme in ("http", "https") and _port(parts):
             return parts
-    except ValueError:
-        pass
-    raise UsageError(f"{url.rpartition('@')[2]!r} is not an http:// or https:// address")
+    raise UsageError(f"{role} {url.rpartition('@')[2]!r} is not a valid http:// or https:// URL")
 
 
 def _proxy_for(url: SplitResult) -> SplitResult | None:
@@ -239,7 +253,7 @@ def _proxy_for(url: SplitResult) -> SplitResult | None:
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(f"{url.hostname}:{_port(url)}"):
         return None
-    return _split(proxy if "://" in proxy else f"http://{proxy}")
+    return _split(proxy if "://" in proxy else f"http://{proxy}", "the proxy")
 
 
 def _basic(header: str, url: SplitResult) -> dict[str, str]:

@@ -6,24 +6,27 @@ import re
 from abc import ABC, abstractmethod
 from binascii import b2a_base64
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from contextlib import suppress
+from itertools import zip_longest
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from rienda.core.messages import AssistantMessage, Call, Image, Message, ToolResult, UserMessage
 from rienda.core.text import from_json, one_line, scrub, to_json
-from rienda.models.contract import Draft, ModelError, Request
+from rienda.models.contract import Draft, Failure, ModelError, Request
 from rienda.models.failures import http_failure, stream_failure
 from rienda.models.prices import Tariff
 from rienda.models.providers import Provider, Thinking
 from rienda.models.sse import EventSplitter
-from rienda.models.transport import Client, Response, TransportError, Unreachable
+from rienda.models.transport import Client, Response, TransportError, Unreachable, Untrusted
 
 Json = dict[str, Any]
 Frame = TypeVar("Frame")
 
 NO_IMAGE = "[An image is left out here: this model cannot take it.]"
+USUAL_MAX_OUTPUT = 16_384  # for a wire or a spend limit that needs a size stated, where none is known
+_FAILURES: dict[type[TransportError], Failure] = {Unreachable: "unreachable", Untrusted: "fatal"}
 
 
 class Reader(ABC, Generic[Frame]):
@@ -58,11 +61,19 @@ class Reader(ABC, Generic[Frame]):
                     frame = self._unusual(payload)
                 take(frame)
         finally:
-            for pieces, announce in ((self.reasoning, self.draft.on_reasoning), (self.text, self.draft.on_text)):
-                if joined := "".join(pieces):
-                    self.draft.received += len(joined)
-                    announce(scrub(joined))
-                pieces.clear()
+            self.announce()
+
+    def announce(self, last: bool = False) -> None:
+        """The first half of a surrogate pair waits for its second, unless this is the `last` time."""
+        for pieces, listener in ((self.reasoning, self.draft.on_reasoning), (self.text, self.draft.on_text)):
+            joined = "".join(pieces)
+            pieces.clear()
+            if "\ud800" <= joined[-1:] <= "\udbff" and not last:
+                pieces.append(joined[-1])
+                joined = joined[:-1]
+            if joined := scrub(joined):
+                self.draft.received += len(joined)
+                listener(joined)
 
     def _unusual(self, payload: bytes) -> Frame:
         """A frame that ends inside a surrogate pair is good; anything else is a broken stream."""
@@ -82,11 +93,13 @@ class _Encoding:
     """The messages of a conversation as one wire sends them."""
 
     def __init__(self, opening: list[Json]) -> None:
-        self.count = 0
+        self.count = 0  # of the conversation's messages that `data` holds
+        self.last_role = ""
         self.data = bytearray(to_json(opening)[1:-1])
 
     def add(self, message: Json) -> None:
         self.data += b"," + to_json(message) if self.data else to_json(message)
+        self.last_role = message["role"]
 
 
 class HttpModel(ABC):
@@ -122,7 +135,7 @@ class HttpModel(ABC):
         return []
 
     @abstractmethod
-    def user(self, message: UserMessage, request: Request, after_results: bool) -> Iterator[Json]: ...
+    def user(self, message: UserMessage, request: Request, last_role: str) -> Iterator[Json]: ...
 
     @abstractmethod
     def assistant(self, message: AssistantMessage) -> Iterator[Json]: ...
@@ -134,13 +147,12 @@ class HttpModel(ABC):
     def reader(self, draft: Draft) -> Reader[Any]: ...
 
     async def respond(self, request: Request, draft: Draft) -> None:
+        body = self._body(request)
         try:
-            async with self._client.request(
-                self.path, self._body(request), request.idle_seconds, draft.on_sent
-            ) as reply:
-                await self._read(reply, self.reader(draft))
+            async with self._client.request(self.path, body, request.idle_seconds, draft.on_sent) as response:
+                await self._read(response, self.reader(draft))
         except TransportError as error:
-            raise ModelError(str(error), "unreachable" if isinstance(error, Unreachable) else "transient") from None
+            raise ModelError(str(error), _FAILURES.get(type(error), "transient")) from None
 
     async def close(self) -> None:
         self._client.close()
@@ -149,37 +161,44 @@ class HttpModel(ABC):
         if response.status != 200:
             raise http_failure(response.status, response.headers, await response.read_all(), self.provider.key_variable)
         if re.search("/json|/html", response.headers.get("content-type", "")):
-            body = one_line((await response.read_all()).decode(errors="replace"), 300)
-            if '"error"' in body:
-                raise stream_failure(body)
-            raise ModelError(f"{self._client.host} did not answer with a stream; is the address right? It said: {body}")
+            raise self._not_a_stream((await response.read_all()).decode(errors="replace"))
         splitter = EventSplitter()
         while not reader.ended:
             data = await response.read()
             reader.feed(splitter.feed(data))
             if not data:
                 break
+        reader.announce(last=True)
         reader.finish()
+
+    def _not_a_stream(self, body: str) -> ModelError:
+        with suppress(ValueError):
+            if isinstance(parsed := from_json(body), dict) and parsed.get("error"):
+                return stream_failure(parsed["error"])
+        said = one_line(body, 300)
+        return ModelError(f"{self._client.host} did not answer with a stream; is the address right? It said: {said}")
 
     def _body(self, request: Request) -> bytes:
         if (encoding := request.memo.get(self)) is None:
             encoding = request.memo[self] = _Encoding(self.opening(request))
-        messages = request.messages
-        # The results of one turn always arrive together, so they are grouped alike in a run and on resume.
-        for are_results, group in groupby(messages[encoding.count :], key=lambda m: isinstance(m, ToolResult)):
-            for batch in [list(group)] if are_results else [[message] for message in group]:
-                after_results = encoding.count > 0 and isinstance(messages[encoding.count - 1], ToolResult)
-                for encoded in self._encode(batch, request, after_results):
-                    encoding.add(encoded)
-                encoding.count += len(batch)
+        for encoded in self._encode(request.messages[encoding.count :], request, encoding):
+            encoding.add(encoded)
+        encoding.count = len(request.messages)
         return b"".join((to_json(self.fields(request))[:-1], b',"messages":[', encoding.data, b"]}"))
 
-    def _encode(self, batch: Sequence[Message], request: Request, after_results: bool) -> Iterator[Json]:
-        if isinstance(first := batch[0], UserMessage):
-            return self.user(first, request, after_results)
-        if isinstance(first, AssistantMessage):
-            return self.assistant(first)
-        return self.results([result for result in batch if isinstance(result, ToolResult)], request)
+    def _encode(self, messages: Sequence[Message], request: Request, so_far: _Encoding) -> Iterator[Json]:
+        """The results of one turn always arrive together, so they are grouped alike in a run and on resume."""
+        results: list[ToolResult] = []
+        for message, following in zip_longest(messages, messages[1:]):
+            if isinstance(message, UserMessage):
+                yield from self.user(message, request, so_far.last_role)
+            elif isinstance(message, AssistantMessage):
+                yield from self.assistant(message)
+            elif isinstance(message, ToolResult):
+                results.append(message)
+                if not isinstance(following, ToolResult):
+                    yield from self.results(results, request)
+                    results = []
 
     def wire_id(self, call_id: str) -> str:
         """An id that this provider accepts, the same for a call and its result."""
@@ -193,8 +212,10 @@ class HttpModel(ABC):
         data = None if self.provider.text_only else request.load_image(image)
         return None if data is None else b2a_base64(data, newline=False).decode()
 
-    def max_output(self, request: Request) -> int:
-        return min(request.max_output or self.provider.max_output, self.provider.max_output)
+    def max_output(self, request: Request) -> int | None:
+        """The most tokens that the reply may have, if anything limits them."""
+        stated = self.provider.max_output
+        return min(request.max_output, stated or USUAL_MAX_OUTPUT) if request.max_output else stated
 
 
 def valid_arguments(call: Call) -> str:
