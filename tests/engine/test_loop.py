@@ -131,3 +131,8 @@ async def test_an_answer_that_the_output_limit_splits_is_joined():
 async def test_a_provider_failure_is_a_status_and_not_an_exception():
     run = await play(None, ModelError("no credit"))
     assert (run.result.status, run.result.reason) == ("error", "scripted: no credit")
+
+
+async def test_a_write_to_an_invented_folder_is_told_which_path_to_use(workspace):
+    run = await play(workspace, call("write", path="/home/nobody-here/hello.txt", content="hello"))
+    assert run.texts[0].endswith('That folder does not exist. For the working folder, use the path "hello.txt".')

@@ -1,12 +1,13 @@
 """The first half of a call's path: validate the arguments, describe the effects, decide."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from rienda.core.boundary import Boundary
-from rienda.core.effects import Effect, Execute, only_reads
+from rienda.core.effects import Effect, Execute, Write, only_reads
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
 from rienda.core.messages import Call
@@ -15,7 +16,7 @@ from rienda.engine.approvals import Approvals
 from rienda.engine.hooks import Block, ToolCall
 from rienda.engine.setup import Setup
 from rienda.policy.gate import Decision, decide
-from rienda.tools.contract import Tool, ToolError
+from rienda.tools.contract import Place, Tool, ToolError
 
 
 class Admitted(Value):
@@ -47,9 +48,21 @@ async def admit(call: Call, setup: Setup, approvals: Approvals) -> Admitted:
     gap = sandbox.gap() if sandbox and any(isinstance(effect, Execute) for effect in effects) else None
     decision = decide(setup.policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
     if decision.verdict != "allow" and (refusal := await approvals.settle(decision, tool.name, tool.subject(args))):
-        raise ToolError(refusal)
+        raise ToolError(refusal + _invented_path_hint(effects, setup.place))
     widened = sandbox.boundary.widened(decision.grants) if sandbox and decision.grants else None
     return Admitted(proposed, tool, args, effects, widened, all(map(only_reads, effects)))
+
+
+def _invented_path_hint(effects: Sequence[Effect], place: Place) -> str:
+    """Small models write to folders such as /home/user, and repeat the call unless they are told what to send."""
+    match effects:
+        case [Write(target)] if os.path.isabs(place.show(target.path)) and not os.path.isdir(
+            os.path.dirname(target.path)
+        ):
+            return (
+                f' That folder does not exist. For the working folder, use the path "{os.path.basename(target.path)}".'
+            )
+    return ""
 
 
 def _arguments(call: Call) -> dict[str, Any]:
