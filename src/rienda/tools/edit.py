@@ -6,7 +6,7 @@ from typing import Any
 from rienda.core.effects import Effect, Write
 from rienda.core.text import from_json, scrub
 from rienda.tools.contract import Arguments, CallContext, Output, Place, Tool, ToolError, rename
-from rienda.tools.files import PATH_ALIASES, opened, read_whole, replace_content
+from rienda.tools.files import PATH_ALIASES, is_binary, opened, read_whole, replace_content
 
 _EDIT_ALIASES = {
     **dict.fromkeys(("oldText", "old_text", "old_string", "oldString", "old_str"), "old"),
@@ -57,7 +57,7 @@ class EditTool(Tool[EditArguments]):
 
         async with opened(call) as (worker, path):
             shown, old = call.place.show(path), await read_whole(worker, path, call)
-            if b"\0" in old.data[:8192]:
+            if is_binary(old.data):
                 raise ToolError(f"{shown} is binary or UTF-16, so it was not changed. Use bash.")
             stale = call.seen.get(path, old.signature) != old.signature
             # Bytes that are not UTF-8 make the round trip untouched.

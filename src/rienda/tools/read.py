@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rienda.core.effects import Effect, Read
-from rienda.core.text import plural
+from rienda.core.text import plural, scrub
 from rienda.tools.contract import Arguments, CallContext, Excerpt, Output, Place, Tool, ToolError
-from rienda.tools.files import PATH_ALIASES, opened, read_whole
+from rienda.tools.files import PATH_ALIASES, is_binary, opened, read_whole
 
 if TYPE_CHECKING:
     from rienda.environment.link import FileWindow
@@ -55,14 +56,19 @@ def is_image(data: bytes) -> bool:
 
 def _text(shown: str, path: str, line: int, window: FileWindow) -> Output:
     seen = ((path, window.signature),)
-    if not window.data:
+    data = window.data.removeprefix(BOM_UTF8) if line == 1 else window.data
+    if not data:
         if line > 1:
             raise ToolError(f"Offset {line} is past the end of {shown}, which has {plural(window.lines or 0, 'line')}.")
         return Output(f"[{shown} is empty]", seen=seen)
-    if b"\0" in window.data[:8192]:
+    if is_binary(window.data):
         raise ToolError(
             f"{shown} ({window.size:,} bytes) is binary or UTF-16, so none of it is shown. "
             "Use bash: file, xxd, or iconv -f UTF-16."
         )
-    text = window.data.decode("utf-8-sig" if line == 1 else "utf-8", errors="replace")
-    return Output(text, excerpt=Excerpt(shown, line, window.start, window.lines, not window.reaches_end), seen=seen)
+    start = window.start + len(window.data) - len(data)
+    if not window.reaches_end and b"\n" in data:
+        data = data[: data.rindex(b"\n") + 1]  # part of a line would be counted as a line that has been shown
+    # One U+FFFD for each byte that is not UTF-8, which is how edit finds them again.
+    text = scrub(data.decode(errors="surrogateescape"))
+    return Output(text, excerpt=Excerpt(shown, line, start, window.lines, not window.reaches_end), seen=seen)

@@ -1,20 +1,23 @@
 """Tells the model at once when a change stops a file from parsing. Nothing in the file is run."""
 
 import os
+import re
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
-_LARGEST = 1 << 20
+_LARGEST = 256 << 10  # recovering from errors makes a parser slow
+_JSON_WITH_COMMENTS = r"/([jt]sconfig[^/]*|\.eslintrc|\.?devcontainer|\.vscode/[^/]+)\.json$"
 
 
 def regression(path: str, before: bytes | None, after: bytes) -> str | None:
     """A warning, if the file does not parse now, and it did before or is new."""
     check = _CHECKS.get(os.path.splitext(path)[1])
-    if check is None or len(after) > _LARGEST or (problem := check(after)) is None:
+    if check is None or max(len(after), len(before or b"")) > _LARGEST or re.search(_JSON_WITH_COMMENTS, path):
         return None
-    if before and check(before) is not None:
+    if (problem := check(after)) is None or (before and check(before) is not None):
         return None
     return f"Warning: the file was saved, but it has a syntax error: {problem}"
 
@@ -24,7 +27,7 @@ def _python(source: bytes) -> str | None:
         with warnings.catch_warnings(action="ignore"):
             compile(source, "<file>", "exec", dont_inherit=True)
     except SyntaxError as error:
-        return f"{error.msg} (line {error.lineno})"
+        return f"{error.msg} (line {error.lineno}, as Python 3.{sys.version_info.minor} reads it)"
     except (ValueError, RecursionError, MemoryError):
         pass
     return None

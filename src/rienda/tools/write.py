@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,6 @@ from rienda.tools.files import PATH_ALIASES, opened, read_whole, replace_content
 
 if TYPE_CHECKING:
     from rienda.environment.link import FileWindow
-
-_BOM = b"\xef\xbb\xbf"
 
 
 class WriteArguments(Arguments):
@@ -42,11 +41,15 @@ class WriteTool(Tool[WriteArguments]):
                 return await replace_content(worker, path, None, content, [f"Created {shown} ({_lines(content)})."])
             if _changed_behind_its_back(old, path, call):
                 raise ToolError(f"{shown} has changed since you last saw it, so nothing was written. Read it first.")
-            content = _in_the_style_of(old.data, content, shown)
+            was_utf8 = old.data.decode(errors="replace").encode() == old.data
+            if not was_utf8 and "\ufffd" in args.content:
+                raise ToolError(f"{shown} is not UTF-8, and this would lose the characters shown as \ufffd. Use edit.")
+            content = _in_the_style_of(old.data, content)
             if content == old.data:
                 return Output(f"{shown} already has this content.", seen=((path, old.signature),))
             report = f"Replaced {shown} ({_lines(old.data)}, now {_lines(content)})."
-            return await replace_content(worker, path, old, content, [report])
+            recoded = "" if was_utf8 else "It was not UTF-8 before, and now it is."
+            return await replace_content(worker, path, old, content, [report, recoded])
 
 
 def _lines(content: bytes) -> str:
@@ -60,10 +63,8 @@ def _changed_behind_its_back(old: FileWindow, path: str, call: CallContext) -> b
     return old.modified > max(call.run_started, call.place.sandbox.last_command_ended)
 
 
-def _in_the_style_of(old: bytes, content: bytes, shown: str) -> bytes:
+def _in_the_style_of(old: bytes, content: bytes) -> bytes:
     """Models write neither byte-order marks nor carriage returns, so the file keeps those that it has."""
-    if "\ufffd".encode() in content and "\ufffd".encode() not in old and "\ufffd" in old.decode(errors="replace"):
-        raise ToolError(f"{shown} is not UTF-8, and this would lose the characters shown as \ufffd. Use edit instead.")
     if b"\r" not in content and 0 < old.count(b"\r\n") == old.count(b"\n"):
         content = content.replace(b"\n", b"\r\n")
-    return _BOM + content.removeprefix(_BOM) if old.startswith(_BOM) else content
+    return BOM_UTF8 + content.removeprefix(BOM_UTF8) if old.startswith(BOM_UTF8) else content

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 _CHUNK = 1 << 20
 # Up to this size a file is read to its end, which gives its line count and a signature of its content.
 _SMALL = 8 << 20
-_CANNOT_REPLACE = (errno.EACCES, errno.EBUSY, errno.EPERM, errno.EROFS, errno.EXDEV)
+# The folder is closed to us, the file is a mount point, or its owner or attributes cannot be given to a new one.
+_CANNOT_REPLACE = (errno.EACCES, errno.EBUSY, errno.EINVAL, errno.ENOTSUP, errno.EPERM, errno.EROFS, errno.EXDEV)
 
 
 def _require_resolved(path: str) -> None:
@@ -90,7 +91,7 @@ def write(path: str, expect: str | None, content: bytes) -> Header:
             raise OSError(errno.EXDEV, "a rename would part it from its other names")
         _replace(path, content, status)
     except OSError as error:
-        if error.errno not in _CANNOT_REPLACE and error.errno != errno.EINVAL:
+        if error.errno not in _CANNOT_REPLACE:
             raise
         _overwrite(path, content)
     return {"signature": _signature(path)}
