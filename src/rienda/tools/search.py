@@ -1,17 +1,24 @@
 """`grep`, `find` and `ls`, for rosters that do without a shell. They run in the sandbox, and skip hidden files."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from rienda.core.effects import Effect, Read
 from rienda.core.globs import Glob
-from rienda.core.text import inert
+from rienda.core.text import inert, plural
 from rienda.tools.contract import Arguments, CallContext, Output, Place, Tool, ToolError
-from rienda.tools.files import PATH_ALIASES, opened
+from rienda.tools.files import PATH_ALIASES, opened, visible_names
 
 _LONGEST_MATCH = 500
-_NO_MONITOR = "-c core.fsmonitor=false"
+_BINARY_REMARKS = r'(?:[^\0]*\(found "\\0" byte around offset \d+\)\n)?+'  # ripgrep prints them among the matches
+_MATCH = re.compile(_BINARY_REMARKS + r"([^\0]*)\0(\d+)\0([^\n]*)\n?")  # a name may hold a line feed
+# These flags make the two programs see the same files and print the same form, whatever their configuration says.
+_RIPGREP = "--no-config --no-messages --hidden --no-ignore-dot --no-require-git -g '!.git' -E none -0"
+_GIT = "-c core.fsmonitor=false -c grep.fullName=false -c grep.column=false"
+_GIT_GREP = f"{_GIT} --literal-pathspecs grep --no-index --no-color -z"
 
 
 class _Start:
@@ -37,7 +44,7 @@ async def _list(script: str, folder: str, call: CallContext) -> tuple[str, int, 
     listing = _Start(call.output.keep)
     outcome = await call.place.sandbox.run(script, folder, listing, call.boundary)
     note = "\n[The listing was cut short (limits.artifact_mb). Narrow the search.]" if listing.cut else ""
-    return listing.data.decode(errors="replace"), outcome.code, note
+    return os.fsdecode(bytes(listing.data)), outcome.code, note
 
 
 def _selector(glob: str | None, folder: str, call: CallContext) -> Callable[[str], str | None]:
@@ -47,9 +54,14 @@ def _selector(glob: str | None, folder: str, call: CallContext) -> Callable[[str
     def select(name: str) -> str | None:
         path = os.path.normpath(os.path.join(folder, name))
         wanted = any(pattern.matches(path) for pattern in patterns) and not call.boundary.hides(path)
-        return call.place.show(path) if wanted else None
+        return _printable(call.place.show(path)) if wanted else None
 
     return select
+
+
+def _printable(name: str) -> str:
+    """A name with control characters is shown as JSON spells it, so it takes one line and can be sent back."""
+    return re.sub(r"[\0-\x1f\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", name)
 
 
 def _expand_braces(pattern: str) -> list[str]:
@@ -60,13 +72,46 @@ def _expand_braces(pattern: str) -> list[str]:
     return [head + choice + ending for choice in choices.split(",") for ending in _expand_braces(tail)]
 
 
-async def _folder_and_name(call: CallContext) -> tuple[str, str]:
-    async with opened(call) as (worker, path):
+async def _search(ripgrep: str, git: str, call: CallContext) -> tuple[str, str, int, str]:
+    """Runs either program, with its arguments, on the call's path. Returns the folder that it ran in, and `_list`."""
+    async with opened(call) as (worker, folder):
         try:
-            await worker.list_folder(path)
+            await worker.list_folder(folder)
+            name = "."
         except NotADirectoryError:
-            return os.path.dirname(path), "./" + os.path.basename(path)
-    return path, "."
+            await worker.read(folder, 0)  # which refuses a pipe, where a search would wait
+            folder, name = os.path.dirname(folder), "./" + os.path.basename(folder)
+    # What the model names is searched even if it is ignored.
+    everything = name != "." or await _is_ignored(folder, call)
+    if program := _program("rg", call):
+        command = f"{program} {_RIPGREP} {'--no-ignore' * everything} {ripgrep}"
+    elif program := _program("git", call):
+        command = f"{program} {_GIT_GREP} {'--exclude-standard' * (not everything)} {git}"
+    else:
+        raise ToolError("Searching needs ripgrep or git, and neither is installed.")
+    # A warning in the listing would pass for the start of a name, so warnings are held until the end.
+    run = f"LC_ALL=C.UTF-8 {command} -- {shlex.quote(name)}"
+    script = f'{{ errors=$({run} 2>&1 >&3); code=$?; }} 3>&1; ((code > 1)) && printf %s "$errors"; exit $code'
+    return folder, *await _list(script, folder, call)
+
+
+async def _ignored(words: str, folder: str, call: CallContext) -> list[str]:
+    """Those of the shell's `words` that are paths which git ignores."""
+    if (git := _program("git", call)) is None:
+        return []
+    script = f"printf '%s\\0' {words} | {git} {_GIT} check-ignore --no-index -z --stdin 2>/dev/null"
+    return (await _list(script, folder, call))[0].split("\0")[:-1]
+
+
+async def _is_ignored(folder: str, call: CallContext) -> bool:
+    return folder != call.boundary.workspace and bool(await _ignored(shlex.quote(folder), folder, call))
+
+
+def _program(name: str, call: CallContext) -> str | None:
+    """Quoted for the shell. One from the workspace could be anything, and is not used."""
+    from rienda.environment.host import find_program
+
+    return (path := find_program(name, call.boundary)) and shlex.quote(path)
 
 
 class _SearchArguments(Arguments):
@@ -93,23 +138,20 @@ class GrepTool(Tool[GrepArguments]):
         return [Read(place.target(args.path))]
 
     async def run(self, args: GrepArguments, call: CallContext) -> Output:
-        folder, name = await _folder_and_name(call)
-        query = f"-n {'-i' * args.ignore_case} -e {shlex.quote(args.pattern)} -- {shlex.quote(name)}"
-        ripgrep = f"rg --no-config --no-messages --hidden -g '!.git' -H -0 --field-match-separator '\\x00' {query}"
-        git = f"git {_NO_MONITOR} grep --no-index {'--exclude-standard' * (name == '.')} -I -z -P {query}"
-        output, code, note = await _list(_first_of(call, rg=ripgrep, git=git), folder, call)
-        select, rows = _selector(args.glob, folder, call), []
-        shown: dict[str, str | None] = {}
-        for file, number, line in (row for text in output.split("\n") if len(row := text.split("\0", 2)) == 3):
-            if file not in shown:
-                shown[file] = select(file)
-            if shown[file] and number.isdigit():
-                rows.append((shown[file], int(number), line[:_LONGEST_MATCH] + "…" * (len(line) > _LONGEST_MATCH)))
+        if "\0" in args.pattern or "\n" in args.pattern:
+            raise ToolError("A pattern matches within one line, so it cannot hold a line feed or a NUL character.")
+        query = f"-n -H {'-i' * args.ignore_case} -e {shlex.quote(args.pattern)}"
+        ripgrep = f"--engine auto --field-match-separator '\\x00' {query}"
+        folder, output, code, note = await _search(ripgrep, f"-I -P {query}", call)
         if code > 1 and "\0" not in output and output.strip():
-            raise ToolError(f"The search failed: {output.strip()}")
-        return Output(
-            (inert("\n".join(f"{file}:{n}:{line}" for file, n, line in sorted(rows))) or "No matches.") + note
-        )
+            raise ToolError(f"The search failed: {inert(output).strip()}")
+        select, rows, at = cache(_selector(args.glob, folder, call)), [], 0
+        while match := _MATCH.match(output, at):
+            (file, number, line), at = match.groups(), match.end()
+            if shown := select(file):
+                text = inert(line[:_LONGEST_MATCH].rstrip("\r").replace("\r", " "))
+                rows.append((shown, int(number), text + "…" * (len(line) > _LONGEST_MATCH)))
+        return Output(("\n".join(f"{file}:{n}:{line}" for file, n, line in sorted(rows)) or "No matches.") + note)
 
 
 class FindTool(Tool[_SearchArguments]):
@@ -126,24 +168,10 @@ class FindTool(Tool[_SearchArguments]):
         return [Read(place.target(args.path))]
 
     async def run(self, args: _SearchArguments, call: CallContext) -> Output:
-        folder, name = await _folder_and_name(call)
-        ripgrep = f"rg --no-config --no-messages --hidden -g '!.git' -0 --files -- {shlex.quote(name)}"
         # With -L and a pattern that nothing matches, git lists every file that is not ignored, in a repository or not.
-        absent = os.urandom(16).hex()
-        git = f"git {_NO_MONITOR} grep --no-index --exclude-standard -z -L -F -e {absent} -- {shlex.quote(name)}"
-        output, _, note = await _list(_first_of(call, rg=ripgrep, git=git), folder, call)
+        folder, output, _, note = await _search("--files", f"-L -F -e {os.urandom(16).hex()}", call)
         found = filter(None, map(_selector(args.pattern, folder, call), output.split("\0")[:-1]))
-        return Output((inert("\n".join(sorted(found))) or "No files match.") + note)
-
-
-def _first_of(call: CallContext, **scripts: str) -> str:
-    """The script for the first program that is installed. One from the workspace could be anything, and is not used."""
-    from rienda.environment.host import find_program
-
-    for program, script in scripts.items():
-        if path := find_program(program, call.boundary):
-            return f"exec {shlex.quote(path)}{script.removeprefix(program)}"
-    raise ToolError("Searching needs ripgrep or git, and neither is installed.")
+        return Output(("\n".join(sorted(found)) or "No files match.") + note)
 
 
 class ListArguments(Arguments):
@@ -152,7 +180,7 @@ class ListArguments(Arguments):
 
 class ListTool(Tool[ListArguments]):
     name = "ls"
-    description = "List a folder."
+    description = "List a folder, skipping ignored files."
     arguments = ListArguments
     aliases = PATH_ALIASES
     read_only = True
@@ -162,4 +190,9 @@ class ListTool(Tool[ListArguments]):
 
     async def run(self, args: ListArguments, call: CallContext) -> Output:
         async with opened(call) as (worker, path):
-            return Output(inert("\n".join(await worker.list_folder(path))) or "The folder is empty.")
+            names = await visible_names(worker, path, call)
+        ignored = set() if await _is_ignored(path, call) else set(await _ignored("./* ./.[!.]* ./..?*", path, call))
+        shown = [_printable(name) for name in names if f"./{name.removesuffix('/')}" not in ignored]
+        if len(shown) < len(names):
+            shown.append(f"[And {plural(len(names) - len(shown), 'name')} that git ignores]")
+        return Output("\n".join(shown) or "The folder is empty.")
