@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import Final
 
 from rienda.core.boundary import Boundary
 from rienda.core.events import Value
@@ -13,6 +14,9 @@ from rienda.environment.repository import ancestors
 _NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _LARGEST = 256 << 10
 _DEEPEST_IMPORT = 5
+_ANYWHERE: Final = None  # the reach of the user's own file
+_FENCED_CODE = r"(?ms:^[ \t]*+(```++(?![^\n]*`)|~~~++).*?(?:^[ \t]*+\1|\Z))"
+_CODE_SPAN = r"(?<!`)(`++)[^\n]{0,1000}?(?<!`)\2(?!`)"
 
 
 class ContextFile(Value):
@@ -27,15 +31,17 @@ class ContextFiles:
         self._boundary, self._user_folder, self._notify = boundary, user_folder, notify
         self._visited: set[str] = set()
         self._paths: set[str] = set()
-        self._texts: set[str] = set()
+        self._given: set[str] = set()
+        self._scopes: dict[str, list[str]] = {}  # for each text, the folders that it has been given for
 
     def above(self, cwd: str) -> list[ContextFile]:
         """The user's own, then those from the file system's root down to `cwd`."""
-        own = list(self._folder(self._user_folder, "/")) if self._user_folder else []
-        return own + [file for folder in reversed(ancestors(cwd)) for file in self._folder(folder, folder)]
+        own = list(self._folder(self._user_folder, "/", _ANYWHERE)) if self._user_folder else []
+        return own + [file for folder in reversed(ancestors(cwd)) for file in self._folder(folder, folder, folder)]
 
     def already_given(self, paths: Iterable[str]) -> None:
-        self._paths.update(paths)
+        """By an earlier run of the session. They are still read, so that their copies and imports are known."""
+        self._given.update(paths)
 
     def deeper(self, path: str) -> list[ContextFile]:
         """Those that apply to a path in the workspace, and have not been loaded."""
@@ -44,56 +50,82 @@ class ContextFiles:
         if folder in self._visited or not is_under(folder, workspace):
             return []
         folders = [above for above in reversed(ancestors(folder)) if is_under(above, workspace)]
-        return [file for above in folders for file in self._folder(above, workspace)]
+        files = [file for above in folders for file in self._folder(above, above, workspace)]
+        return [file for file in files if file.path not in self._given]
 
-    def _folder(self, folder: str, reach: str) -> Iterator[ContextFile]:
+    def _folder(self, folder: str, scope: str, reach: str | None) -> Iterator[ContextFile]:
         if folder not in self._visited and not is_under(folder, os.path.join(self._boundary.workspace, ".git")):
             self._visited.add(folder)
             for name in _NAMES:
                 if os.path.lexists(path := os.path.join(folder, name)):
-                    yield from self._load(path, reach, 0)
+                    yield from self._load(path, scope, reach, 0)
 
-    def _load(self, named: str, reach: str, depth: int) -> Iterator[ContextFile]:
-        """`reach` is the folder that the file and its imports may come from, besides what the project may read."""
+    def _load(self, named: str, scope: str, reach: str | None, depth: int) -> Iterator[ContextFile]:
+        """The file applies to the folder `scope`. Besides what the model may read, it may be Markdown in `reach`."""
         if (path := os.path.realpath(named)) in self._paths:
             return
+        # What a project ships or links to gains nothing from who imported it.
+        if self._is_the_projects(named):
+            reach = self._boundary.workspace
         try:
             if depth > _DEEPEST_IMPORT:
                 raise ValueError(f"imports are nested more than {_DEEPEST_IMPORT} deep")
             self._require_reachable(named, path, reach)
-            text = read_regular(path, _LARGEST).decode("utf-8-sig").replace("\r\n", "\n").strip()
-            if "\0" in text:
-                raise UnicodeError
+            text = _read(path)
         except (OSError, ValueError) as error:
-            cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
-            self._notify(f"{named} was not loaded: {cause}")
+            self._notify(f"{named} was not loaded: {getattr(error, 'strerror', error)}")
             return
         self._paths.add(path)
-        if text and (twin := f"{os.path.dirname(named)}\0{text}") not in self._texts:
-            self._texts.add(twin)
+        scopes = self._scopes.setdefault(text, [])
+        if text and not any(is_under(scope, earlier) for earlier in scopes):
+            scopes.append(scope)
             yield ContextFile(path, text)
+        reach = self._boundary.workspace if self._is_the_projects(path) else reach
         for mention in _mentions(text):
             start = self._boundary.home if mention.startswith("~/") else os.path.dirname(path)
-            if os.path.isfile(target := os.path.normpath(os.path.join(start, mention.removeprefix("~/")))):
-                yield from self._load(target, reach, depth + 1)
+            target = os.path.normpath(os.path.join(start, mention.removeprefix("~/")))
+            if os.path.lexists(target) and not os.path.isdir(target):
+                yield from self._load(target, scope, reach, depth + 1)
             elif mention.endswith(".md"):
                 self._notify(f"{named} imports {mention}, which does not exist")
 
-    def _require_reachable(self, named: str, path: str, reach: str) -> None:
+    def _is_the_projects(self, path: str) -> bool:
+        """The user's own folder may lie in the workspace, where the model cannot reach it."""
+        boundary, folder = self._boundary, os.path.realpath(os.path.dirname(path))
+        user = self._user_folder
+        own = user and is_under(folder, user) and not is_under(boundary.workspace, user)
+        return any(is_under(spelling, boundary.workspace) for spelling in (path, folder)) and not own
+
+    def _require_reachable(self, named: str, path: str, reach: str | None) -> None:
         """These files are read by the host, which can see what the sandbox cannot."""
         boundary = self._boundary
-        if reach == "/" and self._user_folder and not is_under(named, boundary.workspace):
+        if reach is _ANYWHERE:
             return
         if any(shield and shield.access == "none" for shield in map(boundary.shield, (named, path))):
             raise ValueError("it is hidden from the model")
-        inside = is_under(path, boundary.workspace) or (boundary.enforced and boundary.access(path) != "none")
-        if not inside and not (is_under(path, reach) and path.endswith(".md")):
+        if is_under(path, boundary.workspace):
+            reachable = boundary.access(path) != "none"
+        else:
+            readable = boundary.enforced and boundary.access(path) != "none"
+            reachable = readable or (is_under(path, reach) and path.endswith(".md"))
+        if not reachable:
             raise ValueError("it lies outside the boundary; add it to sandbox.readable to load it")
+
+
+def _read(path: str) -> str:
+    try:
+        text = read_regular(path, _LARGEST).decode("utf-8-sig")
+        if "\0" not in text:
+            return re.sub(r"\r\n?", "\n", text).strip()
+    except UnicodeError:
+        pass
+    raise ValueError("it is not UTF-8 text; save it as UTF-8")
 
 
 def _mentions(text: str) -> list[str]:
     """Each `@path` that starts a line or follows a blank, outside code."""
     if "@" not in text:
         return []
-    prose = re.sub(r"(?ms)^ *(```+|~~~+).*?(?:^ *\1|\Z)|(`+)[^\n]*?\2", "", text)
-    return [found.rstrip(".,;:!?)]}\"'") for found in re.findall(r"(?<!\S)@([^\s@\0]+)", prose)]
+    prose = re.sub(f"{_FENCED_CODE}|{_CODE_SPAN}", "`", text)
+    found = (mention.rstrip(".,;:!?)]}\"'") for mention in re.findall(r"(?<!\S)@([^\s@]+)", prose))
+    return list(dict.fromkeys(found))
