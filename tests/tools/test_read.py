@@ -108,3 +108,17 @@ async def test_a_page_that_redaction_has_shortened_still_ends_with_a_whole_line(
     *lines, note = (await play(workspace, call("read", path="log"))).texts[0].split("\n")
     assert set(lines) == {"[redacted by rienda: OPENAI_API_KEY] end"}
     assert note.endswith(f"offset={len(lines) + 1}.]")
+
+
+async def test_the_model_is_told_once_that_a_file_is_not_utf_8(workspace):
+    put(workspace, {"latin": b"caf\xe9\n" * 9_000, "cut-mid-character": "€" * 50_000})
+    played = await play(workspace, *(call("read", path=name) for name in ("latin", "latin", "cut-mid-character")))
+    assert ["is not UTF-8" in text for text in played.texts] == [True, False, False]
+    assert played.texts[0].startswith(played.texts[1])
+
+
+async def test_a_cut_line_says_where_its_rest_and_the_next_line_are(workspace):
+    put(workspace, {"a": b"\xe9" * 50_000 + b"\nnext\n"})
+    start, note, _ = (await play(workspace, call("read", path="a"))).texts[0].split("\n")
+    assert f"tail -c +{len(start) + 1} a" in note
+    assert note.endswith("Continue with offset=2.]")

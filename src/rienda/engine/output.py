@@ -49,8 +49,7 @@ class Capture:
         """All that was kept, and then `ending` on a line of its own."""
         if self._timer:
             self._timer.cancel()
-        text = inert(self._data.decode(errors="replace"))
-        return text + "\n" * bool(text and ending and not text.endswith("\n")) + ending
+        return _then(inert(self._data.decode(errors="replace")), ending)
 
 
 class Bounds:
@@ -69,7 +68,7 @@ class Bounds:
         data = self.redact(scrub(text)).encode()
         room = max(self.room - _ROOM_FOR_NOTE, self.room // 2)
         if excerpt:
-            return _start_of_file(data, room, excerpt)
+            return _then(_start_of_file(data, room, excerpt), excerpt.note)
         if len(data) <= self.room:
             return data.decode()
         head, tail = data[: int(room * _HEAD_SHARE)], data[-int(room * (1 - _HEAD_SHARE)) :]
@@ -94,6 +93,10 @@ class Bounds:
         return f"{'Its start and end, all that was kept, are' if lost else 'The whole output is'} in {path}"
 
 
+def _then(text: str, line: str) -> str:
+    return text + "\n" * bool(text and line and not text.endswith("\n")) + line
+
+
 def _start_of_file(data: bytes, room: int, excerpt: Excerpt) -> str:
     """The rest of a file needs no artifact: the model is told where to go on reading."""
     if len(data) <= room and not excerpt.more and excerpt.line == 1:
@@ -103,8 +106,10 @@ def _start_of_file(data: bytes, room: int, excerpt: Excerpt) -> str:
         from shlex import quote
 
         start = data[:room].decode(errors="ignore")
-        rest = f"tail -c +{excerpt.byte + len(start.encode()) + 1} {quote(excerpt.path)} | head -c {room}"
-        return f"{start}\n[Line {excerpt.line} is cut here. For more of it, run: {rest}]"
+        size = len(start.encode()) - 2 * start.count("\ufffd")  # each stands for one byte of the file
+        rest = f"tail -c +{excerpt.byte + size + 1} {quote(excerpt.path)} | head -c {room}"
+        onward = "" if excerpt.line == excerpt.lines else f" Continue with offset={excerpt.line + 1}."
+        return f"{start}\n[Line {excerpt.line} is cut here. For more of it, run `{rest}`.{onward}]"
     last = excerpt.line + shown.count(b"\n") - shown.endswith(b"\n")
     total = "a very large file" if excerpt.lines is None else excerpt.lines
     onward = f" Continue with offset={last + 1}." if excerpt.more or len(shown) < len(data) else ""

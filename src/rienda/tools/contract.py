@@ -42,6 +42,7 @@ class Excerpt(Value):
     byte: int
     lines: int | None  # in the whole file, if they were counted
     more: bool  # whether the file goes on after the text
+    note: str = ""  # follows the text, however it is cut
 
 
 class Picture(Value):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, getincrementaldecoder
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rienda.environment.link import FileWindow
 
 _IMAGE_MARKS = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+_NOT_UTF8 = "[This file is not UTF-8. Each \ufffd stands for a byte that edit will keep; new text must be ASCII.]"
 _SLACK = 4096  # so that a secret which straddles the cut is still whole when it is redacted
 
 
@@ -47,14 +48,14 @@ class ReadTool(Tool[ReadArguments]):
 
                 whole = window if window.reaches_end else await read_whole(worker, path, call)
                 return await asyncio.to_thread(describe, shown, whole.data)
-        return _text(shown, path, line, window)
+        return _text(shown, path, line, window, known=call.seen.get(path) == window.signature)
 
 
 def is_image(data: bytes) -> bool:
     return data.startswith(_IMAGE_MARKS) or (data.startswith(b"RIFF") and data[8:12] == b"WEBP")
 
 
-def _text(shown: str, path: str, line: int, window: FileWindow) -> Output:
+def _text(shown: str, path: str, line: int, window: FileWindow, *, known: bool) -> Output:
     seen = ((path, window.signature),)
     data = window.data.removeprefix(BOM_UTF8) if line == 1 else window.data
     if not data:
@@ -70,5 +71,6 @@ def _text(shown: str, path: str, line: int, window: FileWindow) -> Output:
     if not window.reaches_end and b"\n" in data:
         data = data[: data.rindex(b"\n") + 1]  # part of a line would be counted as a line that has been shown
     # One U+FFFD for each byte that is not UTF-8, which is how edit finds them again.
-    text = scrub(data.decode(errors="surrogateescape"))
-    return Output(text, excerpt=Excerpt(shown, line, start, window.lines, not window.reaches_end), seen=seen)
+    decoded = getincrementaldecoder("utf-8")("surrogateescape").decode(data, window.reaches_end)
+    note = _NOT_UTF8 if (text := scrub(decoded)) != decoded and not known else ""
+    return Output(text, excerpt=Excerpt(shown, line, start, window.lines, not window.reaches_end, note), seen=seen)
