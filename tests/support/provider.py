@@ -45,6 +45,18 @@ class Stream:
     wait: float = 0  # before the headers
 
 
+@dataclass
+class Hold:
+    """Sends the headers and `frames`, or nothing if there are none, and waits for the client to close."""
+
+    frames: list = field(default_factory=list)
+    hung_up: threading.Event = field(default_factory=threading.Event)
+
+
+class Drop:
+    """Closes the connection without a reply."""
+
+
 def chat_frames(say):
     def chunk(delta, finish=None):
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
@@ -131,7 +143,7 @@ class Request:
 
 
 class Provider(ThreadingHTTPServer):
-    """A step is text, a Call, a list of Calls, a Say, Fail or Stream, or a function from the Request to one."""
+    """A step is text, a Call, a list of Calls, a Say, Fail, Stream, Hold or Drop, or a function giving one."""
 
     daemon_threads = True
 
@@ -182,7 +194,20 @@ class _Handler(BaseHTTPRequestHandler):
             step = Say(step) if isinstance(step, str) else Say(calls=step if isinstance(step, list) else [step])
         if isinstance(step, Say):
             step = Stream((messages_frames if self.path.endswith("/messages") else chat_frames)(step))
-        (self._fail if isinstance(step, Fail) else self._stream)(step)
+        if isinstance(step, Drop):
+            self.close_connection = True
+        elif isinstance(step, Hold):
+            self._hold(step)
+        else:
+            (self._fail if isinstance(step, Fail) else self._stream)(step)
+
+    def _hold(self, hold):
+        self.close_connection = True
+        if hold.frames:
+            self._stream(Stream(hold.frames, complete=False))
+        with contextlib.suppress(OSError):
+            self.rfile.read(1)
+        hold.hung_up.set()
 
     def _head(self, status, headers):
         self.send_response(status)

@@ -8,6 +8,8 @@ import secrets
 from importlib.util import find_spec
 from typing import Any
 
+from msgspec.structs import replace
+
 from rienda.core.errors import RiendaError, UsageError
 from rienda.models.chat import ChatModel
 from rienda.models.prices import FREE
@@ -70,7 +72,8 @@ async def open_embedded(name: str, settings: ModelSettings, thinking: Thinking |
     key, context = secrets.token_hex(24), settings.context or _CONTEXT
     server = await asyncio.to_thread(_serve, path, _template(path, settings), context, key)
     model_id, url = os.path.basename(path).removesuffix(".gguf"), f"{server.listening_address}/v1"
-    model = EmbeddedModel(_PROVIDER, model_id, url=url, key=key, thinking=thinking, tariff=FREE, context=context)
+    provider = replace(_PROVIDER, max_output=settings.max_output)
+    model = EmbeddedModel(provider, model_id, url=url, key=key, thinking=thinking, tariff=FREE, context=context)
     model.server = server
     return model
 
@@ -110,5 +113,6 @@ def _serve(path: str, template: str, context: int, key: str) -> Any:
     params.cors_origins, params.ui = "https://rienda.invalid", False
     try:
         return xllamacpp.Server(params)
-    except RuntimeError as error:
-        raise RiendaError(f"llama.cpp could not load {path}: {error}") from None
+    except RuntimeError:  # its message is the same whatever the cause
+        causes = "the file may be damaged, too large for the memory, or too new, or its chat template may be wrong"
+        raise RiendaError(f"llama.cpp could not load {path}: {causes}") from None

@@ -66,6 +66,8 @@ class Reader(ABC, Generic[Frame]):
     def announce(self, last: bool = False) -> None:
         """The first half of a surrogate pair waits for its second, unless this is the `last` time."""
         for pieces, listener in ((self.reasoning, self.draft.on_reasoning), (self.text, self.draft.on_text)):
+            if not pieces:
+                continue
             joined = "".join(pieces)
             pieces.clear()
             if "\ud800" <= joined[-1:] <= "\udbff" and not last:
