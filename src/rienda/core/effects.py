@@ -2,6 +2,16 @@
 
 from rienda.core.events import Value
 
+Words = tuple[str, ...]
+
+# These stand in a command's words for what only the running shell knows. Both are noncharacters of Unicode.
+ANY_TEXT = "\ufdd0"  # stays within its word: "$name", or a file name's *
+ANY_WORDS = "\ufdd1"  # may be split into several: $name
+
+
+def is_known(word: str) -> bool:
+    return ANY_TEXT not in word and ANY_WORDS not in word
+
 
 class Target(Value):
     """A path as the call names it and as it resolves, and the nearest part of it that exists."""
@@ -28,17 +38,18 @@ class Write(Value):
 
 
 class Execute(Value):
-    """One simple command. A word that only the running shell can know is None.
+    """One simple command. An `allow` rule must match its `assignments` and `words`.
 
-    `wrapped` are the commands that it runs in turn, as `sudo` or `xargs` do. `repository` holds the git folders
-    that it must write to.
+    A `deny` or `ask` rule may also match any of its `spellings`, such as the command that `sudo` runs. `repository`
+    holds the git folders that it must write to.
     """
 
     text: str
-    words: tuple[str | None, ...]
+    words: Words
     read_only: bool = False
-    wrapped: tuple[tuple[str | None, ...], ...] = ()
+    spellings: tuple[Words, ...] = ()
     repository: tuple[str, ...] = ()
+    assignments: Words = ()
 
 
 class Opaque(Value):

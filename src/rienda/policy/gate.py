@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Literal
 
@@ -13,19 +14,24 @@ from rienda.core.events import Value
 from rienda.core.globs import display
 from rienda.core.text import one_line
 from rienda.policy.rules import Policy, Rule
+from rienda.policy.suggestions import rule_for_command, rule_for_path
 
 Verdict = Literal["allow", "ask", "deny"]
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 
 
 class Decision(Value):
-    """`reason` is for the model and the person; `remedy` tells the person how to allow such calls."""
+    """`reason` is for the model and the person; `remedy` tells the person how to allow such calls.
+
+    `suggestion` is a narrow rule for `policy.allow` that settles the question, if there is one.
+    """
 
     verdict: Verdict
     rule: str
     reason: str = ""
     remedy: str = ""
     grants: tuple[Grant, ...] = ()
+    suggestion: str = ""
 
 
 _INSIDE = Decision("allow", "inside the boundary")
@@ -59,6 +65,8 @@ class _Judge(Value):
             return Decision("deny", "mode: read-only", f"{self._name(effect)} may write, and this run is read-only")
         allowed = self._allowing(effect)
         crossing = self._crossing(effect, allowed)
+        if crossing and crossing.verdict == "deny":
+            return crossing
         if asking := self._asking(effect):
             return replace(asking, grants=crossing.grants if crossing else ())
         return crossing or (Decision("allow", f"allow: {allowed.text}") if allowed else self._by_mode(effect))
@@ -96,19 +104,24 @@ class _Judge(Value):
         return isinstance(effect, Opaque) and not effect.read_only
 
     def _by_mode(self, effect: Effect) -> Decision:
-        mode, name = self.policy.mode, self._name(effect)
-        remedy = f'add "{self._narrow_rule(effect)}" to policy.allow'
+        mode = self.policy.mode
         if isinstance(effect, Opaque):
             if effect.granted:
                 return Decision("allow", "passed in code")
-            return Decision("ask", "unclassified", f"{name} runs outside the sandbox", remedy)
+            return self._unless_listed(effect, "ask", "unclassified", "runs outside the sandbox")
         if isinstance(effect, Read | Write) and effect.implied:
             return _INSIDE
         if mode == "listed":
-            return Decision("deny", "mode: listed", f"{name} is not listed in policy.allow", remedy)
+            return self._unless_listed(effect, "deny", "mode: listed", "is not listed in policy.allow")
         if mode == "ask" and not isinstance(effect, Read):
-            return Decision("ask", "mode: ask", f"{name} needs approval in this mode", remedy)
+            return self._unless_listed(effect, "ask", "mode: ask", "needs approval in this mode")
         return _INSIDE
+
+    def _unless_listed(self, effect: Effect, verdict: Verdict, rule: str, predicate: str) -> Decision:
+        """A decision that an `allow` rule would change."""
+        suggestion = self._narrow_rule(effect)
+        remedy = f'add "{suggestion}" to policy.allow' if suggestion else "add a rule for it to policy.allow"
+        return Decision(verdict, rule, f"{self._name(effect)} {predicate}", remedy, suggestion=suggestion)
 
     def _crossing(self, effect: Effect, allowed: Rule | None) -> Decision | None:
         """The decision on an effect that the boundary does not already hold."""
@@ -127,10 +140,9 @@ class _Judge(Value):
             return Decision("ask", "sandbox", self.gap.reason, self.gap.remedy, grants)
         if not grants:
             return None
-        if allowed and (allowed.command or "").startswith("git "):
+        if allowed and "git" in map(os.path.basename, allowed.command or ()):
             return Decision("allow", f"allow: {allowed.text}", grants=grants)
-        remedy = f'add "{self._narrow_rule(command)}" to policy.allow'
-        return Decision("ask", "protected: .git", f"{self._name(command)} writes to .git", remedy, grants)
+        return replace(self._unless_listed(command, "ask", "protected: .git", "writes to .git"), grants=grants)
 
     def _path_crossing(self, effect: Read | Write, allowed: Rule | None, boundary: Boundary) -> Decision | None:
         target, reading = effect.target, isinstance(effect, Read)
@@ -139,18 +151,21 @@ class _Judge(Value):
         need: Access = "read" if reading else "write"
         grants = (Grant(target.path, target.existing, need),)
         shown = display(target.path, boundary.workspace)
-        for shield in filter(None, map(boundary.shield, {target.named, target.path})):
-            if shield.access == "none" and not target.missing:
-                return Decision("ask", shield.rule, f"{shown} is hidden from the model", shield.remedy, grants)
-            if shield.access == "read" and not reading:
-                return Decision("ask", shield.rule, f"{shown} is protected", shield.remedy, grants)
+        # A hidden file may be made, since that reveals nothing, unless it is also protected.
+        barring = ("none",) if reading else ("read",) if target.missing else ("none", "read")
+        for shield in boundary.shields:
+            if shield.access in barring and any(map(shield.covers, {target.named, target.path})):
+                state = "hidden from the model" if shield.access == "none" else "protected"
+                return Decision("ask", shield.rule, f"{shown} is {state}", shield.remedy, grants)
         if boundary.access(target.path) in (need, "write"):
             return None
         if allowed and allowed.glob and self.tool != "bash":
             return Decision("allow", f"allow: {allowed.text}", grants=grants)
         setting = "sandbox.readable" if reading else "sandbox.writable"
         reason = f"{shown} is outside what may be {'read' if reading else 'written (use the workspace or $TMPDIR)'}"
-        return Decision("ask", "outside the boundary", reason, f'add "{target.existing}" to {setting}', grants)
+        remedy = f'add "{target.existing}" to {setting}'
+        suggestion = "" if self.tool == "bash" else self._narrow_rule(effect)
+        return Decision("ask", "outside the boundary", reason, remedy, grants, suggestion)
 
     def _name(self, effect: Effect) -> str:
         if isinstance(effect, Execute):
@@ -163,28 +178,8 @@ class _Judge(Value):
         return display(effect.target.path, self.boundary.workspace) if self.boundary else effect.target.path
 
     def _narrow_rule(self, effect: Effect) -> str:
-        """A rule that allows this effect and its like: the same command on other files, or the same path."""
         if isinstance(effect, Opaque):
             return self.tool
         if isinstance(effect, Execute):
-            return f"bash({command_stem(effect.words)})"
-        shown = self._shown(effect)
-        return f"{'read' if isinstance(effect, Read) else 'write'}({shown if '/' in shown else './' + shown})"
-
-
-_INTERPRETERS = ("python", "node", "bash", "sh", "ruby", "perl", "deno", "bun")
-_RUNNERS = frozenset({"run", "exec", "x", "-m"})
-
-
-def command_stem(words: Sequence[str | None]) -> str:
-    """The words that say what a command does, then `*`: `pytest *` for `pytest a.py`, but `npm run lint *`."""
-    stem: list[str] = []
-    for word in words:
-        if word is None:
-            break
-        named_next = not stem or stem[-1] in _RUNNERS or (len(stem) == 1 and stem[0].startswith(_INTERPRETERS))
-        subcommand = word.replace("-", "").isalpha() and not word.startswith("-") and len(stem) == 1
-        if not (named_next or subcommand):
-            break
-        stem.append(word)
-    return " ".join([*stem, "*"])
+            return rule_for_command(effect)
+        return rule_for_path("read" if isinstance(effect, Read) else "write", self._shown(effect))

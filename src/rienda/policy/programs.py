@@ -5,150 +5,228 @@ This knowledge orders calls, matches rules and words refusals. It confines nothi
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from rienda.policy.shell import Word
-
-Words = tuple[Word, ...]
+from rienda.core.effects import ANY_TEXT, ANY_WORDS, Words, is_known
 
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_PRINT_FILES = _names("cat head tail wc nl tac od strings base64 cmp diff cut md5sum sha1sum sha256sum less more")
+_PRINT_FILES = _names("cat head tail wc nl tac od strings cmp diff cut md5sum sha1sum sha256sum")
 _PATTERN_FIRST = _names("grep egrep fgrep rg jq sed awk")
-_NEVER_WRITE = (_PRINT_FILES - {"less", "more"}) | _names(
-    "grep egrep fgrep jq : [ basename cd comm df dirname du echo false id ls paste printenv printf pwd readlink "
-    "realpath rev seq sleep stat test tr true type uname which whoami yes"
+NEVER_WRITE = _PRINT_FILES | _names(
+    "grep egrep fgrep jq : basename cd comm df dirname du echo false id ls paste printenv pwd readlink realpath rev "
+    "seq stat tr true type uname which whoami"
 )
-# Programs that only read, unless an argument starts with one of these.
+# Programs that only read, unless an argument starts like this. Long options can be cut short.
 _WRITE_OPTIONS = {
-    "find": ("-delete", "-exec", "-ok", "-fprint", "-fls"),
-    "rg": ("--pre", "--hostname-bin"),
-    "sort": ("-o", "--output", "--compress-program"),
+    "find": r"-(delete|exec|ok|fprint|fls)",
+    "git": r"--(ou|op|ext)|-\w*O",
+    "rg": r"--(pre|hostname-bin)",
+    "sort": r"-\w*[oT]|--(o|co|te)",
+    "test": r"-v",
+    "[": r"-v",
+}
+_GREP_VALUES = (
+    "-e -f -A -B -C -m --regexp --file --include --exclude --exclude-dir --context --after-context --before-context "
+    "--max-count"
+)
+_LAUNCHER_VALUES = "-p -w --package --python --with --from --project --directory --extra --group --env-file"
+# The options whose value is the next word.
+_VALUE_OPTIONS = {
+    name: _names(options)
+    for names, options in {
+        "grep egrep fgrep": _GREP_VALUES,
+        "rg": f"{_GREP_VALUES} -g -t -T -r -M --glob --iglob --type --replace",
+        "sed": "-e -f --expression --file",
+        "awk": "-F -v -f",
+        "jq": "-f --arg --argjson --indent",
+        "cut": "-d -f -c -b --delimiter",
+        "head tail": "-n -c",
+        "diff": "-x -I -U --exclude --label",
+        "sort": "-t -k -o -T",
+        "touch": "-r -d -t",
+        "mkdir": "-m",
+        "git": "-C -c --git-dir --work-tree --namespace --config-env --attr-source",
+        "bash sh dash zsh ksh": "-o -O -eo -euo -euxo --rcfile --init-file",
+        "env": "-u -C --unset --chdir",
+        "exec": "-a",
+        "ionice": "-c -n",
+        "nice watch": "-n --adjustment --interval",
+        "stdbuf": "-i -o -e",
+        "sudo doas": "-u -g -C -D -h -p -R -T -U --user --group --chdir",
+        "time": "-f -o --format --output",
+        "timeout": "-s -k --signal --kill-after",
+        "xargs": "-I -n -P -L -d -a -s -E --max-args --max-procs --delimiter --arg-file",
+        "npx uvx uv poetry pipenv bundle npm pnpm": _LAUNCHER_VALUES,
+    }.items()
+    for name in names.split()
 }
 _GIT_READS = _names(
     "blame cat-file describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show status"
 )
-_GIT_WRITES = _names("add am cherry-pick commit gc merge mv pull rebase reset revert rm switch checkout update-ref")
-_GIT_WRITES_UNLESS_LISTING = {
-    "stash": _names("list show"),
-    "branch": _names("-l --list -a --all -r -v -vv --show-current --contains --merged --no-merged"),
-    "tag": _names("-l --list -n --contains --points-at"),
-}
-_GIT_VALUE_OPTIONS = _names("-C -c --git-dir --work-tree --namespace --config-env")
-_WRAPPERS = _names(
-    "builtin busybox command doas env exec ionice nice nohup setsid stdbuf sudo time timeout watch xargs"
+_GIT_WRITES = _names(
+    "add am bisect checkout cherry-pick commit fetch gc merge mv pull read-tree rebase reset restore revert rm switch "
+    "update-index update-ref"
 )
-_RUNNERS = {"uv": "run", "poetry": "run", "pipenv": "run", "bundle": "exec", "npm": "exec", "pnpm": "exec"}
-_SHELLS = _names("bash sh dash zsh ksh")
+_GIT_LISTING = r"-[arv]*l|-[arv]+$|-n\d*$|--(list|all|remotes|(no-)?contains|(no-)?merged|points-at|sort|format)"
+# Wrappers that change nothing about what a command may do, as long as their options look like this.
+_TRANSPARENT = _names("builtin command env exec nice nohup stdbuf time timeout xargs")
+_TRANSPARENT_OPTION = r"-(-|[0iprtuv]+|[InPLdske].*|\d+|oL|o0|-(null|no-run-if-empty|foreground|signal|kill-after).*)"
+_WRAPPERS = _TRANSPARENT | _names("busybox coproc doas ionice npx setsid sudo uvx watch")
+LAUNCHERS = {"uv": "run", "poetry": "run", "pipenv": "run", "bundle": "exec", "npm": "exec", "pnpm": "exec"}
+SHELLS = _names("bash sh dash zsh ksh")
 _CHANGE_OPERANDS = _names("mkdir mv rm rmdir tee touch")
-_MOST_WRAPPER_WORDS = 12
 
 
 def program(words: Words) -> str:
-    return os.path.basename(words[0] or "") if words else ""
+    return os.path.basename(words[0]) if words else ""
+
+
+def _after_options(words: Words, start: int = 1) -> int:
+    """The index of the first operand."""
+    at, valued = start, _VALUE_OPTIONS.get(program(words), ())
+    while at < len(words) and words[at].startswith("-"):
+        at += 2 if words[at] in valued else 1
+    return at
+
+
+def _operands(words: Words) -> list[str]:
+    operands, at = [], 0
+    while (at := _after_options(words, at + 1)) < len(words):
+        operands.append(words[at])
+    return operands
+
+
+def _has(words: Words, option: str) -> bool:
+    return any(map(re.compile(option).match, words[1:]))
 
 
 def only_reads(words: Words) -> bool:
-    name, arguments = words[0] if words else None, words[1:]
-    if name in _NEVER_WRITE:
+    name = words[0] if words else ""
+    if name in NEVER_WRITE:
         return True
-    if None in arguments:
+    if name == "printf":
+        return len(words) > 1 and is_known(words[1]) and not words[1].startswith("-")
+    if not all(map(is_known, words)):
         return False
-    if name == "git":
-        unsafe = any(word and word.startswith(("--output", "--ext-diff", "-O", "--open")) for word in arguments)
-        action = [word for word in arguments if word != "--no-pager"]
-        return bool(action) and action[0] in _GIT_READS and not unsafe
     if name == "sed":
-        return (
-            len(words) >= 3 and words[1] == "-n" and _prints_lines(words[2]) and len(_operands(words)) == len(words) - 2
-        )
-    if name == "sort" and any(word and re.match(r"-\w*o", word) for word in arguments):
-        return False
-    options = _WRITE_OPTIONS.get(name or "")
-    return options is not None and not any(word and word.startswith(options) for word in arguments)
+        prints_lines = words[1:2] == ("-n",) and re.fullmatch(r"\d+(,(\d+|\$))?p", "".join(words[2:3]))
+        return bool(prints_lines) and not _has(words[2:], "-")
+    if name == "git":
+        action = git_action(words)
+        options = {word for word in words[1 : len(words) - len(action)] if word.startswith("-")}
+        if not action or action[0] not in _GIT_READS or options - {"-C", "--no-pager"}:
+            return False
+    return name in _WRITE_OPTIONS and not _has(words, _WRITE_OPTIONS[name])
 
 
-def _prints_lines(script: Word) -> bool:
-    return bool(re.fullmatch(r"\d+(,(\d+|\$))?p", script or ""))
-
-
-def _operands(words: Words) -> list[Word]:
-    return [word for word in words[1:] if word is None or not word.startswith("-")]
+def may_do_more(words: Words) -> bool:
+    """Whether a harmless-looking command can set a variable or run another that its words do not show."""
+    name = program(words)
+    if name == "find":
+        return any(ANY_WORDS in word for word in words)
+    return name in ("printf", "test", "[") and _has(words, "-v")
 
 
 def files_read(words: Words) -> list[str]:
-    """The operands that may name a file whose content the command shows or copies."""
+    """The operands that name a file whose content the command shows or copies."""
     name, operands = program(words), _operands(words)
     if name in _PATTERN_FIRST:
-        operands = operands[1:]
-    elif name == "cp":
-        operands = operands[:-1]
-    elif name not in _PRINT_FILES and name not in ("source", "."):
-        return []
-    return list(filter(None, operands))
+        if name == "jq" and _has(words, "--arg"):  # it takes two values
+            return operands[-1:] if len(operands) > sum(word.startswith("--arg") for word in words) + 1 else []
+        return operands if name != "jq" and _has(words, r"-[ef]$|--(regexp|expression|file)\b") else operands[1:]
+    if name in ("source", "."):
+        return operands[:1]
+    if name == "cp":
+        return operands[:-1]
+    return operands if name in _PRINT_FILES or name in ("base64", "less", "more", "sort") else []
 
 
 def files_written(words: Words) -> list[str]:
     """The operands that name a file which the command makes, changes or removes."""
-    name, operands = program(words), _operands(words)
-    if name == "cp" and not any(word and word.startswith(("-t", "--target")) for word in words):
-        return list(filter(None, operands[1:][-1:]))
-    return list(filter(None, operands)) if name in _CHANGE_OPERANDS else []
+    name = program(words)
+    if name == "cp":
+        return [] if _has(words, r"-\w*t$|--target") else _operands(words)[1:][-1:]
+    if name == "sed":
+        return files_read(words) if _has(words, r"-[Enrsz]*i|--in-place") else []
+    return _operands(words) if name in _CHANGE_OPERANDS else []
 
 
 def git_action(words: Words) -> Words:
     """`git -C x push origin` without its global options: `push origin`."""
-    at = 1
-    while at < len(words) and (word := words[at]) and word.startswith("-"):
-        at += 2 if word in _GIT_VALUE_OPTIONS else 1
-    return words[at:]
+    return words[_after_options(words) :]
 
 
 def writes_to_git(words: Words) -> bool:
     action = git_action(words) if program(words) == "git" else ()
-    if not action or "--help" in action or "--dry-run" in action:
+    if not action or not {"--help", "-h", "--dry-run"}.isdisjoint(action):
         return False
-    if (listing := _GIT_WRITES_UNLESS_LISTING.get(action[0] or "")) is not None:
-        return listing.isdisjoint(action[1:]) and (len(action) > 1 or action[0] == "stash")
-    return action[0] in _GIT_WRITES or (action[0] == "restore" and not {"--staged", "-S"}.isdisjoint(action))
+    if action[0] == "stash":
+        return action[1:2] not in (("list",), ("show",))
+    if action[0] in ("branch", "tag"):
+        return bool(_operands(action)) and (_has(action, r"-[dD]|--delete") or not _has(action, _GIT_LISTING))
+    if action[0] == "apply":
+        return _has(action, r"--(index|cached|3way)|-3")
+    return action[0] in _GIT_WRITES
 
 
-def wrapped(words: Words) -> Iterator[Words]:
-    """The other commands that `words` may amount to. A wrapper's options are not parsed: each tail is tried."""
-    for tail in (words, *_tails(words)):
-        if tail is not words:
-            yield tail
-        if program(tail) == "git" and len(action := git_action(tail)) < len(tail) - 1:
-            yield ("git", *action)
-
-
-def _tails(words: Words) -> Iterator[Words]:
+def unwrap(words: Words) -> tuple[Words, bool]:
+    """The command that a wrapper such as `sudo` runs, if any, and whether the wrapper adds nothing to judge."""
     name = program(words)
-    starts: Sequence[int] = ()
-    if name in _WRAPPERS or name == "npx" or (name in _RUNNERS and _RUNNERS[name] in words[1:2]):
-        starts = range(1, min(len(words), _MOST_WRAPPER_WORDS))
-    elif name == "find":
-        starts = [at + 1 for at, word in enumerate(words) if word in ("-exec", "-execdir", "-ok", "-okdir")]
-    for at in starts:
-        # An unknown word is a likely command only if no plain word has come before it.
-        settled = any(word and word[0].isalpha() and "=" not in word and word not in _WRAPPERS for word in words[1:at])
-        if words[at:] and (words[at] is not None or not settled):
-            yield (*words[at:], None) if "xargs" in words[:at] else words[at:]
+    at = _after_options(words) if name in _WRAPPERS or name in LAUNCHERS else len(words)
+    if name in LAUNCHERS:
+        at = _after_options(words, at + 1) if words[at : at + 1] == (LAUNCHERS[name],) else len(words)
+    at += name == "timeout"
+    own, inner = words[:at], words[at:]
+    if not inner or (name == "command" and _has(own, r"-\w*[vV]")):
+        return (), False
+    if name == "env" and _has(own, r"-\w*S|--split"):
+        return ("eval", *(re.sub(r"^(-\w*S|--split[\w-]*=?)", "", word) for word in words[1:])), False
+    if name == "watch":
+        return ("eval", *inner), False
+    if name == "xargs":
+        placeholder = re.search(r"\0-I\0?([^\0]+)", "\0".join(own))
+        inner = _filled(inner, placeholder[1]) if placeholder else (*inner, ANY_TEXT)
+    plain = all(is_known(word) and (word[:1] != "-" or re.fullmatch(_TRANSPARENT_OPTION, word)) for word in own)
+    return inner, plain and words[0] in _TRANSPARENT
 
 
-def inline_script(words: Words) -> Word | bool:
-    """The script that `bash -c` or `eval` is given: its text, None if unknown, or False if there is none."""
+def _filled(words: Words, placeholder: str) -> Words:
+    return tuple(word.replace(placeholder, ANY_TEXT) for word in words)
+
+
+def commands_of_find(words: Words) -> list[Words]:
+    rest = iter(words if program(words) == "find" else ())
+    return [
+        _filled(tuple(takewhile(lambda word: word not in (";", "+"), rest)), "{}")
+        for option in rest
+        if option in ("-exec", "-execdir", "-ok", "-okdir")
+    ]
+
+
+def other_spellings(words: Words) -> list[Words]:
+    """The command without its program's folder, and without git's global options."""
     name = program(words)
-    if name == "eval":
-        return None if None in words else " ".join(word or "" for word in words[1:])
-    if name == "trap" and len(words) > 2:
-        return words[1]
-    if name not in _SHELLS:
-        return False
-    for at, word in enumerate(words[:-1]):
-        if word and re.fullmatch(r"-[a-z]*c[a-z]*", word):
-            return words[at + 1]
-    return False if _operands(words) or "--version" in words else None  # with no operand, it runs its input
+    spellings = [(name, *words[1:])] if words and name != words[0] else []
+    if name == "git" and len(action := git_action(words)) < len(words) - 1:
+        spellings.append(("git", ANY_WORDS) if _has(words, r"(?i)(--config-env=)?alias\.") else ("git", *action))
+    return spellings
+
+
+def inline_script(words: Words, input: list[str]) -> str | None:
+    """The script that `eval`, `trap` or a shell is given, unless it is in a file."""
+    name = program(words)
+    if name in ("eval", "trap"):
+        arguments = words[2:] if words[1:2] == ("--",) else words[1:]
+        return " ".join(arguments if name == "eval" else arguments[:-1][:1])
+    if name not in SHELLS or "--version" in words:
+        return None
+    at = _after_options(words)
+    if _has(words[:at], r"-[a-zA-Z]*c"):
+        return "".join(words[at : at + 1])
+    if at < len(words) and not _has(words[:at], r"-[a-z]*s"):
+        return None
+    return "\n".join(input) if input else ANY_WORDS

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable, Sequence
+import shlex
 from fnmatch import fnmatchcase
-from functools import cache
 from typing import Literal
 
-from rienda.core.effects import Effect, Execute, Read, Write
+from rienda.core.effects import ANY_TEXT, ANY_WORDS, Effect, Execute, Read, Words, Write, is_known
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
-from rienda.core.globs import Glob
+from rienda.core.globs import Glob, require_usable
 
 Mode = Literal["auto", "ask", "read-only", "listed"]
-Words = Sequence[str | None]
 
 _PATH_KINDS: dict[str, type[Read | Write]] = {"read": Read, "write": Write, "edit": Write}
 
@@ -25,27 +22,33 @@ class Rule(Value):
 
     text: str
     name: str
-    command: str | None = None
+    command: Words | None = None
     glob: Glob | None = None
 
     @classmethod
     def parse(cls, text: str, workspace: str, home: str) -> Rule:
-        found = re.fullmatch(r"\s*([\w*.-]+)(?:\((.*\S.*)\))?\s*", text, re.DOTALL)
-        if not found:
+        found = re.fullmatch(r"([\w*.-]+)(?:\((.*)\))?", text.strip(), re.DOTALL)
+        if not found or (found[2] is not None and not found[2].strip()):
             raise UsageError(f"the rule {text!r} cannot be read: write a tool's name, or bash(…), read(…) or write(…)")
         name, pattern = found[1], (found[2] or "").strip()
         if not pattern:
             return cls(text, name)
+        if re.search(r"\)[,\s]+(bash|read|write|edit)\(", pattern):
+            raise UsageError(f"{text!r} holds several rules; give each its own string")
         if name in _PATH_KINDS:
+            require_usable(pattern)
             return cls(text, name, glob=Glob.parse(pattern, workspace, home))
         if name != "bash":
             choice = did_you_mean(name, ["bash", *_PATH_KINDS])
             raise UsageError(f"the rule {text!r} has a pattern, which {name!r} does not take; {choice}")
         if pattern.endswith(":*"):
             raise UsageError(f"the rule {text!r} is ambiguous: write bash({pattern[:-2]} *) to match any arguments")
-        if re.search(r"\s(&&|\|\|?)\s|;\s", pattern):
-            raise UsageError(f"the rule {text!r} would never match: rules judge each command of a chain on its own")
-        return cls(text, name, command=" ".join(pattern.split()))
+        if re.search(r"[;|&<>]", re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", pattern)):
+            raise UsageError(f"the rule {text!r} would never match: each command and redirection is judged on its own")
+        try:
+            return cls(text, name, command=tuple(shlex.split(pattern)))
+        except ValueError as error:
+            raise UsageError(f"the rule {text!r} cannot be read: {str(error).lower()}") from None
 
     @property
     def on_reads(self) -> bool:
@@ -54,7 +57,12 @@ class Rule(Value):
     def permits(self, tool: str, effect: Effect) -> bool:
         """Whether the rule matches beyond doubt, as an `allow` rule must."""
         if self.command is not None:
-            return isinstance(effect, Execute) and _matches(self.command, effect.words)
+            if not isinstance(effect, Execute):
+                return False
+            # Variables can change what any program does, so a rule covers them only by naming them.
+            names_variables = "=" in self.command[0] or self.command == ("*",)
+            words = (*effect.assignments, *effect.words)
+            return (names_variables or not effect.assignments) and _matches(self.command, words)
         if self.glob is not None:
             return isinstance(effect, _PATH_KINDS[self.name]) and self.glob.matches(effect.target.path)
         return fnmatchcase(tool, self.name)
@@ -71,31 +79,46 @@ class Rule(Value):
         """Whether the words that only the running shell knows could make the rule match."""
         if self.command is None or not isinstance(effect, Execute):
             return False
-        fixed, wild, _ = self.command.partition("*")
-        for words in _spellings(effect):
-            if None in words:
-                known = "".join(f"{word} " for word in words[: words.index(None)])
-                if f"{fixed} ".startswith(known) or (wild and known.startswith(fixed)):
-                    return True
+        return any(_might_match(self.command, words) for words in _spellings(effect) if not is_known("".join(words)))
+
+
+def _spellings(command: Execute) -> set[Words]:
+    return {command.words, (*command.assignments, *command.words), *command.spellings}
+
+
+def _matches(pattern: Words, words: Words) -> bool:
+    """A `*` matches any text, also across words, and a last word `*` also matches no word. No word holds a NUL."""
+    text = "\0".join(words) + "\0"
+    first, *pieces = ("\0".join(pattern) + "\0" * (pattern[-1] != "*")).split("*")
+    if not text.startswith(first):
         return False
+    if not pieces:
+        return text == first
+    at = len(first)
+    for piece in pieces[:-1]:
+        if (at := text.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return text.endswith(pieces[-1], at)
 
 
-def _spellings(command: Execute) -> Iterable[Words]:
-    for words in (command.words, *command.wrapped):
-        yield words
-        if words and words[0] and "/" in words[0]:
-            yield (os.path.basename(words[0]), *words[1:])
+def _might_match(pattern: Words, words: Words) -> bool:
+    """`git $verb` and `$tool push` might be `git push`, and so might `$command`. `$python -m pytest` is not."""
+    written = tuple(word for word in words if word != ANY_WORDS)  # a variable may be empty: `$sudo git push`
+    if not written or _matches(pattern, written):
+        return True
+    start = "\0".join(pattern).partition("*")[0].rstrip("\0").split("\0")
+    pairs = list(zip(start, words, strict=False))
+    unknown = [(wanted, word) for wanted, word in pairs if wanted != word]
+    enough_words = len(words) >= len(start) or any(ANY_WORDS in word for word in words)
+    return enough_words and 0 < len(unknown) < len(pairs) and all(_might_be(*pair) for pair in unknown)
 
 
-@cache
-def _command_regex(pattern: str) -> re.Pattern[str]:
-    body = ".*".join(map(re.escape, pattern.removesuffix(" *").split("*")))
-    return re.compile(body + ("(?: .*)?" if pattern.endswith(" *") else ""), re.DOTALL)
-
-
-def _matches(pattern: str, words: Words) -> bool:
-    """Only a `*` can match an unknown word."""
-    return bool(_command_regex(pattern).fullmatch(" ".join("\0" if word is None else word for word in words)))
+def _might_be(wanted: str, word: str) -> bool:
+    """A quoted variable or a file pattern is data: it is taken for a name, but not for an option or for `/`."""
+    if word == ANY_TEXT and not wanted[:1].isalnum():
+        return False
+    return not is_known(word) and _matches((re.sub(f"[{ANY_TEXT}{ANY_WORDS}]+", "*", word),), (wanted,))
 
 
 class Policy(Value):

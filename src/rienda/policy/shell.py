@@ -1,136 +1,372 @@
-"""Splits a shell line into the simple commands and redirections that it would run.
+"""Splits a bash line into the simple commands and redirections that it would run, in one pass.
 
-The line itself is never rewritten: this is only a reading of it, for the gate.
+The line itself is never rewritten: this is only a reading of it, for the gate. It follows bash's own quoting, because a
+general grammar that recovers from errors loses commands in silence. It does not check that `if` has its `fi`.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from contextlib import contextmanager
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
-
+from rienda.core.effects import ANY_TEXT, ANY_WORDS, Words
 from rienda.core.events import Value
 
-Word = str | None  # None: only the running shell knows it
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[[^]]*+])?\+?=", re.ASCII)
 
-_REDIRECT_WRITES = frozenset({">", ">>", ">|", "&>", "&>>", ">&", "<>"})
-_DECLARATIONS = frozenset({"declaration_command", "unset_command"})
+_DEEPEST = 40
+_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
+_REDIRECTION = re.compile(r"(?:\d++|\{\w++})?(&>>|&>|<<<|<<-|<<|>>|>\||>&|<&|<>|[<>](?!\())")
+_OPERATOR = re.compile(r";;&?|;&|&&|\|\||\|&|[;|&()\n]|\Z")
+_UNQUOTED = re.compile(r"""[^ \t\n;|&()<>'"\\$`]+""")
+_QUOTED = re.compile(r'[^"\\$`]+')
+_PARAMETER = re.compile(r"\$(?:[A-Za-z_]\w*|[\d@*#?$!-]|\{\w+})", re.ASCII)
+_HOME = re.compile(r'\$(?:HOME|\{HOME})(?=[/"\s;|&)]|\Z)')
+_VARIABLE = re.compile(r'"?\$\{?(\w+)}?"?')
+_ANSI_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
+_ANSI_ESCAPE = re.compile(r"""\\(?:[abfnrtv\\'"]|x[0-7][0-9a-fA-F]|[01][0-7]{2})""")
+_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_EMPTY_PARENTHESES = re.compile(r"[ \t]*\)")
+_KEYWORDS = frozenset("! { } if then elif else fi while until do done".split())
+_COMPOUNDS = frozenset("! { if while until for select case [[".split())
+_PREAMBLE = re.compile(r"time( -p| --| time)*|(coproc|function)( \S+)?")  # what may stand before one of those
 
 
 class Command(Value):
+    """`assignments` come before the words, or stand alone. `input` holds its here-documents."""
+
     text: str
-    words: tuple[Word, ...]
-    assigns: bool = False  # it sets variables, which can change what any program does
+    words: Words
+    assignments: Words = ()
+    input: list[str] = []  # noqa: RUF012
 
 
 class Redirect(Value):
-    path: Word
+    path: str
     writes: bool
 
 
-class Script(Value):
-    """`steps` are in the order written. A `plain` script has no background jobs, functions or assignments."""
+class Subshell(Value):
+    steps: list[Step]
 
-    steps: tuple[Command | Redirect, ...]
+
+Step = Command | Redirect | Subshell
+
+
+class Script(Value):
+    """A `plain` script has no background jobs and defines no functions."""
+
+    steps: list[Step]
     plain: bool
 
 
-@cache
-def _parser() -> Parser:
-    return Parser(Language(tree_sitter_bash.language()))
-
-
 def parse(line: str) -> Script:
-    """A line that cannot be parsed gets one more command, of which nothing is known."""
-    source = line.encode(errors="replace")
-    root = _parser().parse(source).root_node
-    steps: list[Command | Redirect] = []
-    plain = True
-    for node in _walk(root):
-        kind = node.type
-        if kind == "command":
-            steps.append(_command(node))
-        elif kind == "file_redirect":
-            steps.extend(_redirect(node))
-        elif kind in _DECLARATIONS:
-            steps.append(Command(_text(node), (node.children[0].type, *map(_word, node.named_children)), True))
-        elif kind == "heredoc_redirect" and "`" in _text(node) and not _quoted_heredoc(node):
-            steps.append(Command("a command in backticks, in a here-document", (None,)))
-        elif kind in ("&", "function_definition", "variable_assignment"):
-            plain = False
-    # The grammar splits a word at a line continuation, where the shell joins it.
-    if root.has_error or re.search(r"\S\\\n\S", line):
-        steps.append(Command(line, (None,)))
-    return Script(tuple(steps), plain)
+    """A line that cannot be read to its end gets one more command, of which nothing is known."""
+    reader = _Reader(line)
+    steps = reader.steps
+    try:
+        reader.commands("")
+    except _Unreadable:
+        steps.append(Command(line, (ANY_WORDS,)))
+    return Script(steps, reader.plain)
 
 
-def _walk(root: Node) -> Iterator[Node]:
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        yield node
-        stack.extend(reversed(node.children))
+class _Unreadable(Exception):
+    pass
 
 
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+class _Word(Value):
+    raw: str
+    value: str
 
 
-def _quoted_heredoc(node: Node) -> bool:
-    return any(child.type == "heredoc_start" and re.search(r"['\"\\]", _text(child)) for child in node.children)
+class _HereDocument(Value):
+    delimiter: _Word
+    strips_tabs: bool
+    input: list[str]
 
 
-def _command(node: Node) -> Command:
-    parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-    # The grammar hands the words after `> file` or `<<EOF` to the redirection; the shell, to the command.
-    for redirect in _trailing_redirects(node):
-        parts += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name("argument")
-    assigns = any(child.type == "variable_assignment" for child in node.children)
-    return Command(_text(node), tuple(map(_word, parts)), assigns)
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.steps: list[Step] = []
+        self.plain = True
+        self._text, self._at, self._depth = text, 0, 0
+        self._awaited: list[_HereDocument] = []
+        self._variables: dict[str, str] = {}
+        self._not_arithmetic: set[int] = set()
 
+    def commands(self, closer: str) -> None:
+        """Reads up to `closer`: a parenthesis, or "" for the end of the text."""
+        cases, in_pattern = 0, False
+        while True:
+            words: list[_Word] = []
+            input: list[str] = []
+            while word := self._next_word(input):
+                first = words[0].raw if words else ""
+                if word.raw in _COMPOUNDS and len(words) < 4 and _PREAMBLE.fullmatch(" ".join(w.raw for w in words)):
+                    self.plain &= first == "time"
+                    words, first = [], ""
+                if not first and word.raw == "esac":
+                    cases, in_pattern = cases - 1, False
+                elif in_pattern or first or word.raw not in _KEYWORDS:
+                    words.append(word)
+                if in_pattern:
+                    continue
+                if not first and word.raw == "[[":
+                    self._condition(words)
+                elif first == "case" and len(words) == 3:
+                    words, cases, in_pattern = [], cases + 1, True
+                elif first in ("for", "select") and len(words) <= 3 and word.raw == "do":
+                    self._finish(words[:-1], input)
+                    words = []
+            operator = self._operator()
+            if in_pattern and operator:
+                in_pattern = operator != ")"
+            elif operator == "(" and words and self._take(_EMPTY_PARENTHESES):
+                self.plain = False
+            else:
+                self._finish(words, input)
+                self.plain &= operator != "&"
+                in_pattern = cases > 0 and operator in (";;", ";&", ";;&")
+                if operator == "(" and not self._arithmetic():
+                    self._subshell()
+                elif operator == closer:
+                    return
+                elif operator in ("", ")"):
+                    raise _Unreadable
+            if operator == "\n":
+                self._here_documents()
 
-def _trailing_redirects(node: Node) -> Iterator[Node]:
-    while (parent := node.parent) is not None:
-        if parent.type == "redirected_statement":
-            yield from parent.children_by_field_name("redirect")
-        elif parent.type not in ("list", "pipeline", "negated_command") or parent.end_byte != node.end_byte:
+    def _finish(self, words: list[_Word], input: list[str]) -> None:
+        if not words:
             return
-        node = parent
+        text, values = " ".join(word.raw for word in words), tuple(word.value for word in words)
+        if words[0].raw in ("for", "select"):
+            self.steps += [Command(text, (), (f"{name}={ANY_TEXT}",)) for name in values[1:2]]
+            return
+        count = next((at for at, word in enumerate(words) if not ASSIGNMENT.match(word.raw)), len(words))
+        self.steps.append(Command(text, values[count:], values[:count], input))
+        if count == len(words):
+            self._variables.update(value.partition("=")[::2] for value in values)
+        elif (variable := _VARIABLE.fullmatch(words[count].raw)) and (known := self._variables.get(variable[1])):
+            self.steps.append(Command(text, (*known[:1000].split(), *values[count + 1 :])))
 
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self._text, self._at):
+            self._at = found.end()
+        return found
 
-def _redirect(node: Node) -> Iterator[Redirect]:
-    operator = next((child.type for child in node.children if not child.is_named), "")
-    for target in node.children_by_field_name("destination")[:1]:
-        path = _word(target)
-        duplicates = operator in (">&", "<&") and path is not None and (path.isdigit() or path == "-")
-        if not duplicates and target.type != "process_substitution":
-            yield Redirect(path, operator in _REDIRECT_WRITES)
+    def _skip(self, text: str) -> bool:
+        if found := self._text.startswith(text, self._at):
+            self._at += len(text)
+        return found
 
+    def _operator(self) -> str:
+        if found := self._take(_OPERATOR):
+            return found[0]
+        raise _Unreadable
 
-def _word(node: Node) -> Word:
-    """The word after quote removal. A leading `~` stays, and `$HOME` becomes one."""
-    kind, text = node.type, _text(node)
-    if kind in ("word", "number", "variable_name"):
-        expands = re.search(r"(?<!\\)(?:[*?`$]|\[.*]|\{.*(?:,|\.\.).*})", text)
-        return None if expands else re.sub(r"\\(.)", r"\1", text, flags=re.DOTALL)
-    if kind == "raw_string":
-        return text[1:-1]
-    if text in ("$HOME", "${HOME}"):
-        return "~"
-    if kind == "string":
-        body = re.sub(r"^\$(?:HOME|\{HOME})(?=/|$)", "~", text[1:-1])
-        if re.search(r"`|\$[^ ]", re.sub(r"\\.", "", body)):
+    @contextmanager
+    def _nested(self, text: str | None = None) -> Iterator[None]:
+        """One level deeper; with `text`, it reads that instead for the time."""
+        if self._depth == _DEEPEST:
+            raise _Unreadable
+        outer = self._text, self._at, self._awaited, self._not_arithmetic
+        if text is not None:
+            self._text, self._at, self._awaited, self._not_arithmetic = text, 0, [], set()
+        self._depth += 1
+        yield
+        self._depth -= 1
+        if text is not None:
+            self._text, self._at, self._awaited, self._not_arithmetic = outer
+
+    def _subshell(self, text: str | None = None, *, own_lines: bool = False) -> None:
+        """With `own_lines`, its line ends start no here-document of the command around it."""
+        steps, awaited = self.steps, self._awaited
+        steps.append(subshell := Subshell([]))
+        self.steps, self._awaited = subshell.steps, [] if own_lines else awaited
+        with self._nested(text):
+            self.commands(")" if text is None else "")
+        self.steps, self._awaited = steps, awaited + self._awaited if own_lines else self._awaited
+
+    def _next_word(self, input: list[str]) -> _Word | None:
+        """The command's next word, after any redirections."""
+        self._take(_BLANKS)
+        start = self._at
+        while redirection := self._take(_REDIRECTION):
+            if redirection[0].startswith("{"):  # `{name}>file` sets a variable
+                self._evaluates(redirection.start())
+            self._take(_BLANKS)
+            operator, target = redirection[1], self._word()
+            if target is None:
+                raise _Unreadable
+            if operator == "<<<":
+                input.append(target.value)
+            elif operator.startswith("<<"):
+                self._awaited.append(_HereDocument(target, operator == "<<-", input))
+            elif not (operator.endswith("&") and re.fullmatch(r"\d+-?|-", target.value)):
+                self.steps.append(Redirect(target.value, ">" in operator))
+            self._take(_BLANKS)
+        redirected, word = self._at > start, self._word()
+        if redirected and word and word.raw in _COMPOUNDS:  # it is no keyword here, so it reads as if quoted
+            return _Word(f"\\{word.raw}", word.value)
+        return word
+
+    def _condition(self, words: list[_Word]) -> None:
+        """Inside `[[ ]]`, operators are plain words."""
+        while words[-1].raw != "]]":
+            self._take(_BLANKS)
+            if word := self._word():
+                words.append(word)
+            elif not (self._skip("<") or self._skip(">") or self._operator()):
+                raise _Unreadable
+
+    def _here_documents(self) -> None:
+        awaited, self._awaited = self._awaited, []
+        for document in awaited:
+            raw, lines = document.delimiter.raw, []
+            quoted = any(mark in raw for mark in "'\"\\")
+            delimiter = document.delimiter.value if quoted else raw
+            # Unless the delimiter is quoted, a backslash joins two lines, also to spell the delimiter.
+            pattern = re.compile(r"([^\n]*)\n?" if quoted else r"((?:[^\n\\]++|\\.?)*+)\n?", re.DOTALL)
+            while self._at < len(self._text) and (found := self._take(pattern)):
+                line = found[1].lstrip("\t") if document.strips_tabs else found[1]
+                if line.replace("\\\n", "") == delimiter:
+                    break
+                lines.append(line)
+            body = "\n".join(lines)
+            if not quoted:
+                with self._nested(body):
+                    body = self._double_quoted("")
+            document.input.append(body)
+
+    def _word(self) -> _Word | None:
+        """Its value is without quotes. A leading `~` stays, and `$HOME` becomes one."""
+        start = self._at
+        pieces: list[str] = []
+        bare = ""  # what is not quoted, which alone can be a pattern
+        while True:
+            if found := self._take(_UNQUOTED):
+                bare += found[0]
+                pieces.append(re.sub(r"[*?]+", ANY_TEXT, found[0]))
+            elif self._skip("<(") or self._skip(">("):
+                self._subshell(own_lines=True)
+                pieces.append(ANY_WORDS if self.steps[-1] == Subshell([]) else "/dev/fd/63")  # `<()` vanishes
+            elif self._text.startswith("=(", self._at - 1) and self._at > start:
+                pieces.append(self._array())
+            elif (piece := self._quoted_or_expanded(leading=not pieces)) is not None:
+                pieces.append(piece)
+            else:
+                break
+        if self._at == start:
             return None
-        return re.sub(r'\\([$`"\\])|\\\n', r"\1", body)
-    if kind in ("command_name", "concatenation"):
-        pieces = [_word(child) for child in node.children]
-        expands_together = kind == "concatenation" and re.search(r"\{.*(?:,|\.\.).*}|\[.*]", _unquoted(node))
-        return None if None in pieces or expands_together else "".join(piece or "" for piece in pieces)
-    return None
+        raw, value = self._text[start : self._at].replace("\\\n", ""), "".join(pieces)
+        braced = bare.partition("{")[2].rpartition("}")[0]
+        if "," in braced or ".." in braced:
+            value = value.partition("{")[0] + ANY_WORDS + value.rpartition("}")[2]
+        elif "]" in bare.partition("[")[2] and not ASSIGNMENT.match(raw):
+            value = value.partition("[")[0] + ANY_TEXT + value.rpartition("]")[2]
+        return _Word(raw, value)
 
+    def _array(self) -> str:
+        start = self._at
+        self._at += 1
+        with self._nested():
+            while self._next_word([]) or (operator := self._operator()) == "\n":
+                pass
+        if operator != ")":
+            raise _Unreadable
+        if re.search(r"]\+?=", self._text[start : self._at]):
+            self._evaluates(start)
+        return ANY_WORDS
 
-def _unquoted(node: Node) -> str:
-    return "".join(_text(child) for child in node.children if child.type == "word")
+    def _quoted_or_expanded(self, *, leading: bool = False) -> str | None:
+        if self._skip("\\"):
+            escaped = self._text[self._at : self._at + 1]
+            self._at += len(escaped)
+            return {"\n": "", "": "\\"}.get(escaped, escaped)
+        if self._skip("'"):
+            start, self._at = self._at, self._text.find("'", self._at) + 1
+            if not self._at:
+                raise _Unreadable
+            return self._text[start : self._at - 1]
+        if self._skip('"') or self._skip('$"'):
+            return ("~" if leading and self._take(_HOME) else "") + self._double_quoted('"')
+        if found := self._take(_ANSI_QUOTED):
+            if "\\" in _ANSI_ESCAPE.sub("", found[1]) or re.search(r"\\(x00|000)", found[1]):
+                return ANY_TEXT
+            return _ANSI_ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), found[1])
+        return "~" if leading and self._take(_HOME) else self._expansion(ANY_WORDS)
+
+    def _double_quoted(self, closer: str) -> str:
+        """Also reads a here-document, which has no `closer`."""
+        pieces = []
+        while not (self._skip(closer) if closer else self._at == len(self._text)):
+            if found := self._take(_QUOTED):
+                pieces.append(found[0])
+            elif self._skip("\\\n"):
+                pass
+            elif self._skip("\\"):
+                pieces.append(next((mark for mark in "$`\\" + closer if self._skip(mark)), "\\"))
+            elif (piece := self._expansion(ANY_TEXT, in_quotes=bool(closer))) or self._skip('"'):
+                pieces.append(piece or '"')
+            else:
+                raise _Unreadable
+        return "".join(pieces)
+
+    def _expansion(self, unknown: str, *, in_quotes: bool = False) -> str | None:
+        """`unknown`, if an expansion starts here."""
+        start = self._at
+        if found := self._take(_PARAMETER):
+            return ANY_WORDS if found[0] == "$@" else unknown
+        if found := self._take(_BACKTICKS):
+            self._subshell(re.sub(r'\\([$`\\"])' if in_quotes else r"\\([$`\\])", r"\1", found[1]))
+        elif self._skip("$("):
+            if not self._arithmetic():
+                self._subshell(own_lines=True)
+        elif self._skip("${"):
+            self._enclosed("", "}", quoted=unknown == ANY_TEXT)
+            if not re.match(r"\$\{#?(\w+|[@*])(\[[@*\d]])?(:?[-+?]|[}#%/^,])", self._text[start : start + 200]):
+                self._evaluates(start)
+            return ANY_WORDS if self._text.endswith("[@]}", 0, self._at) else unknown
+        elif self._skip("$["):
+            self._enclosed("[", "]", quoted=True)
+            self._evaluates(start)
+        else:
+            return "$" if self._skip("$") else None
+        return unknown
+
+    def _arithmetic(self) -> bool:
+        """Just after a parenthesis: reads `(…))` if that follows. `((a) | b)` starts alike, and is two subshells."""
+        start, count = self._at, len(self.steps)
+        if start in self._not_arithmetic or not self._skip("("):
+            return False
+        self._enclosed("(", ")", quoted=True)
+        if not self._skip(")"):
+            self._not_arithmetic.add(start)
+            self._at, self.steps[count:] = start, []
+            return False
+        if re.search(r"[A-Za-z_$`]", self._text[start : self._at]):
+            self._evaluates(start - 1)
+        return True
+
+    def _evaluates(self, start: int) -> None:
+        """Arithmetic, subscripts and indirection can set any variable, and run what a variable's value spells."""
+        self.steps.append(Command(self._text[start : self._at], (ANY_TEXT,)))
+
+    def _enclosed(self, opener: str, closer: str, *, quoted: bool) -> None:
+        """Passes over text for the sake of the expansions in it. If `quoted`, single quotes stop none of them."""
+        with self._nested():
+            while not self._skip(closer):
+                if self._at == len(self._text):
+                    raise _Unreadable
+                if opener and self._skip(opener):
+                    self._enclosed(opener, closer, quoted=quoted)
+                elif not quoted and (self._skip("<(") or self._skip(">(")):
+                    self._subshell(own_lines=True)
+                elif quoted and self._text[self._at] == "'":
+                    with self._nested(self._quoted_or_expanded()):
+                        self._double_quoted("")
+                elif self._quoted_or_expanded() is None:
+                    self._at += 1

@@ -1,16 +1,22 @@
 """The effects of a shell line: each command in it, and the paths that it visibly reads and writes."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
-from rienda.core.effects import Effect, Execute, Read, Write
+from rienda.core.effects import ANY_TEXT, ANY_WORDS, Effect, Execute, Read, Words, Write, is_known
 from rienda.core.globs import is_under
 from rienda.environment.repository import find_repository
 from rienda.policy import programs, shell
 from rienda.tools.contract import Place
 
 _DEEPEST_SCRIPT = 5
-_STREAMS = ("/dev/", "/proc/self/")
+_MOST_WRAPPERS = 8
+_LONGEST_PATH = 4096
+_STREAM = re.compile(r"/dev/(null|zero|tty|std(in|out|err)|fd/(\d|63))")
+# By convention a variable in lower case is the script's own, and steers no program.
+_OWN_VARIABLE = re.compile(r"(?![a-z]+_proxy=|npm_)[a-z_][a-z\d_]*\+?=")
 
 
 def effects_of(line: str, place: Place) -> list[Effect]:
@@ -18,69 +24,100 @@ def effects_of(line: str, place: Place) -> list[Effect]:
 
 
 class _Reading:
-    """Follows `cd` as long as that is certain. From then on, relative paths are left to the sandbox."""
+    """Follows `cd` as if it succeeded. Where the folder is unknown, relative paths are left to the sandbox."""
 
     def __init__(self, place: Place) -> None:
         self._place = place
         self._cwd: str | None = place.cwd
+        self._moved = False
+        self._plain = True
 
     def script(self, line: str, depth: int) -> Iterator[Effect]:
         script = shell.parse(line)
-        for step in script.steps:
-            if isinstance(step, shell.Redirect):
+        self._plain &= script.plain
+        yield from self._steps(script.steps, depth)
+
+    def _steps(self, steps: Iterable[shell.Step], depth: int) -> Iterator[Effect]:
+        for step in steps:
+            if isinstance(step, shell.Subshell):
+                yield from self._apart(self._steps(step.steps, depth))
+            elif isinstance(step, shell.Redirect):
                 yield from self._redirect(step)
-            else:
-                yield from self._command(step, script.plain, "(" not in line, depth)
+            elif step.words or not all(map(_OWN_VARIABLE.match, step.assignments)):
+                yield from self._command(step, depth)
+
+    def _apart(self, effects: Iterator[Effect]) -> Iterator[Effect]:
+        """A `cd` among `effects` ends with them."""
+        before = self._cwd, self._moved
+        yield from effects
+        self._cwd, self._moved = before
 
     def _redirect(self, redirect: shell.Redirect) -> Iterator[Effect]:
-        if redirect.path is not None and redirect.path.startswith(_STREAMS) and ".." not in redirect.path:
-            return
-        found = list(
-            self._paths([redirect.path or ""], Write if redirect.writes else Read, implied=not redirect.writes)
-        )
+        found = list(self._paths([redirect.path], Write if redirect.writes else Read, implied=not redirect.writes))
         yield from found
-        if redirect.writes and not found:
-            yield Execute("a redirection to a path that only the shell knows", (">", redirect.path or "?"))
+        certain = found and (not self._moved or redirect.path.startswith(("/", "~")))
+        if redirect.writes and not certain and not _STREAM.fullmatch(redirect.path):
+            yield Execute("a redirection to a path that only the shell knows", (ANY_TEXT,))
 
-    def _command(self, command: shell.Command, plain: bool, linear: bool, depth: int) -> Iterator[Effect]:
-        words = command.words
-        wrapped = tuple(programs.wrapped(words))
-        read_only = plain and not command.assigns and programs.only_reads(words)
-        yield Execute(command.text, words, read_only, wrapped, self._git_folders(words))
-        yield from self._paths(programs.files_read(words), Read, implied=True)
-        follow = programs.program(words) not in ("rm", "rmdir", "mv")
-        yield from self._paths(programs.files_written(words), Write, implied=True, follow=follow)
-        for spelling in (words, *wrapped):
-            inner = programs.inline_script(spelling)
-            if isinstance(inner, str) and depth < _DEEPEST_SCRIPT:
-                yield from self.script(inner, depth + 1)
-            elif inner is not False:
-                yield Execute(command.text, (None,))
-        if programs.program(words) in ("cd", "pushd", "popd"):
-            certain = linear and depth == 0 and words[0] == "cd" and len(words) == 2
-            self._cwd = self._folder(words[1]) if certain else None
+    def _command(self, command: shell.Command, depth: int) -> Iterator[Effect]:
+        """An `allow` rule must name the first command that is more than a transparent wrapper; any layer can deny."""
+        text, judged, assignments = command.text, command.words, command.assignments
+        layers, transparent = [judged], True
+        while (unwrapped := programs.unwrap(layers[-1]))[0]:
+            inner = unwrapped[0] if len(layers) < _MOST_WRAPPERS else (ANY_WORDS,)
+            variables = tuple(takewhile(shell.ASSIGNMENT.match, inner))
+            layers.append(inner[len(variables) :])
+            if transparent := transparent and unwrapped[1]:
+                judged, assignments = layers[-1], (*assignments, *variables)
+        words = layers[-1]
+        spellings = (*layers, *(spelling for layer in layers for spelling in programs.other_spellings(layer)))
+        read_only = self._plain and not assignments and programs.only_reads(judged)
+        yield Execute(text, judged, read_only, spellings, self._git_folders(words), assignments)
+        name = programs.program(words)
+        yield from self._paths(programs.files_read(words), Read)
+        yield from self._paths(programs.files_written(words), Write, follow=name not in ("rm", "rmdir", "mv"))
+        if depth < _DEEPEST_SCRIPT:
+            yield from self._inner_commands(command, words, depth + 1)
+        else:
+            yield Execute(text, (ANY_WORDS,))
+        if name in ("cd", "pushd", "popd"):
+            self._cwd, self._moved = self._folder(words[-1]) if len(words) > 1 else None, True
 
-    def _folder(self, word: shell.Word) -> str | None:
-        if word is None or word == "-" or not (self._cwd or word.startswith(("/", "~"))):
-            return None
-        return self._place.target(word, start=self._cwd).path
+    def _inner_commands(self, command: shell.Command, words: Words, depth: int) -> Iterator[Effect]:
+        if programs.may_do_more(words):
+            yield Execute(command.text, (ANY_TEXT,))
+        for inner in filter(None, programs.commands_of_find(words)):
+            yield from self._apart(self._command(shell.Command(command.text, inner), depth))
+        if script := programs.inline_script(words, command.input):
+            effects = self.script(script.replace(ANY_TEXT, ANY_WORDS), depth)
+            yield from effects if words[0] == "eval" else self._apart(effects)
+            if not is_known(script):  # what is filled in is read as code
+                yield Execute(command.text, (ANY_TEXT,))
+
+    def _locates(self, word: str) -> bool:
+        if not 0 < len(word) < _LONGEST_PATH or not is_known(word) or word == "-":
+            return False
+        if word.startswith("/"):
+            return not os.path.normpath(word).startswith(("/dev/", "/proc/"))  # the sandbox has its own
+        return word.partition("/")[0] == "~" or (self._cwd is not None and not word.startswith("~"))
+
+    def _folder(self, word: str) -> str | None:
+        folder = self._place.target(word, start=self._cwd).path if self._locates(word) else None
+        return folder if folder and len(folder) < _LONGEST_PATH else None
 
     def _paths(
-        self, words: list[str], kind: type[Read | Write], *, implied: bool, follow: bool = True
+        self, words: list[str], kind: type[Read | Write], *, implied: bool = True, follow: bool = True
     ) -> Iterator[Effect]:
-        for word in words:
-            located = word.startswith(("/", "~/")) or (self._cwd and word and not word.startswith("~"))
-            if located and not word.startswith(_STREAMS):
-                yield kind(self._place.target(word, start=self._cwd, follow=follow), implied)
+        for word in filter(self._locates, dict.fromkeys(words)):
+            yield kind(self._place.target(word, start=self._cwd, follow=follow), implied)
 
-    def _git_folders(self, words: programs.Words) -> tuple[str, ...]:
+    def _git_folders(self, words: Words) -> tuple[str, ...]:
         """The workspace's git folders, if the command writes to them and not to some other repository."""
-        folders = tuple(self._place.sandbox.git_folders)
-        if not folders or not programs.writes_to_git(words):
+        if not programs.writes_to_git(words):
             return ()
-        options = words[1 : len(words) - len(programs.git_action(words))]
+        sandbox, options = self._place.sandbox, words[1 : len(words) - len(programs.git_action(words))]
         folder = self._folder(options[options.index("-C") + 1]) if "-C" in options[:-1] else self._cwd
-        if folder is None or not is_under(folder, self._place.sandbox.boundary.workspace) or not os.path.isdir(folder):
+        if folder is None or not is_under(folder, sandbox.boundary.workspace) or not os.path.isdir(folder):
             return ()
-        repository = find_repository(folder)
+        repository, folders = find_repository(folder), tuple(sandbox.git_folders)
         return folders if repository and any(is_under(repository.git_dir, own) for own in folders) else ()
