@@ -48,6 +48,6 @@ def names(text: str) -> list[str]:
 
 def duration(text: str) -> float:
     parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", text)
-    if not parts or "".join(map("".join, parts)) != text:
+    if not parts or "".join(map("".join, parts)) != text or not all(unit for _, unit in parts[:-1]):
         raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 10m or 1h30m")
     return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)

@@ -25,8 +25,12 @@ class Folders(Value):
     def all(self) -> list[str]:
         return list({self.config: None, self.data: None, self.cache: None})
 
+    @property
+    def projects(self) -> str:
+        return os.path.join(self.data, "projects")
+
     def project_data(self, workspace: str) -> str:
-        return os.path.join(self.data, "projects", _project_name(workspace))
+        return os.path.join(self.projects, _project_name(workspace))
 
     def project_cache(self, workspace: str) -> str:
         return os.path.join(self.cache, "projects", _project_name(workspace))

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
-from rienda.core.globs import is_under
-from rienda.environment.repository import find_root
+from rienda.core.globs import is_under, moved
+from rienda.environment.repository import ancestors, find_root
 from rienda.harness.folders import Folders, home_folder
-from rienda.harness.settings import FILE_NAME, Settings, combine, read_layer, validated
+from rienda.harness.settings import FILE_NAME, Layer, Settings, combine, read_layer, validated
+from rienda.policy.rules import Rule
 from rienda.state.store import Store
 
 
@@ -37,21 +38,25 @@ class Project(Value):
         trust: bool = False,
     ) -> Project:
         cwd, folders = existing_folder(folder), Folders.of_user()
-        root = existing_folder(workspace) if workspace else _default_workspace(cwd)
+        root = _default_workspace(cwd, folders) if workspace is None else existing_folder(workspace)
         cwd = cwd if root is None or is_under(cwd, root) else root
         user = read_layer(os.path.join(folders.config, FILE_NAME))
         project = read_layer(os.path.join(root, FILE_NAME)) if root and root != folders.config else {}
-        later = [read_layer(os.fspath(config), required=True) if config else {}, validated(overrides or {}, "options")]
+        given = None if config is None else os.path.abspath(os.path.expanduser(config))
+        later = [read_layer(given, required=True) if given else {}, validated(overrides or {}, "options")]
         loosening: dict[str, Any] = {}
         if project and root:
             from rienda.harness.trust import Trust, split
 
-            parts = split(project, combine([user]), sandboxed=combine([user, *later]).sandbox.tier != "off")
+            sandboxed = all(combine([user, own, *later]).sandbox.tier != "off" for own in ({}, project))
+            parts = split(project, combine([user]), sandboxed)
             loosening = parts.loosening
             trust = trust or not loosening or Trust(folders.project_data(root)).covers(loosening)
             project = project if trust else parts.tightening
-        given = os.path.realpath(config) if config else None
-        return cls(root, cwd, folders, combine([user, project, *later]), loosening, trust or not loosening, given)
+        settings = combine([user, *_inherited(root), project, *later])
+        if root:
+            _require_no_link_out(settings, root)
+        return cls(root, cwd, folders, settings, loosening, trust or not loosening, given and os.path.realpath(given))
 
     @property
     def data(self) -> str:
@@ -64,14 +69,52 @@ class Project(Value):
 
 def existing_folder(folder: str | os.PathLike[str]) -> str:
     try:
-        if os.path.isdir(path := os.path.realpath(os.path.expanduser(folder))):
+        if folder and os.path.isdir(path := os.path.realpath(os.path.expanduser(folder))):
             return path
     except OSError:
         raise UsageError("the current folder no longer exists") from None
-    raise UsageError(f"{os.fspath(folder)} is not a folder")
+    raise UsageError(f"{os.fspath(folder)!r} is not a folder")
 
 
-def _default_workspace(cwd: str) -> str | None:
+def _default_workspace(cwd: str, folders: Folders) -> str | None:
     """The git root, else the current folder; never one that holds the home folder."""
     home = home_folder()
-    return next((folder for folder in (find_root(cwd), cwd) if folder and not is_under(home, folder)), None)
+    root = next((folder for folder in (find_root(cwd), cwd) if folder and not is_under(home, folder)), None)
+    if root and (root == folders.data or is_under(root, folders.projects)):
+        raise UsageError(f"{root} holds rienda's sessions and what you have trusted; pass --workspace . if you mean it")
+    return root
+
+
+def _inherited(workspace: str | None) -> Iterator[Layer]:
+    """The restrictions of the repositories around this one. Else `git init` in a subfolder would shed them there."""
+    for outer in ancestors(workspace or "/")[1:]:
+        if os.path.lexists(os.path.join(outer, ".git")) and not is_under(home_folder(), outer):
+            policy = combine([read_layer(os.path.join(outer, FILE_NAME))]).policy
+            up = os.path.relpath(outer, workspace)
+            rules = {key: [_moved_rule(text, up) for text in getattr(policy, key)] for key in ("deny", "ask")}
+            yield {"policy": {**rules, "protected": [moved(pattern, up) for pattern in policy.protected]}}
+
+
+def _moved_rule(text: str, up: str) -> str:
+    rule = Rule.parse(text, "/", "/")
+    return f"{rule.name}({moved(text.strip()[len(rule.name) + 1 : -1].strip(), up)})" if rule.glob else text
+
+
+def _require_no_link_out(settings: Settings, workspace: str) -> None:
+    """A command could put a link on the way to a listed path, and so choose what the next session opens."""
+
+    def absolute(path: str) -> str:
+        return os.path.join(workspace, os.path.expanduser(path))
+
+    sandbox = settings.sandbox
+    writable = [workspace, *(os.path.realpath(absolute(path)) for path in sandbox.writable)]
+    for path in (*sandbox.readable, *sandbox.writable):
+        for step in ancestors(absolute(path)):
+            holder = os.path.realpath(os.path.dirname(step))
+            if os.path.islink(step) and any(is_under(holder, folder) for folder in writable):
+                real = os.path.realpath(absolute(path))
+                if not is_under(real, workspace):
+                    raise UsageError(
+                        f"the sandbox setting {path!r} leads to {real} through a link that commands can change; "
+                        "if you mean that place, name it instead"
+                    )

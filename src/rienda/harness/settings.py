@@ -10,6 +10,7 @@ import msgspec
 
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
+from rienda.core.globs import require_usable
 from rienda.environment.host import read_regular
 from rienda.models.select import ModelSettings
 from rienda.policy.limits import Limits
@@ -81,7 +82,7 @@ def read_layer(path: str, *, required: bool = False) -> Layer:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     return validated(layer, path)
 
@@ -97,10 +98,12 @@ def validated(layer: Mapping[str, Any], origin: str) -> Layer:
         names = [check.name or check.run for check in settings.checks]
         if any(not check.run.strip() for check in settings.checks) or len(set(names)) < len(names):
             raise UsageError("each check needs a command to run, and a name of its own")
-        if any(
-            not path.strip() for path in (*policy.protected, *settings.sandbox.readable, *settings.sandbox.writable)
-        ):
-            raise UsageError("a path is empty")
+        watched = (path for check in settings.checks for path in check.paths)
+        for path in (*policy.protected, *watched, *settings.sandbox.readable, *settings.sandbox.writable):
+            require_usable(path)
+        for role in settings.roles:
+            if role != "default" and _resembles(role, ["default"]):
+                raise UsageError(f"unknown key 'roles.{role}'; did you mean 'default'?")
     except msgspec.ValidationError as error:
         raise UsageError(f"{origin}: {_explain(error, layer)}") from None
     except UsageError as error:
@@ -110,11 +113,16 @@ def validated(layer: Mapping[str, Any], origin: str) -> Layer:
 
 def _require_plausible(rule: Rule) -> None:
     """A rule may name a tool that is not built in. One that nearly names a built-in tool would silently never match."""
-    if rule.name not in roster.BUILT_IN and "*" not in rule.name:
-        from difflib import get_close_matches
+    if rule.name not in roster.BUILT_IN and "*" not in rule.name and (near := _resembles(rule.name, roster.BUILT_IN)):
+        raise UsageError(f"the rule {rule.text!r} names no tool; did you mean {near!r}?")
 
-        if near := get_close_matches(rule.name.lower(), roster.BUILT_IN, n=1, cutoff=0.75):
-            raise UsageError(f"the rule {rule.text!r} names no tool; did you mean {near[0]!r}?")
+
+def _resembles(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` misspells. One that only starts like it, as `lsp` and `editor` do, is another name."""
+    from difflib import get_close_matches
+
+    near = next(iter(get_close_matches(name.lower(), list(known), n=1, cutoff=0.75)), None)
+    return None if near and name.startswith(near) and name[len(near) :] not in ("s", near[-1]) else near
 
 
 def _explain(error: msgspec.ValidationError, layer: Mapping[str, Any]) -> str:
@@ -128,6 +136,8 @@ def _explain(error: msgspec.ValidationError, layer: Mapping[str, Any]) -> str:
     problem, _, place = str(error).partition(" - at `$.")
     if choices := {"policy.mode`": Mode, "sandbox.tier`": TierChoice}.get(place):
         problem += f"; expected one of: {', '.join(get_args(choices))}"
+    elif place == "checks`":
+        problem += "; write [[checks]] above each one"
     return f"{place.rstrip('`')}: {problem}" if place else problem
 
 

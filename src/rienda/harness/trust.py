@@ -48,11 +48,10 @@ def _tightens(table: str, key: str, value: Any, user: Settings) -> bool:
         return current is None or bool(value <= current)
     if (table, key) == ("tools", "roster"):
         return set(roster.adjust(_roster(user), value)) <= set(_roster(user))
-    unchanged = table in ("policy", "sandbox") and msgspec.to_builtins(getattr(getattr(user, table), key)) in (
-        value,
-        (*value,),
-    )
-    return f"{table}.{key}" in _ALWAYS_TIGHTER or unchanged
+    if f"{table}.{key}" in _ALWAYS_TIGHTER:
+        return True
+    given = tuple(value) if isinstance(value, list) else value
+    return table in ("policy", "sandbox") and given == getattr(getattr(user, table), key)
 
 
 def _roster(user: Settings) -> tuple[str, ...]:
