@@ -58,7 +58,7 @@ def _describe(sandbox: Sandbox) -> Report:
     assert sandbox.tier
     gap, hits, workspace = sandbox.gap(), sandbox.hits(), sandbox.boundary.workspace
     return {
-        "tier": sandbox.tier,
+        "tier": sandbox.tier if sandbox.boundary.enforced else "off",
         "refused": sandbox.refusals,
         "improve": sandbox.upgrade if "bubblewrap" in sandbox.refusals else None,
         "guarantees": guarantees(sandbox.tier, sandbox.landlock_abi) if sandbox.boundary.enforced else {},

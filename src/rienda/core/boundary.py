@@ -93,5 +93,5 @@ class Boundary(Value):
         ordered = sorted(grants, key=lambda grant: grant.access == "write")
         if not ordered:
             return self
-        opened = (Root(g.opens, "write" if self.access(g.opens) == "write" else g.access) for g in ordered)
+        opened = (Root(grant.opens, grant.access) for grant in ordered)
         return replace(self, roots=(*self.roots, *opened), grants=(*self.grants, *ordered))

@@ -1,17 +1,18 @@
 """A boundary as bubblewrap's mounts. The root starts empty, so what is not named does not exist."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from rienda.core.boundary import Boundary, Root
 from rienda.core.errors import RiendaError
 from rienda.core.globs import is_under
-from rienda.environment.repository import ancestors
+from rienda.environment.host import ancestors, files_under
 from rienda.environment.survey import Hit
 
-_MOST_MOUNTS = 2_000
-# Stands in for a hidden file. Programs that load it find no variables, and a model that reads it learns why.
-PLACEHOLDER = "# rienda hides this file from the sandbox. Its real content is intact, and is not shown here.\n"
+_MOST_MOUNTS, _MOST_PLACEHOLDERS_IN_A_FOLDER = 2_000, 500
+_PLACEHOLDER = b"# rienda hides this file from the sandbox. Its real content is intact, and is not shown here.\n"
+_LARGEST_PLACEHOLDER = 1 << 14
 
 Mount = tuple[str, ...]
 
@@ -20,8 +21,9 @@ def private_roots(temporary: str) -> list[Root]:
     return [Root("/tmp", "write", temporary), Root("/var/tmp", "write", temporary)]
 
 
-def arguments(boundary: Boundary, hits: Sequence[Hit], links: Mapping[str, str], placeholder: str) -> list[str]:
-    mounts = _mounts(boundary, hits, placeholder)
+def arguments(boundary: Boundary, hits: Sequence[Hit], links: Mapping[str, str], placeholders: str) -> list[str]:
+    """`placeholders` is a folder for the files that stand in for hidden ones."""
+    mounts = _mounts(boundary, hits, placeholders)
     if len(mounts) > _MOST_MOUNTS:
         raise RiendaError(f"the rules shield more than {_MOST_MOUNTS:,} separate paths; name their folders instead")
     mounts |= {link: ("--symlink", target) for link, target in links.items() if not _is_hosts(link, boundary)}
@@ -31,16 +33,21 @@ def arguments(boundary: Boundary, hits: Sequence[Hit], links: Mapping[str, str],
     # Root often works on another user's files, as in a container. Inside a user namespace it could not write them.
     on_foreign_files = os.geteuid() == 0 and os.stat(boundary.workspace).st_uid != 0
     isolation += ["--cap-add", "CAP_DAC_OVERRIDE"] if on_foreign_files else ["--unshare-user"]
-    words = [word for path in sorted(mounts, key=len) for word in (*mounts[path], path)]
+    pins, words = _pins(hits, mounts), []
+    for path in sorted(mounts, key=len):
+        mount = (*mounts[path], path)
+        # Pins are covered up again. They hold all the same, and files can still be renamed into and out of them.
+        under = [word for folder in sorted(pins.get(path, ()), key=len) for word in ("--bind-try", folder, folder)]
+        words += [*mount, *under, *mount] if under else mount
     closed = [path for path, mount in mounts.items() if mount == ("--tmpfs",) and path != boundary.home]
     if "/" not in mounts:
         closed.append("/")
     return [*isolation, *words, *(word for path in closed for word in ("--remount-ro", path)), "--"]
 
 
-def _mounts(boundary: Boundary, hits: Sequence[Hit], placeholder: str) -> dict[str, Mount]:
+def _mounts(boundary: Boundary, hits: Sequence[Hit], placeholders: str) -> dict[str, Mount]:
     def mask(path: str) -> Mount:
-        return ("--tmpfs",) if os.path.isdir(path) else ("--ro-bind", placeholder)
+        return ("--tmpfs",) if os.path.isdir(path) else ("--ro-bind", _placeholder(path, placeholders))
 
     mounts: dict[str, Mount] = {}
     for root in {root.path: root for root in boundary.roots}.values():
@@ -60,12 +67,30 @@ def _mounts(boundary: Boundary, hits: Sequence[Hit], placeholder: str) -> dict[s
             mounts[hit.real] = mask(hit.real)
         elif boundary.access(hit.real) == "write":
             mounts[hit.real] = ("--ro-bind", hit.real)
-    for folder in _folders_to_pin(boundary, hits, mounts):
-        mounts[folder] = ("--bind", folder)
-    for grant in boundary.grants:
-        if os.path.isfile(os.path.join(grant.path, "HEAD")):
-            mounts |= {path: ("--ro-bind-try", path) for path in (f"{grant.path}/hooks", f"{grant.path}/config")}
+    if git_folders := [grant.path for grant in boundary.grants if os.path.isfile(f"{grant.path}/HEAD")]:
+        for path in (f"{folder}/{name}" for folder in git_folders for name in ("hooks", "config")):
+            if not os.path.islink(path):
+                mounts[path] = ("--ro-bind-try", path)
+        # Git would take an empty folder for deleted files, and commit that.
+        for folder in (path for path in masked if mounts.get(path) == ("--tmpfs",)):
+            mounts |= {file: mask(file) for file in islice(files_under(folder), _MOST_PLACEHOLDERS_IN_A_FOLDER)}
     return mounts | {"/proc": ("--proc",), "/dev": ("--dev",)}
+
+
+def _placeholder(hidden: str, folder: str) -> str:
+    """A file of comments: programs that load it find no variables, and a model that reads it learns why.
+
+    It has the hidden file's size and executable bit, by which git would otherwise call that file modified.
+    """
+    try:
+        status = os.stat(hidden)
+        size, mode = min(status.st_size, _LARGEST_PLACEHOLDER), 0o755 if status.st_mode & 0o100 else 0o644
+    except OSError:
+        size, mode = len(_PLACEHOLDER), 0o644
+    if not os.path.exists(path := f"{folder}/hidden-{size}-{mode:o}"):
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+            file.write(_PLACEHOLDER.ljust(size, b"#")[:size])
+    return path
 
 
 def _granted(hit: Hit, boundary: Boundary) -> bool:
@@ -78,20 +103,18 @@ def _is_hosts(path: str, boundary: Boundary) -> bool:
     return root.access != "none" and root.source is None
 
 
-def _folders_to_pin(boundary: Boundary, hits: Sequence[Hit], mounts: Mapping[str, Mount]) -> list[str]:
-    """Renaming a folder above a shielded path would carry it out from under its rule. A mount cannot be renamed."""
+def _pins(hits: Sequence[Hit], mounts: Mapping[str, Mount]) -> dict[str, set[str]]:
+    """By writable root, the folders above a shielded path.
 
-    def above(hit: Hit) -> Iterator[str]:
-        folders = ancestors(hit.real)[1:]
-        nearest = next((at for at, folder in enumerate(folders) if folder in mounts), None)
-        if nearest is not None and mounts[folders[nearest]][0] == "--bind-try":
-            yield from folders[:nearest]
-
-    def follows_its_name(hit: Hit) -> bool:
-        anywhere = hit.shield.glob.segments[:-1] == ("**",) and hit.path == hit.real
-        return anywhere and (hit.hidden or hit.path.endswith("/.git"))
-
-    return [folder for hit in hits if hit.real in mounts and not follows_its_name(hit) for folder in above(hit)]
+    Renaming one would carry that path out from under its rule, and a mount point cannot be renamed.
+    """
+    pins: dict[str, set[str]] = {}
+    for hit in hits:
+        above = ancestors(os.path.dirname(hit.real))
+        root = next((folder for folder in above if folder in mounts), None)
+        if hit.real in mounts and root and mounts[root][0] == "--bind-try":
+            pins.setdefault(root, set()).update(above[: above.index(root)])
+    return pins
 
 
 def _clear_the_way(boundary: Boundary, destinations: Sequence[str]) -> None:

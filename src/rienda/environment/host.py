@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rienda.core.boundary import Boundary
 from rienda.core.globs import is_under
@@ -15,11 +15,38 @@ def find_program(name: str, boundary: Boundary) -> str | None:
     writable = [boundary.workspace, *(r.path for r in boundary.roots if r.access == "write" and not r.source)]
     for folder in filter(os.path.isabs, os.environ.get("PATH", os.defpath).split(os.pathsep)):
         path = os.path.join(folder, name)
-        if os.access(path, os.X_OK) and os.path.isfile(path):
-            spellings = (os.path.realpath(folder), os.path.realpath(path))
-            if not any(is_under(spelling, root) for spelling in spellings for root in writable if root != "/"):
-                return path
+        if os.access(path, os.X_OK) and os.path.isfile(path) and not leads_through(path, writable):
+            return path
     return None
+
+
+def ancestors(folder: str) -> list[str]:
+    """`folder` and each one above it, deepest first."""
+    chain = [folder]
+    while (parent := os.path.dirname(chain[-1])) != chain[-1]:
+        chain.append(parent)
+    return chain
+
+
+def leads_through(path: str, folders: Sequence[str]) -> bool:
+    """Whether `path` enters one of `folders` on its way, so that whoever writes there decides where it ends."""
+    steps = [path] if os.path.realpath(path) == path else [os.path.realpath(step) for step in ancestors(path)]
+    return any(is_under(step, folder) for step in steps for folder in folders if folder != "/")
+
+
+def first_link(path: str) -> str | None:
+    """The outermost part of `path` that is a symbolic link."""
+    return next(filter(os.path.islink, reversed(ancestors(path))), None)
+
+
+def files_under(path: str) -> Iterator[str]:
+    """The regular files at or below `path`, through no link."""
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG(mode := os.lstat(path).st_mode):
+            yield path
+        elif stat.S_ISDIR(mode):
+            for name in os.listdir(path):
+                yield from files_under(os.path.join(path, name))
 
 
 @contextlib.contextmanager

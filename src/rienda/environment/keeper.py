@@ -13,10 +13,10 @@ from collections.abc import Collection, Iterator
 
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.environment.host import open_regular, parent_folder
+from rienda.environment.host import first_link, open_regular, parent_folder
 
 # What git's everyday commands write in a git folder. Everything else there can make git run a program.
-_GIT_DATA = (
+_GIT_DATA = re.compile(
     r"objects|refs|reftable|logs|lfs|rr-cache|index|sharedindex\..*|packed-refs|shallow|rebase-merge|rebase-apply"
     r"|sequencer|gc\.(log|pid)|[A-Z_]+|.*\.lock"
 )
@@ -24,58 +24,102 @@ _GIT_DATA = (
 
 class _State(Value):
     mode: int
-    stamp: tuple[int, ...] = ()  # of a file or a link: it changes whenever they do
+    owner: tuple[int, int]
+    stamp: tuple[int, ...]  # of a file or a link: it changes whenever they do
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
 
 
 class Keeper:
     def __init__(self, copies: str, aside: str) -> None:
         self._copies, self._aside = copies, aside
-        self._known: dict[str, _State] = {}
+        self._tops: list[str] = []
+        self._states: dict[str, _State] = {}
+        self._children: dict[str, list[str]] = {}
+        self._git_folders: set[str] = set()
 
     def remember(self, paths: Collection[str], git_folders: Collection[str]) -> None:
-        """Takes their present state as the right one."""
-        found = dict(_walk(paths, git_folders))
-        for path, state in found.items():
-            if self._known.get(path) != state and not stat.S_ISDIR(state.mode):
+        """Takes their present state as the right one. Of `git_folders`, git's own data is left out."""
+        earlier, self._states, self._children = self._states, {}, {}
+        self._tops, self._git_folders = sorted({*paths, *git_folders}), set(git_folders)
+        pending = list(self._tops)
+        while pending:
+            if (state := _state(path := pending.pop())) is None:
+                continue
+            self._states[path] = state
+            if state.is_folder:
+                if self._is_inner_git_folder(path):
+                    self._git_folders.add(path)
+                self._children[path] = self._list(path)
+                pending += self._children[path]
+            elif earlier.get(path) != state:
                 self._copy(path, state)
-        self._known = found
 
-    def restore(self, paths: Collection[str], git_folders: Collection[str], exempt: Collection[str]) -> list[str]:
-        """Puts back what has changed since `remember`, and returns those paths."""
-        found = dict(_walk(paths, git_folders))
-        changed: list[str] = []
-        for path in sorted({*found, *self._known}):  # a folder comes before what it holds
-            was, now = self._known.get(path), found.get(path)
-            if was == now or any(is_under(path, allowed) for allowed in exempt):
+    def restore(self, exempt: Collection[str]) -> dict[str, bool]:
+        """Puts back what has changed since `remember`. Returns those paths, and whether each could be put back."""
+        changed: dict[str, bool] = {}
+        pending = self._tops[::-1]
+        while pending:  # a folder comes before what it holds
+            path = pending.pop()
+            if any(is_under(path, allowed) for allowed in exempt):
                 continue
-            if was is None and (any(is_under(path, gone) for gone in changed) and not os.path.lexists(path)):
-                continue
-            with contextlib.suppress(OSError):  # it is reported all the same
-                if now and not (was and stat.S_ISDIR(was.mode) and stat.S_ISDIR(now.mode)):
-                    self.set_aside(path)
-                if was:
-                    self._put_back(path, was)
-            changed.append(path)
-        self._known |= {path: state for path, state in _walk(paths, git_folders) if path in self._known}
-        return [path for path in changed if "/__pycache__" not in path]
+            if (was := self._states.get(path)) != _state(path):
+                changed[path] = self.revert(path, was)
+            if was and was.is_folder:
+                pending += {*self._children[path], *self._list(path)}
+        return {path: reverted for path, reverted in changed.items() if not _is_bytecode(path)}
 
-    def set_aside(self, path: str) -> None:
-        if "/__pycache__" in path:  # stale bytecode could stand in for a protected source, and nobody misses it
-            _remove(path)
-            return
-        destination = f"{self._aside}/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}{path}"
-        os.makedirs(self._aside, mode=0o700, exist_ok=True)
-        os.makedirs(os.path.dirname(destination), exist_ok=True)
-        with parent_folder(path) as folder:
+    def revert(self, path: str, was: _State | None = None) -> bool:
+        """Sets aside what is at `path`, or the link that leads there, and puts back what `was`."""
+        try:
+            if link := first_link(os.path.dirname(path)):
+                self._set_aside(link)
+            if (now := _state(path)) and not (was and was.is_folder and now.is_folder):
+                self._set_aside(path)
+            if was:
+                self._put_back(path, was)
+                self._states[path] = _state(path) or was
+        except OSError:
+            return False
+        return True
+
+    def _is_inner_git_folder(self, path: str) -> bool:
+        """The folder of a linked worktree or of a submodule."""
+        inner = any(path.startswith((f"{top}/worktrees/", f"{top}/modules/")) for top in self._git_folders)
+        return inner and os.path.isfile(os.path.join(path, "HEAD"))
+
+    def _list(self, folder: str) -> list[str]:
+        try:
+            names = os.listdir(folder)
+        except OSError:
+            return []
+        if folder in self._git_folders:
+            names = [name for name in names if not _GIT_DATA.fullmatch(name)]
+        elif folder.removesuffix("/info") in self._git_folders:
+            names = [name for name in names if name != "refs"]  # from `git gc`
+        return [f"{folder}/{name}" for name in names]
+
+    def _set_aside(self, path: str) -> None:
+        name = os.path.basename(path)
+        with _unlocked_parent(path) as folder:
+            if is_folder := stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+                os.chmod(name, 0o700, dir_fd=folder)  # a read-only folder cannot be moved
+            if _is_bytecode(path):  # it could stand in for a protected source, and nobody misses it
+                (shutil.rmtree if is_folder else os.unlink)(name, dir_fd=folder)
+                return
+            destination = f"{self._aside}/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}{path}"
+            os.makedirs(self._aside, mode=0o700, exist_ok=True)
+            os.makedirs(os.path.dirname(destination), exist_ok=True)
             try:
-                os.rename(os.path.basename(path), destination, src_dir_fd=folder)
+                os.rename(name, destination, src_dir_fd=folder)
             except OSError:  # another file system
                 shutil.move(path, destination)
 
     def _copy(self, path: str, state: _State) -> None:
-        copy = self._copy_path(path)
         os.makedirs(self._copies, mode=0o700, exist_ok=True)
-        with contextlib.suppress(OSError), open(copy, "wb") as kept:
+        with contextlib.suppress(OSError), open(self._copy_path(path), "wb") as kept:
             if stat.S_ISLNK(state.mode):
                 kept.write(os.fsencode(os.readlink(path)))
             else:
@@ -88,54 +132,50 @@ class Keeper:
         return os.path.join(self._copies, sha256(os.fsencode(path)).hexdigest())
 
     def _put_back(self, path: str, state: _State) -> None:
-        name, mode = os.path.basename(path), stat.S_IMODE(state.mode)
-        if not os.path.lexists(above := os.path.dirname(path)):
-            self._put_back(above, _State(stat.S_IFDIR | 0o755))
-        with parent_folder(path) as folder:
-            if stat.S_ISDIR(state.mode):
-                with contextlib.suppress(FileExistsError):
-                    os.mkdir(name, mode, dir_fd=folder)
-                fd = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-                os.fchmod(fd, mode)
-                os.close(fd)
-                return
-            with open(self._copy_path(path), "rb") as kept:
-                if stat.S_ISLNK(state.mode):
-                    os.symlink(kept.read(), name, dir_fd=folder)
-                    return
-                with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb") as file:
-                    shutil.copyfileobj(kept, file)
-                    os.fchmod(file.fileno(), mode)
-
-
-def _remove(path: str) -> None:
-    with parent_folder(path) as folder:
         name = os.path.basename(path)
-        if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
-            shutil.rmtree(name, dir_fd=folder)
-        else:
-            os.unlink(name, dir_fd=folder)
+        if not os.path.lexists(above := os.path.dirname(path)):
+            self._put_back(above, _State(stat.S_IFDIR | 0o755, state.owner, ()))
+        with _unlocked_parent(path) as folder:
+            if state.is_folder:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+            else:
+                with open(self._copy_path(path), "rb") as kept:
+                    if stat.S_ISLNK(state.mode):
+                        os.symlink(kept.read(), name, dir_fd=folder)
+                    else:
+                        with open(
+                            os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
+                        ) as new:
+                            shutil.copyfileobj(kept, new)
+            with contextlib.suppress(PermissionError):
+                os.chown(name, *state.owner, dir_fd=folder, follow_symlinks=False)
+            if not stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
+                os.chmod(name, stat.S_IMODE(state.mode), dir_fd=folder)
 
 
-def _walk(paths: Collection[str], git_folders: Collection[str]) -> Iterator[tuple[str, _State]]:
-    pending = list({*paths, *git_folders})
-    while pending:
-        path = pending.pop()
+def _state(path: str) -> _State | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    stamp = () if stat.S_ISDIR(status.st_mode) else (status.st_ino, status.st_size, status.st_ctime_ns)
+    return _State(status.st_mode, (status.st_uid, status.st_gid), stamp)
+
+
+def _is_bytecode(path: str) -> bool:
+    return "__pycache__" in path.split("/")[-2:]
+
+
+@contextlib.contextmanager
+def _unlocked_parent(path: str) -> Iterator[int]:
+    """The folder that holds `path`, writable for the moment: a command may have made it read-only."""
+    with parent_folder(path) as folder:
+        mode = stat.S_IMODE(os.fstat(folder).st_mode)
+        if locked := not mode & stat.S_IWUSR:
+            os.chmod(".", mode | stat.S_IWUSR, dir_fd=folder)
         try:
-            status = os.lstat(path)
-            names = os.listdir(path) if stat.S_ISDIR(status.st_mode) else None
-        except OSError:
-            continue
-        if names is None:
-            yield path, _State(status.st_mode, (status.st_ino, status.st_size, status.st_ctime_ns))
-            continue
-        yield path, _State(status.st_mode)
-        if path in git_folders or any(_is_inner_git_folder(path, top) for top in git_folders):
-            names = [name for name in names if not re.fullmatch(_GIT_DATA, name)]
-        pending += [os.path.join(path, name) for name in names]
-
-
-def _is_inner_git_folder(path: str, top: str) -> bool:
-    """The folder of a linked worktree or of a submodule."""
-    inner = path.startswith((f"{top}/worktrees/", f"{top}/modules/"))
-    return inner and os.path.isfile(os.path.join(path, "HEAD"))
+            yield folder
+        finally:
+            if locked:
+                os.chmod(".", mode, dir_fd=folder)

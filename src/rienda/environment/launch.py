@@ -8,13 +8,15 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary, Root
+from rienda.core.globs import display
 from rienda.environment import bubblewrap, landlock
+from rienda.environment.gitconfig import GitConfig
 from rienda.environment.host import find_program
 from rienda.environment.link import INTERPRETER, Worker, WorkerLost
 from rienda.environment.survey import Hit
 from rienda.environment.tiers import Tier
 from rienda.environment.toolchains import readable_roots
-from rienda.environment.variables import command_environment, git_identity
+from rienda.environment.variables import command_environment
 
 
 class Launcher:
@@ -32,8 +34,8 @@ class Launcher:
         if not boundary.enforced:
             return
         os.makedirs(self._cache, mode=0o700, exist_ok=True)
-        self._put("hidden", bubblewrap.PLACEHOLDER)
-        self._put("gitconfig", git_identity(find_program("git", boundary), boundary.workspace))
+        git = find_program("git", boundary)
+        self._git_config = GitConfig(git, boundary.workspace, boundary.home, self._shared)
         system, self._links = readable_roots(boundary, INTERPRETER)
         private = [Root(self.scratch, "none"), Root(self._shared, "read"), Root(self._cache, "write")]
         self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots))
@@ -61,8 +63,11 @@ class Launcher:
         if tier == "bubblewrap":
             if self.bubblewrap is None:
                 raise WorkerLost("it is not installed")
-            placeholder = os.path.join(self._shared, "hidden")
-            wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, self._links, placeholder)]
+            wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, self._links, self._shared)]
+        if boundary.enforced:
+            hidden = [display(hit.real, boundary.workspace) for hit in hits if hit.hidden]
+            for name, text in self._git_config.files(hidden).items():
+                self._put(name, text)
         rules = landlock.rules(boundary, hits) if tier == "landlock" else []
         env = command_environment(boundary, self._private_variables(tier, boundary), self._withheld)
         return await Worker.start(wrapper, tier, rules, env)
@@ -70,12 +75,16 @@ class Launcher:
     def _private_variables(self, tier: Tier, boundary: Boundary) -> dict[str, str]:
         if not boundary.enforced:
             return {}
-        mounted = tier == "bubblewrap"
+        if tier == "bubblewrap":
+            folders = {"HOME": boundary.home if boundary.home != "/" else "/tmp", "TMPDIR": "/tmp"}
+        else:
+            folders = {"HOME": self._home, "TMPDIR": self._temporary}
+            folders["JAVA_TOOL_OPTIONS"] = f'"-Djava.io.tmpdir={self._temporary}"'  # Java ignores TMPDIR
         return {
-            "HOME": (boundary.home if boundary.home != "/" else "/tmp") if mounted else self._home,
-            "TMPDIR": "/tmp" if mounted else self._temporary,
+            **folders,
             "XDG_CACHE_HOME": self._cache,
             "npm_config_cache": os.path.join(self._cache, "npm"),
+            "UV_LINK_MODE": "copy",  # it would warn that hard links cannot cross mounts
             "npm_config_update_notifier": "false",
             "GIT_CONFIG_SYSTEM": os.path.join(self._shared, "gitconfig"),
         }

@@ -4,7 +4,9 @@ import os
 
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.environment.host import read_regular
+from rienda.environment.host import ancestors, read_regular
+
+__all__ = ["Repository", "ancestors", "find_repository", "find_root"]
 
 
 class Repository(Value):
@@ -13,14 +15,6 @@ class Repository(Value):
     root: str
     git_dir: str
     common_dir: str
-
-
-def ancestors(folder: str) -> list[str]:
-    """`folder` and each one above it, deepest first."""
-    chain = [folder]
-    while (parent := os.path.dirname(chain[-1])) != chain[-1]:
-        chain.append(parent)
-    return chain
 
 
 def find_root(folder: str) -> str | None:

@@ -36,8 +36,6 @@ class Sandbox:
     """`boundary`, `tier` and the rest are settled once `ready()` has returned."""
 
     _launcher: Launcher
-    _survey: Survey
-    _guard: Guard
 
     def __init__(
         self,
@@ -60,9 +58,12 @@ class Sandbox:
         self._aside, self._cache, self._withheld = aside, cache, withheld
         self._starting: asyncio.Task[None] | None = None
         self._worker: Worker | None = None
+        self._survey: Survey | None = None
+        self._guard: Guard | None = None  # neither is needed if the person supplies the boundary
         self._mounted: set[Hit] = set()
         self._replacing = asyncio.Lock()
-        self._background = False
+        self._background = False  # whether a command has left something running
+        self._notes: list[str] = []  # for the model, with the next command's result
 
     def start(self) -> None:
         """Begins to start in the background."""
@@ -91,7 +92,8 @@ class Sandbox:
         except OSError as error:
             raise RiendaError(f"the sandbox could not be prepared: {error}") from None
         causes = "; ".join(f"{tier}: {reason}" for tier, reason in self.refusals.items())
-        raise RiendaError(f"the sandbox did not start ({causes}). See `rienda doctor`")
+        remedy = self.upgrade if "bubblewrap" in self.refusals else 'set sandbox.tier to "auto"'
+        raise RiendaError(f"the sandbox did not start ({causes}). To fix it: {remedy}")
 
     def _prepare(self) -> list[Hit]:
         from rienda.environment.guard import Guard
@@ -99,16 +101,16 @@ class Sandbox:
         from rienda.environment.survey import Survey
 
         self._launcher = Launcher(self.boundary, self._cache, self._withheld)
-        if not self.boundary.enforced:
-            return []
-        self._survey = Survey(self._launcher.boundary)
-        aside = self._aside or f"{self._launcher.scratch}-set-aside"  # beside it, because it must outlive the session
-        self._guard = Guard(self._survey, self.git_folders, os.path.join(self._launcher.scratch, "kept"), aside)
-        return self._guard.hits()
+        if self.boundary.enforced:
+            scratch = self._launcher.scratch
+            aside = self._aside or f"{scratch}-set-aside"  # beside it, because it must outlive the session
+            self._survey = Survey(self._launcher.boundary)
+            self._guard = Guard(self._survey, self.boundary.workspace, self.git_folders, f"{scratch}/kept", aside)
+        return self.hits()
 
     def hits(self) -> list[Hit]:
         """The hidden and protected paths that exist now."""
-        return self._guard.hits() if self.boundary.enforced else []
+        return self._guard.hits() if self._guard else []
 
     @property
     def landlock_abi(self) -> int:
@@ -135,60 +137,88 @@ class Sandbox:
         return Gap(f"the Landlock sandbox cannot hide {name} from commands", remedy)
 
     @asynccontextmanager
-    async def worker(self, boundary: Boundary, hits: list[Hit] | None = None) -> AsyncIterator[Worker]:
-        """A worker inside `boundary`. Mounts cannot be widened, so any but the session's own gets a throwaway one."""
-        assert self.tier, "await ready() first"
-        if boundary is self.boundary or self.tier == "none":
-            yield await self._own_worker(self.tier, hits)
-            return
-        worker = await self._launcher.start(self.tier, boundary, self.hits() if hits is None else hits)
-        try:
-            yield worker
-        finally:
-            await worker.close()
-
-    async def _own_worker(self, tier: Tier, hits: list[Hit] | None) -> Worker:
-        """Replaces it if it has died, or if its mounts no longer cover what is shielded."""
-        async with self._replacing:
-            if self._worker is None or not self._worker.alive or self._outdated(hits):
-                if self._worker:
-                    await self._worker.close()
-                hits = self.hits() if hits is None else hits
-                self._worker, self._mounted = await self._launcher.start(tier, self.boundary, hits), set(hits)
-            return self._worker
-
-    def _outdated(self, hits: list[Hit] | None) -> bool:
-        return self.tier == "bubblewrap" and hits is not None and not self._mounted.issuperset(hits)
+    async def worker(self, boundary: Boundary) -> AsyncIterator[Worker]:
+        """A worker inside `boundary`, for file operations."""
+        if boundary is self.boundary:
+            await self._undo_background_changes()
+            yield await self._own_worker(self.hits())
+        else:
+            async with self._guarded_worker(boundary) as worker:
+                yield worker
 
     async def run(self, script: str, cwd: str, sink: Sink, boundary: Boundary) -> Outcome:
         """Runs `script` with bash, exactly as it is written."""
-        launcher, hits, notes = self._launcher, self.hits(), []
-        argv = [launcher.shell, "-c", script, "bash"]
+        argv = [self._launcher.shell, "-c", script, "bash"]
         if len(script) * 4 > _LONGEST_ARGUMENT and len(script.encode()) > _LONGEST_ARGUMENT:
-            argv = [launcher.shell, launcher.script_path(script)]
+            argv = [self._launcher.shell, self._launcher.script_path(script)]
         if not os.path.isdir(cwd):
-            from rienda.environment.repository import ancestors
+            from rienda.environment.host import ancestors
 
             gone, cwd = cwd, next(filter(os.path.isdir, ancestors(cwd)))
-            notes.append(f"The working folder {gone} no longer exists, so this ran in {cwd}.")
-        if self._background and boundary is self.boundary and self._outdated(hits):
-            self._background = False
-            notes.append("A hidden or protected file appeared, so the sandbox restarted and background jobs ended.")
-        undone: list[str] = []
+            self._notes.append(f"The working folder {gone} no longer exists, so this ran in {cwd}.")
         try:
-            if not boundary.enforced:
-                async with self.worker(boundary) as worker:
-                    ended = await worker.run(argv, cwd, sink)
-            else:
-                with self._guard.around(boundary, hits, self.tier == "bubblewrap", undone):
-                    async with self.worker(boundary, hits) as worker:
-                        ended = await worker.run(argv, cwd, sink)
+            async with self._guarded_worker(boundary) as worker:
+                ended = await worker.run(argv, cwd, sink)
+                self._background |= bool(ended.survivors) and worker is self._worker
         finally:
             self.last_command_ended = time.time()
-            self.warnings += undone
-        survivors = ended.survivors if boundary is self.boundary else 0
-        self._background |= bool(survivors)
-        return Outcome(ended.code, survivors, notes + undone)
+        notes, self._notes = self._notes, []
+        return Outcome(ended.code, ended.survivors if worker.alive else 0, notes)
+
+    @asynccontextmanager
+    async def _guarded_worker(self, boundary: Boundary) -> AsyncIterator[Worker]:
+        """Mounts cannot be widened, so any boundary but the session's own gets a throwaway worker."""
+        assert self.tier, "await ready() first"
+        await self._undo_background_changes()
+        hits = self.hits()
+        throwaway = boundary is not self.boundary and self.tier != "none"
+        worker = await (self._launcher.start(self.tier, boundary, hits) if throwaway else self._own_worker(hits))
+        try:
+            self._remember(boundary, hits)
+            yield worker
+        finally:
+            if throwaway:
+                await worker.close()
+            await self._undo()
+            if boundary.grants:
+                self._remember(self.boundary, self.hits())  # the grants have ended
+
+    async def _own_worker(self, hits: list[Hit]) -> Worker:
+        """Replaces it if it has died, or if its mounts no longer cover what is shielded."""
+        assert self.tier, "await ready() first"
+        async with self._replacing:
+            outdated = self.tier == "bubblewrap" and not self._mounted.issuperset(hits)
+            if self._worker and self._worker.alive and not outdated:
+                return self._worker
+            await self._end_own_worker("a hidden or protected file changed" if outdated else "the sandbox stopped")
+            self._worker, self._mounted = await self._launcher.start(self.tier, self.boundary, hits), set(hits)
+            return self._worker
+
+    async def _end_own_worker(self, cause: str) -> None:
+        if self._worker:
+            await self._worker.close()
+        if self._background:
+            self._background = False
+            self._notes.append(f"Background jobs were ended, because {cause}.")
+
+    def _remember(self, boundary: Boundary, hits: list[Hit]) -> None:
+        if self._guard:
+            self._guard.remember(boundary, hits, mounted=self.tier == "bubblewrap")
+
+    async def _undo(self) -> None:
+        if self._guard is None or not (notes := self._guard.undo()):
+            return
+        if self._background and self._guard.reverted:  # a job that still runs could do it again
+            await self._end_own_worker("a protected path changed")
+            notes += self._guard.undo()
+        notes = list(dict.fromkeys(notes))
+        self._notes += notes
+        self.warnings += notes
+
+    async def _undo_background_changes(self) -> None:
+        """Between commands a change is the person's own, unless a job that was left running could have made it."""
+        if self._background:
+            await self._undo()
 
     async def close(self) -> None:
         """Ends every process in it, and removes its private folders."""
@@ -196,6 +226,14 @@ class Sandbox:
             await asyncio.gather(self._starting, return_exceptions=True)
         if self._worker:
             await self._worker.close()
-        for part in (getattr(self, name, None) for name in ("_survey", "_launcher")):
-            if part:
-                part.close()
+        reported = len(self.warnings)
+        await self._undo_background_changes()
+        self._background = False
+        for warning in self.warnings[reported:]:  # no run is left to report it
+            import logging
+
+            logging.getLogger("rienda").warning(warning)
+        if self._survey:
+            self._survey.close()
+        if hasattr(self, "_launcher"):
+            self._launcher.close()

@@ -1,5 +1,6 @@
 """Finds the files and folders that a boundary's shields cover. Patterns cannot be mounted; paths can."""
 
+import contextlib
 import errno
 import os
 import re
@@ -7,11 +8,14 @@ import stat
 
 from rienda.core.boundary import Boundary, Shield
 from rienda.core.events import Value
-from rienda.core.globs import is_under, segment_regex
+from rienda.core.globs import Glob, is_under, segment_regex
+from rienda.environment.host import files_under
 from rienda.environment.watch import FolderWatch
 
 # Installed packages are not the user's secrets, and are most of a tree. A pattern without wildcards still reaches in.
 _NOT_SEARCHED = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
+# A command could make such a folder searchable again, and read what the survey never saw.
+_UNSEARCHABLE = Shield(Glob("/"), "none", "hidden: a folder that rienda cannot search")
 
 
 class Hit(Value):
@@ -42,6 +46,7 @@ class Survey:
         self._folders: dict[str, _Folder] = {}
         self._shielded: dict[str, list[tuple[str, Shield]]] = {}  # the few folders that hold something
         self._known: dict[tuple[str, object, int], Hit] = {}
+        self._aliases: dict[Hit, list[Hit]] = {}
         self._held: dict[int, int] = {}
         self._literal = [(shield.glob.base, shield) for shield in boundary.shields if not shield.glob.segments]
         self._patterns = [shield for shield in boundary.shields if shield.glob.segments]
@@ -60,12 +65,29 @@ class Survey:
         known, self._known = self._known, {}
         for path, shield in (*self._literal, *(found for folder in self._shielded.values() for found in folder)):
             if os.access(path, os.F_OK, follow_symlinks=False):
-                key = path, identity, _ = path, self._identity(path), id(shield)
-                if hit := known.get(key) or (
-                    shield.covers(path) and Hit(path, os.path.realpath(path), identity, shield)
-                ):
-                    self._known[key] = hit
-        return list(self._known.values())
+                identity = self._identity(path)
+                if (key := (path, identity, id(shield))) in known:
+                    self._known[key] = known[key]
+                elif shield.covers(path):
+                    self._known[key] = Hit(path, os.path.realpath(path), identity, shield)
+        hits = list(self._known.values())
+        self._aliases = {
+            hit: self._aliases[hit] if hit in self._aliases else self._hard_links(hit) for hit in hits if hit.hidden
+        }
+        return hits + [alias for aliases in self._aliases.values() for alias in aliases]
+
+    def _hard_links(self, hit: Hit) -> list[Hit]:
+        """The other names of a file, or of the files in a folder. A new name changes a file's identity."""
+        linked: dict[int, str] = {}
+        with contextlib.suppress(OSError):
+            for file in files_under(hit.real) if is_under(hit.real, self._boundary.workspace) else ():
+                if (status := os.stat(file)).st_nlink > 1:
+                    linked[status.st_ino] = file
+        found = []
+        for folder in self._folders if linked else ():
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                found += [e.path for e in entries if e.inode() in linked and os.path.samefile(e, linked[e.inode()])]
+        return [Hit(path, path, self._identity(path), hit.shield) for path in found if not is_under(path, hit.real)]
 
     def _identity(self, path: str) -> tuple[int, int] | None:
         """A new file can get the inode number of a deleted one, so a file's change time counts too.
@@ -101,10 +123,12 @@ class Survey:
     def _list(self, path: str) -> _Folder:
         folder, may_match = _Folder({}, []), self._may_match
         try:
+            if not os.access(path, os.R_OK | os.X_OK) and os.lstat(path).st_uid == os.geteuid():
+                return _Folder({}, [(path, _UNSEARCHABLE)])
             with os.scandir(path) as entries:
                 for entry in entries:
                     shields = [s for s in self._patterns if s.covers(entry.path)] if may_match(entry.name) else ()
-                    if shields and not os.path.exists(os.path.join(entry.path, "pyvenv.cfg")):  # a venv named .env
+                    if shields and not _is_venv_named_env(entry):
                         folder.shielded.append((entry.path, min(shields, key=lambda s: s.access != "none")))
                     if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED:
                         folder.children[entry.path] = entry.inode()
@@ -124,3 +148,7 @@ class Survey:
         self._watch.close()
         while self._held:
             os.close(self._held.popitem()[1])
+
+
+def _is_venv_named_env(entry: os.DirEntry[str]) -> bool:
+    return entry.name.startswith(".env") and os.path.exists(os.path.join(entry.path, "pyvenv.cfg"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rienda.core.boundary import Boundary, Root
 from rienda.core.globs import is_under
-from rienda.environment.host import read_regular
+from rienda.environment.host import leads_through, read_regular
 
 _SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu /snap /run/current-system /home/linuxbrew
@@ -26,7 +26,7 @@ IN_HOME = """
     .m2/repository .nix-profile
 """.split()
 _INSTALLATION_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT", "PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME")
-_INSTALLATION_MARKS = ("pyvenv.cfg", "conda-meta", "release", "pkg/tool", "shims")
+_INSTALLATION_MARKS = ("pyvenv.cfg", "conda-meta", "bin/java", "pkg/tool", "shims")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include")
 
 
@@ -40,14 +40,14 @@ def readable_roots(boundary: Boundary, interpreter: str) -> tuple[list[Root], di
         return any(is_under(path, root) and inside_home == is_under(root, boundary.home) for root in roots)
 
     for named in dict.fromkeys(_candidates(boundary, interpreter)):
-        if not os.path.exists(named) or is_under(named, boundary.workspace):
+        if not os.path.exists(named) or leads_through(named, [boundary.workspace]):
             continue
         real = os.path.realpath(named)
         if is_under(boundary.home, real) and named not in _SYSTEM:
             continue
         if named != real and not visible(named):
             links[named] = real
-        if not visible(real) and not is_under(real, boundary.workspace):
+        if not visible(real):
             roots[real] = Root(real, "read")
     secrets = [Root(path, "none") for path in _SYSTEM_SECRETS if os.path.exists(path) and not os.path.islink(path)]
     return [*roots.values(), *secrets], links
@@ -59,7 +59,7 @@ def _candidates(boundary: Boundary, interpreter: str) -> Iterator[str]:
     yield from filter(os.path.isabs, (os.environ.get(name, "") for name in _INSTALLATION_VARIABLES))
     yield from _installation(os.path.dirname(interpreter))
     for folder in map(os.path.normpath, filter(os.path.isabs, os.environ.get("PATH", "").split(os.pathsep))):
-        if is_under(os.path.realpath(folder), boundary.workspace):
+        if leads_through(folder, [boundary.workspace]):
             yield from _base_python(os.path.dirname(folder))
         elif not any(is_under(folder, system) for system in _SYSTEM):
             yield from _installation(folder)
@@ -95,7 +95,8 @@ def _base_python(venv: str) -> Iterator[str]:
     with contextlib.suppress(OSError, ValueError):
         for line in os.fsdecode(read_regular(os.path.realpath(f"{venv}/pyvenv.cfg"), 1 << 16)).splitlines():
             key, _, programs = map(str.strip, line.partition("="))
-            lib = os.path.join(os.path.dirname(programs), "lib")
-            named = key == "home" and programs.startswith("/") and programs == os.path.normpath(f"{lib}/../bin")
-            if named and any(os.path.isfile(f"{lib}/{name}/os.py") for name in os.listdir(lib)):
-                yield from (programs, lib, os.path.join(os.path.dirname(programs), "include"))
+            prefix = os.path.dirname(programs)
+            parts = [os.path.join(prefix, name) for name in ("bin", "lib", "include")]
+            named = key == "home" and programs.startswith("/") and programs == os.path.normpath(parts[0])
+            if named and any(os.path.isfile(f"{parts[1]}/{name}/os.py") for name in os.listdir(parts[1])):
+                yield from (part for part in parts if not os.path.islink(part))

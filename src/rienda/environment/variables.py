@@ -1,7 +1,6 @@
 """The environment that commands get."""
 
 import os
-import subprocess
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
@@ -29,7 +28,6 @@ _UNATTENDED = {
     "SSH_ASKPASS_REQUIRE": "never",
     "DEBIAN_FRONTEND": "noninteractive",
 }
-_GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol))$"
 
 
 def command_environment(boundary: Boundary, private: dict[str, str], withheld: Collection[str]) -> dict[str, str]:
@@ -47,21 +45,3 @@ def command_environment(boundary: Boundary, private: dict[str, str], withheld: C
         )
         env |= {pattern: value} if assigned else {name: os.environ[name] for name in matching}
     return env
-
-
-def git_identity(git: str | None, workspace: str) -> str:
-    """A git configuration with who the user is and how they end lines, and none of their credentials or programs."""
-    lines = ["[include]", "path = /etc/gitconfig", "[safe]", "directory = *"]
-    if git is not None:
-        try:
-            query = [git, "config", "--null", "--get-regexp", _GIT_SETTINGS]
-            found = subprocess.run(
-                query, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True, timeout=5
-            ).stdout
-        except (OSError, subprocess.TimeoutExpired):
-            found = b""
-        for record in filter(None, os.fsdecode(found).split("\0")):
-            key, _, value = record.partition("\n")
-            quoted = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-            lines += [f"[{key.partition('.')[0]}]", f'{key.partition(".")[2]} = "{quoted}"']
-    return "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-"""Tells which folders have gained or lost an entry, cheaply enough to ask around every command."""
+"""Tells which folders have gained or lost an entry or changed mode, cheaply enough to ask around every command."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from typing import Any
 _POLLED_FOLDERS = 64
 # A folder that changed this recently could change again within one tick of the file system's clock.
 _TICK_NS = 20_000_000
-_MOVED_CREATED_OR_DELETED, _ONLY_FOLDERS, _NO_LINKS = 0x3C0, 1 << 24, 1 << 25
+_MODE_CHANGED, _MOVED_CREATED_OR_DELETED, _ONLY_FOLDERS, _NO_LINKS = 0x4, 0x3C0, 1 << 24, 1 << 25
 _EVENT = struct.Struct("iIII")
 
 
@@ -53,7 +53,7 @@ class FolderWatch:
             self._inotify = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self._inotify < 0:
             return False
-        mask = _MOVED_CREATED_OR_DELETED | _ONLY_FOLDERS | _NO_LINKS
+        mask = _MODE_CHANGED | _MOVED_CREATED_OR_DELETED | _ONLY_FOLDERS | _NO_LINKS
         if (watch := self._libc.inotify_add_watch(self._inotify, os.fsencode(folder), mask)) < 0:
             return False
         self._watched[watch] = folder

@@ -12,13 +12,28 @@ class Symptom(Value):
     remedy: str  # for the person
 
 
+_NO_NETWORK = (
+    r"Network is unreachable|ENETUNREACH|EAI_AGAIN|[Tt]emporary failure in name resolution|Could not resolve host"
+    r"|Name or service not known|dns error"
+)
 _SYMPTOMS = (
     Symptom(
-        r"Network is unreachable|ENETUNREACH|EAI_AGAIN|[Tt]emporary failure in name resolution|Could not resolve host"
-        r"|Name or service not known|dns error",
-        ("bubblewrap", "landlock"),
+        _NO_NETWORK,
+        ("bubblewrap",),
         "The sandbox has no network.",
         "install what it needs first, or pass --no-sandbox if you supply a boundary yourself",
+    ),
+    Symptom(
+        _NO_NETWORK,
+        ("landlock",),
+        "The sandbox has no network, not even for a server on localhost.",
+        "install what it needs first; for local servers, get bubblewrap as `rienda doctor` shows",
+    ),
+    Symptom(
+        r"Device or resource busy|EBUSY",
+        ("bubblewrap",),
+        "The sandbox keeps hidden and protected paths, and the folders above them, from being moved or removed.",
+        "make this change yourself",
     ),
     Symptom(
         r"Read-only file system|EROFS",

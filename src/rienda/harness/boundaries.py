@@ -60,7 +60,7 @@ def build_boundary(
     outside = [path for path in (*readable, *git_folder) if not is_under(path, workspace)]
     roots += [Root(path, "read") for path in outside if enforced]
     roots += [Root(path, writable) for path in (*map(resolve, sandbox.writable), workspace)]
-    own_code = [path for path in {_PACKAGE, os.path.realpath(sys.prefix)} if path != workspace]
+    own_code = [path for path in {_PACKAGE, *map(os.path.realpath, (sys.prefix, sys.base_prefix))} if path != workspace]
     opened = Boundary(workspace, home, tuple(roots))
     roots += [Root(path, "read") for path in own_code if enforced and opened.access(path) == "none" and path != home]
     roots += [Root(path, "none") for path in private if enforced and not is_under(workspace, path)]
@@ -71,7 +71,7 @@ def build_boundary(
     shields += [
         Shield(Glob(path), "read", "protected: rienda's own installation", "install rienda elsewhere") for path in kept
     ]
-    shields += [Shield(Glob(path), "read", "protected: .git") for path in git_folder if not path.endswith("/.git")]
+    shields += [Shield(Glob(path), "read", "protected: .git") for path in git_folder if path != f"{workspace}/.git"]
     return Boundary(workspace, home, tuple(roots), tuple(shields), (), sandbox.env, sandbox.network, enforced)
 
 

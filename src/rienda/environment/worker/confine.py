@@ -61,7 +61,8 @@ def inside_namespaces() -> None:
     """Closes what mounts and namespaces leave open: the host's sockets in visible folders, vsock, and keys."""
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if landlock_abi() >= ABI_UNIX_SOCKETS:
-        _restrict_files(_RESOLVE_UNIX | _REFER, 0, [("/", _REFER), ("/tmp", _RESOLVE_UNIX)])
+        # The sandbox's own sockets need no rule. Any ruleset stops moves between folders, unless it allows them.
+        _restrict_files(_RESOLVE_UNIX | _REFER, 0, [("/", _REFER)])
     if os.uname().machine in _SYSTEM_CALLS:
         _filter_calls((_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK))
 

@@ -1,0 +1,66 @@
+"""A test that takes `tier` runs on both tiers, and one that takes `user` runs as root and as an ordinary user."""
+
+import importlib
+import os
+import pkgutil
+import shutil
+import sys
+
+import pytest
+
+pytest.register_assert_rewrite("support.sandboxes")
+
+from support.processes import become_ordinary, run_forked  # noqa: E402
+from support.sandboxes import require  # noqa: E402
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def tier(request, plain_path):
+    require(request.param)
+    return request.param
+
+
+@pytest.fixture
+def bubblewrap(plain_path):
+    require("bubblewrap")
+    return "bubblewrap"
+
+
+@pytest.fixture(params=["root", "ordinary"])
+def user(request, own_process):
+    if request.param == "root" and os.geteuid() != 0:
+        pytest.skip("the tests are not run as root")
+    return request.param
+
+
+@pytest.fixture
+def plain_path(monkeypatch):
+    """A PATH without the shims and the environments of whoever runs the tests."""
+    folders = [os.path.join(sys.base_prefix, "bin"), "/usr/local/bin", "/usr/bin", "/bin"]
+    folders += [os.path.dirname(found) for name in ("bwrap", "git", "node") if (found := shutil.which(name))]
+    monkeypatch.setenv("PATH", os.pathsep.join(dict.fromkeys(folders)))
+    for name in ("VIRTUAL_ENV", "PYENV_ROOT"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def own_process():
+    """The test's body runs in a fork. What rienda loads lazily is loaded here, once for all of them."""
+    for name in ("engine", "environment", "feedback", "policy", "state", "tools"):
+        for module in pkgutil.iter_modules(importlib.import_module(f"rienda.{name}").__path__):
+            importlib.import_module(f"rienda.{name}.{module.name}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    fixtures = pyfuncitem.funcargs
+    if "own_process" not in fixtures:
+        return None
+
+    def body():
+        if fixtures.get("user") == "ordinary" and os.geteuid() == 0:
+            become_ordinary(fixtures["tmp_path"])
+        pyfuncitem.obj(**{name: fixtures[name] for name in pyfuncitem._fixtureinfo.argnames})
+
+    run_forked(body)
+    return True
