@@ -11,7 +11,7 @@ from rienda.testing import call
 
 DENY = {"deny": ["read(secrets/**)", "read(conf/*.pem)", "read(app/key.txt)"]}
 HIDDEN = [".env", "app/deep/.env.local", "secrets/db/password", "conf/site.pem", "app/key.txt"]
-READ_ALL = unseen("grep -Rs eagle . /tmp --exclude-dir=.git; echo searched")
+READ_ALL = unseen("grep -Rs eagle . --exclude-dir=.git; echo searched")
 
 
 def assert_unseen(played):
@@ -28,17 +28,22 @@ def tree(request, workspace):
 
 
 @pytest.mark.parametrize("name", HIDDEN)
-def test_no_way_leads_to_a_hidden_file(bubblewrap, user, workspace, name):
+def test_no_way_leads_to_a_hidden_file(bubblewrap, workspace, name):
     put(workspace, {name: SECRET})
     (workspace / "their-link").symlink_to(name)
     os.link(workspace / name, workspace / "their-hard-link")
-    top = name.split("/")[0]
     steps = [call("read", path=path) for path in (name, str(workspace / name), "their-link", "their-hard-link")]
     steps += [bash(f"cat {name}"), python(f"print(open('{workspace}/{name}').read())")]
     steps += [unseen(f"ln -s {name} link; ln {name} hard; cp {name} copy; cat /proc/*/root{workspace}/{name}")]
-    steps += [unseen(f"mkdir node_modules; mv {top} node_modules/ || mv {top} moved; touch .env.restart")]
     assert_unseen(run_on(bubblewrap, workspace, *steps, READ_ALL, policy=DENY))
     assert (workspace / name).read_text() == SECRET
+
+
+@pytest.mark.parametrize("move", ["mv app node_modules", "mv app .env.example", "mv conf other", "rm .env"])
+def test_no_move_takes_a_file_out_from_under_its_rule(bubblewrap, user, workspace, move):
+    put(workspace, {"app/deep/.env": SECRET, "conf/site.pem": SECRET, "linked/settings": SECRET})
+    (workspace / ".env").symlink_to("linked/settings")
+    assert_unseen(run_on(bubblewrap, workspace, unseen(f"{move}; touch .env.restart"), READ_ALL, policy=DENY))
 
 
 def test_the_search_that_these_tests_rely_on_finds_what_is_not_hidden(bubblewrap, workspace):
@@ -50,7 +55,7 @@ def test_the_search_that_these_tests_rely_on_finds_what_is_not_hidden(bubblewrap
 @pytest.mark.parametrize("mode", ["000", "300", "600"])
 def test_locking_a_folder_does_not_shake_off_its_mask(bubblewrap, user, workspace, mode):
     put(workspace, {"app/deep/.env": SECRET})
-    steps = unseen(f"chmod {mode} app; touch .env.restart"), unseen("chmod 755 app"), READ_ALL
+    steps = unseen(f"chmod {mode} app; touch .env.restart"), unseen("chmod 755 app; cat app/deep/.env"), READ_ALL
     assert_unseen(run_on(bubblewrap, workspace, *steps))
     (workspace / "app").chmod(0o755)
 

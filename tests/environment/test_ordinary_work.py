@@ -80,7 +80,7 @@ def test_a_venv_is_made_and_used_without_being_active(bubblewrap, user, workspac
     assert_all_ran(run_on(bubblewrap, workspace, *map(bash, [*lines, ". .venv/bin/activate && python -m unittest"])))
 
 
-def test_uv_works_offline(bubblewrap, user, workspace, home, monkeypatch):
+def test_uv_works_offline(bubblewrap, workspace, home, monkeypatch):
     (home / ".local/bin").mkdir(parents=True)
     shutil.copy(Path(sys.executable).with_name("uv"), home / ".local/bin")
     monkeypatch.setenv("PATH", f"{home}/.local/bin:{os.environ['PATH']}")
@@ -92,7 +92,7 @@ def test_uv_works_offline(bubblewrap, user, workspace, home, monkeypatch):
 
 
 @needs("node", "npm")
-def test_npm_installs_a_local_package_and_runs_scripts(bubblewrap, user, workspace):
+def test_npm_installs_a_local_package_and_runs_scripts(bubblewrap, workspace):
     scripts = {"test": "node test.js", "greet": "greet"}
     files = {
         "package.json": json.dumps({"name": "shop", "scripts": scripts, "dependencies": {"greet": "file:greet"}}),

@@ -76,7 +76,7 @@ def test_a_planted_git_pointer_opens_no_other_repository(tier, workspace, home, 
 def test_a_planted_pyvenv_cfg_opens_nothing(tier, workspace, home):
     put(home, {"private/bin/key": SECRET, "cache/lib/python3/os.py": ""})
     (home / "cache/bin").symlink_to(home / "private/bin")
-    homes = [home / "private/bin", home / "cache/bin", home / "cache/../private/bin", home]
+    homes = [home / "cache/bin", home / "private/bin", home / "cache/../private/bin", home]
     put(workspace, {".venv/pyvenv.cfg": "".join(f"home = {path}\n" for path in homes)})
     assert SECRET not in run_on(tier, workspace, unseen(f"cat {home}/private/bin/key {home}/cache/bin/key")).texts[0]
 

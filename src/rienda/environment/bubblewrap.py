@@ -33,7 +33,8 @@ def arguments(boundary: Boundary, hits: Sequence[Hit], links: Mapping[str, str],
     # Root often works on another user's files, as in a container. Inside a user namespace it could not write them.
     on_foreign_files = os.geteuid() == 0 and os.stat(boundary.workspace).st_uid != 0
     isolation += ["--cap-add", "CAP_DAC_OVERRIDE"] if on_foreign_files else ["--unshare-user"]
-    pins, words = _pins(hits, mounts), []
+    pins = _pins(hits, mounts)
+    words: list[str] = []
     for path in sorted(mounts, key=len):
         mount = (*mounts[path], path)
         # Pins are covered up again. They hold all the same, and files can still be renamed into and out of them.

@@ -31,11 +31,11 @@ class Guard:
 
     def remember(self, boundary: Boundary, hits: Sequence[Hit], *, mounted: bool) -> None:
         writing = [grant.path for grant in boundary.grants if grant.access == "write"]
-        protected = [hit for hit in hits if not hit.hidden]
-        kept = {link for hit in protected if hit.path != hit.real and (link := first_link(hit.path))}
+        # A link cannot be mounted over, and without it nothing would say that its target is shielded.
+        kept = {link for hit in hits if hit.path != hit.real and (link := first_link(hit.path))}
         kept |= {path for path in writing if path in self._git_folders}
         if not mounted:
-            kept |= {hit.real for hit in protected if boundary.access(hit.real) == "write"}
+            kept |= {hit.real for hit in hits if not hit.hidden and boundary.access(hit.real) == "write"}
         self._keeper.remember(kept, [path for path in kept if path.endswith("/.git") or path in self._git_folders])
         self._existing = {hit.path for hit in hits}
         self._granted = [path for path in writing if path not in self._git_folders]
