@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import pytest
@@ -12,7 +14,7 @@ from support.project import put, rienda, start_rienda
 from rienda.core.errors import UsageError
 from rienda.models import embedded
 from rienda.models.select import ModelSettings, open_model
-from rienda.models.transport import Client, Unreachable
+from rienda.models.transport import Client, TransportError
 
 pytestmark = pytest.mark.skipif(not embedded.is_installed(), reason="the `local` extra is not installed")
 RUN = ("-p", "Go.", "--no-tools", "--mode", "json", "--model")
@@ -39,7 +41,7 @@ async def test_its_server_is_private_and_ends_with_the_model(toy):
     assert url.startswith("http://127.0.0.1:")
     assert [await status_of(url, headers) for headers in ({}, {"authorization": "Bearer other"})] == [401, 401]
     await model.close()
-    with pytest.raises(Unreachable):
+    with pytest.raises(TransportError):
         await status_of(url, {})
 
 
@@ -56,6 +58,12 @@ def test_ctrl_c_ends_it_cleanly_in_the_middle_of_a_reply(toy, workspace):
         process.send_signal(signal.SIGINT)
         last, noise = process.stdout.readlines()[-1], process.stderr.read()
     assert (process.returncode, json.loads(last)["status"], noise) == (130, "aborted", b"")
+
+
+def test_it_can_be_stopped_the_moment_it_has_loaded(toy):
+    """As after a Ctrl-C during loading. In a process of its own, because the failure is a hang."""
+    script = f"from rienda.models.embedded import _serve\nfor _ in range(3): _serve({toy!r}, '', 256, 'key')"
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
 
 
 def test_a_model_that_is_cut_short_is_one_line_of_error(home, workspace):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 import secrets
+from contextlib import closing
+from http.client import HTTPConnection
 from importlib.util import find_spec
 from typing import Any
 
@@ -110,9 +112,18 @@ def _serve(path: str, template: str, context: int, key: str) -> Any:
     params.n_batch = params.n_ubatch = 256  # an abort has to wait for the batch that is under way
     # By default the server has no key and answers any web page.
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
-    params.cors_origins, params.ui = "https://rienda.invalid", False
+    params.cors_origins, params.ui, params.endpoint_slots = "https://rienda.invalid", False, True
     try:
-        return xllamacpp.Server(params)
+        server = xllamacpp.Server(params)
     except RuntimeError:  # its message is the same whatever the cause
         causes = "the file may be damaged, too large for the memory, or too new, or its chat template may be wrong"
         raise RiendaError(f"llama.cpp could not load {path}: {causes}") from None
+    _wait_for_work_loop(server.listening_address, key)
+    return server
+
+
+def _wait_for_work_loop(address: str, key: str) -> None:
+    """Stopping the server hangs if its work loop has not begun. It is that loop which answers /slots."""
+    with closing(HTTPConnection(address.removeprefix("http://"))) as connection:
+        connection.request("GET", "/slots", headers={"authorization": f"Bearer {key}"})
+        connection.getresponse().read()
