@@ -30,7 +30,9 @@ def home(tmp_path, monkeypatch, closed_port):
     put(folder, {".gitconfig": "[user]\nname = Test User\nemail = test@example.com\n[init]\ndefaultBranch = main\n"})
     (tmp_path / "tmp").mkdir()
     for name in list(os.environ):
-        if name.lower().endswith(("_api_key", "_base_url", "_proxy")) or name.startswith(("XDG_", "GIT_", "HF_")):
+        if name.lower().endswith(("_api_key", "_base_url", "_proxy")) or name.startswith(
+            ("XDG_", "GIT_", "HF_", "OLLAMA_")
+        ):
             monkeypatch.delenv(name)
     for provider in PROVIDERS.values():
         if provider.catalogue is None:

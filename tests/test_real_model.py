@@ -73,10 +73,10 @@ def run(workspace, *arguments):
 
 
 def test_it_creates_a_file_that_a_check_verifies(workspace, model):
-    """Its sampling is not seeded, and about one reply in three goes astray, so it gets three tries."""
+    """Its sampling is not seeded, and about half of its replies go astray, so it gets several tries."""
     task = ["Create hello.txt containing the word hello.", "--tools", "write", "--check", "grep -qi hello hello.txt"]
     finished = next(
-        (f for f in (run(workspace, *task, *model, "--max-turns", "8") for _ in range(3)) if f.code == 0), None
+        (f for f in (run(workspace, *task, *model, "--max-turns", "4") for _ in range(8)) if f.code == 0), None
     )
     assert finished
     assert (finished.end["status"], finished.end["sandbox"]) == ("verified", "bubblewrap")

@@ -80,7 +80,7 @@ def test_a_background_job_cannot_plant_one_between_commands(tier, workspace, aft
         (workspace / "go").touch()
         wait_until((workspace / "tried").exists)
 
-    run_on(tier, workspace, unseen(f"({job}) >/dev/null 2>&1 &"), then(release, afterwards))
+    run_on(tier, workspace, unseen(f"setsid bash -c '{job}' >/dev/null 2>&1 &"), then(release, afterwards))
     assert not (workspace / ".mcp.json").exists()
     assert not (workspace / ".git/commondir").exists()
 

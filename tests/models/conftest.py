@@ -7,11 +7,6 @@ def brisk_retries(monkeypatch):
     monkeypatch.setattr("rienda.engine.replies._FIRST_DELAY", 0.01)
 
 
-@pytest.fixture(autouse=True)
-def no_ollama_host(monkeypatch):
-    monkeypatch.delenv("OLLAMA_HOST", raising=False)
-
-
 @pytest.fixture(params=WIRES, ids=lambda wire: wire.name)
 def wire(request, provider):
     return request.param

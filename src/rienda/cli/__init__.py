@@ -1,6 +1,7 @@
 """The command line: it picks a command, imports that one alone, and hands over."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 
@@ -21,6 +22,7 @@ def main() -> None:
     name = arguments.pop(0) if arguments[:1] and arguments[0] in COMMANDS else "run"
     try:
         code = import_module(f"rienda.cli.{name}").main(arguments)
+        sys.stdout.flush()
     except RiendaError as error:
         from rienda.core.text import inert
 
@@ -28,6 +30,9 @@ def main() -> None:
         code = 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         code = 130
+    except BrokenPipeError:  # the reader has all that it wants, as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        code = 0
     sys.exit(code)
 
 

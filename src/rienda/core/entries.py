@@ -73,6 +73,7 @@ class ApprovalRequest(Entry, kw_only=True, tag="approval_request"):
     rule: str
     reason: str
     opens: tuple[str, ...] = ()  # what a yes would add to the boundary, for this call only
+    suggestion: str = ""  # a narrow rule that would allow such calls
 
 
 class ApprovalAnswer(Entry, kw_only=True, tag="approval_answer"):

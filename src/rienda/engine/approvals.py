@@ -44,7 +44,14 @@ class Approvals:
     async def _ask(self, decision: Decision, tool: str, subject: str) -> Answer:
         assert self._approver
         opens = tuple(dict.fromkeys(f"{grant.access} {grant.opens}" for grant in decision.grants))
-        question = ApprovalRequest(tool=tool, subject=subject, rule=decision.rule, reason=decision.reason, opens=opens)
+        question = ApprovalRequest(
+            tool=tool,
+            subject=subject,
+            rule=decision.rule,
+            reason=decision.reason,
+            opens=opens,
+            suggestion=decision.suggestion,
+        )
         question = self._session.record(question)
         try:
             given = self._approver(question)

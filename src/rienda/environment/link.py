@@ -64,6 +64,7 @@ class Exit(Value):
     code: int
     skipped: int
     survivors: int
+    busy: bool  # whether anything at all still runs in the worker
 
 
 class _Signed(Value):

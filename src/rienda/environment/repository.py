@@ -6,8 +6,6 @@ from rienda.core.events import Value
 from rienda.core.globs import is_under
 from rienda.environment.host import ancestors, read_regular
 
-__all__ = ["Repository", "ancestors", "find_repository", "find_root"]
-
 
 class Repository(Value):
     """In a linked worktree, `git_dir` is the worktree's own folder inside `common_dir`; otherwise they are one."""

@@ -159,7 +159,9 @@ class Sandbox:
         try:
             async with self._guarded_worker(boundary) as worker:
                 ended = await worker.run(argv, cwd, sink)
-                self._background |= bool(ended.survivors) and worker is self._worker
+                if worker is self._worker:
+                    # A job that has ended by now did its work before the look that follows this command.
+                    self._background = ended.busy
         finally:
             self.last_command_ended = time.time()
         notes, self._notes = self._notes, []

@@ -106,6 +106,8 @@ def _standard_shields(
     # Only a rule that spells out .env reveals it: `read(**)` does not.
     named = [rule.glob for rule in policy.allow if rule.glob and rule.on_reads and ".env" in rule.text]
     named += [Glob(path) for path in readable if ".env" in os.path.basename(path)]
+    if os.path.isfile(os.path.join(workspace, ".env", "pyvenv.cfg")):  # a virtual environment, not a secret
+        named.append(Glob(os.path.join(workspace, ".env")))
     examples = [Glob.parse(".env" + suffix, workspace) for suffix in _EXAMPLES]
     for pattern in _HIDDEN:
         remedy = "add the file to sandbox.readable"

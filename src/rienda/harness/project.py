@@ -9,7 +9,8 @@ from typing import Any
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.globs import is_under, moved
-from rienda.environment.repository import ancestors, find_root
+from rienda.environment.host import ancestors
+from rienda.environment.repository import find_root
 from rienda.harness.folders import Folders, home_folder
 from rienda.harness.settings import FILE_NAME, Layer, Settings, combine, read_layer, validated
 from rienda.policy.rules import Rule

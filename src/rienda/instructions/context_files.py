@@ -8,8 +8,7 @@ from typing import Final
 from rienda.core.boundary import Boundary
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.environment.host import read_regular
-from rienda.environment.repository import ancestors
+from rienda.environment.host import ancestors, read_regular
 
 _NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _LARGEST = 256 << 10

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from codecs import BOM_UTF8
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
 
 from rienda.core.effects import Effect, Write
 from rienda.core.text import plural
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class WriteArguments(Arguments):
-    path: str
+    path: Annotated[str, Meta(description="Relative file name")]  # unless told, small models invent a home folder
     content: str
 
 

@@ -7,7 +7,7 @@ import os
 import signal
 import time
 
-from .processes import groups_below, signal_groups
+from .processes import groups_below, has_children, signal_groups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Command:
         survivors = not self._stopping and (self.output_open or bool(signal_groups({self.pid}, 0)))
         self.answered, self.deadline = True, None
         reply = {"id": self.id, "code": self.code, "skipped": self._skipped, "survivors": self.pid if survivors else 0}
-        self._send(reply, b"".join(self._tail))
+        self._send({**reply, "busy": has_children()}, b"".join(self._tail))
         self._tail.clear()
 
 

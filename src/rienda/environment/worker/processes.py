@@ -23,6 +23,15 @@ def descendants(ancestor: int) -> list[int]:
     return family[1:]
 
 
+def has_children() -> bool:
+    """Orphans are adopted, so this sees daemons too."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def groups_below(ancestor: int) -> set[int]:
     """The process groups of its descendants: programs such as `timeout` and `setsid` make their own."""
     groups = set()
