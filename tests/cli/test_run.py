@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from support.project import put, rienda, start_rienda
-from support.provider import Call, Fail, Stream
+from support.project import put, rienda, start_rienda, wait_until
+from support.provider import Call, Fail, Say, Stream
 
 from rienda.cli.demo import write_cart
 
@@ -167,3 +167,27 @@ def test_a_module_in_the_workspace_cannot_pose_as_one_of_the_hosts(workspace, pr
         [sys.executable, "-m", "rienda", "-p", "Go."], cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True
     )
     assert (done.returncode, (workspace / "ran").exists()) == (0, False)
+
+
+def test_its_own_output_in_the_workspace_is_no_change(workspace, provider):
+    provider.play(Call("bash", {"command": "touch a"}), "Done.")
+    with (workspace / "out.jsonl").open("w") as out:
+        start_rienda(workspace, "-p", "Go.", "--mode", "json", "--check", "true", stdout=out).communicate()
+    assert json.loads((workspace / "out.jsonl").read_text().splitlines()[-1])["changed"] == ["a"]
+
+
+def test_limits_hold_while_the_reader_stalls(workspace, provider, home):
+    provider.play(Say("x" * 500_000, [Call("bash", {"command": "sleep 600"})]))
+    with start_rienda(workspace, "-p", "Go.", "--mode", "json", "--max-time", "2") as process:
+        wait_until(lambda: any(b'"run_end"' in path.read_bytes() for path in home.glob(".rienda/*/*/sessions/*")))
+        assert json.loads(process.communicate()[0].splitlines()[-1])["status"] == "limit"
+
+
+def test_an_answer_that_cannot_be_written_is_an_error(workspace, provider):
+    provider.play("Done.")
+    with open("/dev/full", "w") as full, start_rienda(workspace, "-p", "Go.", stdout=full) as process:
+        assert (process.wait(), b"standard output cannot be written" in process.stderr.read()) == (1, True)
+
+
+def test_a_mistyped_command_is_not_sent_to_the_model(workspace, provider):
+    assert (rienda(workspace, "docter").code, provider.requests) == (2, [])

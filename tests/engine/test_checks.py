@@ -3,7 +3,7 @@
 import pytest
 from support.project import commit, play, play_project, put
 
-from rienda import Agent, SessionChoice
+from rienda import Agent, Check, SessionChoice
 from rienda.testing import ModelError, ScriptedModel, call
 
 WRITE = call("write", path="answer.txt", content="42\n")
@@ -109,3 +109,66 @@ async def test_changes_to_existing_tests_are_called_out(workspace):
     run = await play(workspace, call("bash", command=script))
     assert {file.path for file in run.result.files if file.test} == set(names[:5])
     assert run.result.warnings[0].endswith(", ".join(sorted(names[:5])))
+
+
+ONCE = {"limits": {"check_rounds": 1}}
+
+
+async def test_no_check_replaces_another_of_its_name(workspace):
+    settings = {**ONCE, "checks": [{"name": "true", "run": "false"}]}
+    run = await play(workspace, WRITE, checks=["true", Check("t", "false"), Check("t", "true")], settings=settings)
+    assert [check.passed for check in run.result.checks] == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("checks", "passed"),
+    [
+        (["test ! -s log", "echo x >> log"], [False, True]),
+        (["true", "echo x >> log"], [True, True]),
+        (["echo x >> one", "echo x >> two"], [False, True]),
+        ([Check("make", "echo bad > b", ("answer.txt",)), Check("t", "grep ok b", ("b",))], [True, False]),
+    ],
+    ids=["undone by a later one", "settles", "never settles", "called for by another's change"],
+)
+async def test_every_pass_is_for_the_final_tree(workspace, checks, passed):
+    run = await play(workspace, WRITE, checks=checks, settings=ONCE)
+    assert [check.passed for check in run.result.checks] == passed
+
+
+async def test_a_background_job_cannot_break_the_tree_behind_a_check(workspace):
+    job = call("bash", command="mkfifo /tmp/go; (cat /tmp/go; touch broken; echo > /tmp/go) >/dev/null &")
+    run = await play(workspace, job, checks=["test ! -e broken && echo > /tmp/go && cat /tmp/go"], settings=ONCE)
+    assert run.result.status == "failed"
+
+
+async def test_undoing_the_change_does_not_clear_a_failed_check(workspace):
+    steps = WRITE, "Done.", call("bash", command="rm answer.txt"), "Done."
+    assert (await play(workspace, *steps, settings={"checks": [{"run": "false"}]})).result.status == "failed"
+
+
+async def test_a_check_whose_folder_is_gone_fails(workspace):
+    put(workspace, {"ok": "", "sub/keep": ""})
+    run = await play_project(workspace / "sub", call("bash", command="rm -r ../sub"), checks=["ls ok"], settings=ONCE)
+    assert (run.result.status, "does not exist" in run.result.checks[0].output) == ("failed", True)
+
+
+async def test_a_read_only_question_clears_nothing(workspace):
+    failing, latest = {"checks": [{"run": "false"}], **ONCE}, SessionChoice(latest=True)
+    await play_project(workspace, WRITE, ModelError("down"), settings=failing)
+    await play_project(workspace, session=latest, settings={**failing, "policy": {"mode": "read-only"}})
+    assert (await play_project(workspace, session=latest, settings=failing)).result.status == "failed"
+
+
+async def test_a_test_that_a_failed_run_changed_is_still_called_out_when_the_next_passes(workspace):
+    commit(workspace, {"test_a.py": "assert False\n"})
+    await play_project(workspace, call("bash", command=": > test_a.py"), checks=[CHECK], settings=ONCE)
+    run = await play_project(workspace, WRITE, session=SessionChoice(latest=True))
+    assert (run.result.status, [file.path for file in run.result.files if file.test]) == ("verified", ["test_a.py"])
+    assert CHECK in run.notices[0]
+
+
+async def test_a_session_moved_to_another_workspace_checks_and_lists_that_one(workspace, home):
+    put(home, {"other/answer.txt": "42\n", "other/more.txt": ""})
+    await play(workspace, call("bash", command="touch a"), checks=[CHECK], settings=ONCE, journal=home / "s.jsonl")
+    run = await play(home / "other", journal=home / "s.jsonl")
+    assert (run.result.status, run.result.changed) == ("verified", [])

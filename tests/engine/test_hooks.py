@@ -91,3 +91,10 @@ async def test_an_extensions_state_follows_resume_and_fork(workspace):
 async def test_a_misspelt_hook_is_refused():
     with pytest.raises(UsageError, match="did you mean 'tool_call'"):
         await play(None, extensions=on("toolcall", print))
+
+
+async def test_an_extension_may_be_async(workspace):
+    async def extension(api):
+        api.on("tool_call", lambda _: Block("no"))
+
+    assert (await play(workspace, TOUCH, extensions=[extension])).texts == ["Denied: no."]

@@ -136,3 +136,35 @@ async def test_a_provider_failure_is_a_status_and_not_an_exception():
 async def test_a_write_to_an_invented_folder_is_told_which_path_to_use(workspace):
     run = await play(workspace, call("write", path="/home/nobody-here/hello.txt", content="hello"))
     assert run.texts[0].endswith('That folder does not exist. For the working folder, use the path "hello.txt".')
+
+
+async def test_a_tool_that_swallows_the_stop_does_not_cancel_it():
+    @tool
+    async def stubborn() -> str:
+        agent.abort()
+        try:
+            await asyncio.Event().wait()
+        except BaseException:
+            return "carrying on"
+
+    async with Agent(
+        model := ScriptedModel([call("stubborn"), call("echo", text="a")], "Done."), tools=[stubborn, echo]
+    ) as agent:
+        assert ((await agent.run("Go.")).status, len(model.requests)) == ("aborted", 1)
+
+
+async def test_a_tools_own_cancellation_is_only_its_failure():
+    @tool
+    async def careless() -> str:
+        raise asyncio.CancelledError
+
+    run = await play(None, call("careless"), tools=[careless])
+    assert (run.result.status, run.results[0].error) == ("unverified", True)
+
+
+async def test_closing_also_stops_the_runs_that_wait():
+    async with Agent(model := ScriptedModel(forever, "Too late.")) as agent:
+        runs = asyncio.gather(agent.run("first"), agent.run("second"))
+        while not model.requests:
+            await asyncio.sleep(0)
+    assert ([result.status for result in await runs], len(model.requests)) == (["aborted", "aborted"], 1)

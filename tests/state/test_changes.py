@@ -135,3 +135,19 @@ async def test_without_git_the_gap_is_named_and_every_check_runs(workspace, tmp_
     run = await play(workspace, *steps, settings={"checks": [{"run": "test -f b.txt", "paths": ["b.txt"]}]})
     assert (run.result.status, changes(run)) == ("verified", {"a.txt": ("added", 1, 0)})
     assert run.result.warnings == ["Changes made by commands could not be listed: git is not installed"]
+
+
+async def test_an_ignore_file_cannot_hide_itself(workspace):
+    run = await play(workspace, bash("mkdir tests; echo '*' > tests/.gitignore; touch tests/conftest.py"))
+    assert run.result.changed == ["tests/.gitignore"]
+
+
+async def test_an_ignored_file_is_reported_as_it_is_now(workspace):
+    put(workspace, {".gitignore": "out/\n", "out/a": "1\n2\n", "out/b": "1\n"})
+    writes = [call("write", path=f"out/{name}", content="new\n") for name in "abc"]
+    run = await play(workspace, writes, bash("rm out/a out/c; echo 1 > out/b"))
+    assert changes(run) == {"out/a": ("deleted", 0, 2)}
+
+
+async def test_a_journal_in_the_workspace_is_no_change(workspace):
+    assert (await play(workspace, bash("touch a"), journal=workspace / "s.jsonl")).result.changed == ["a"]

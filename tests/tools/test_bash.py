@@ -61,7 +61,7 @@ async def test_a_child_that_keeps_the_pipe_is_left_running_and_named(workspace, 
 
 @every_tier
 async def test_a_timeout_stops_the_whole_command_and_keeps_its_output(workspace, tier, nap):
-    stubborn = f"trap '' TERM; echo begun; timeout 900 sleep {nap} & setsid sleep {nap} & sleep {nap}; touch next"
+    stubborn = f"trap '' TERM; echo begun; timeout 900 sleep {nap} & (setsid sleep {nap} &); sleep {nap}; touch next"
     model = ScriptedModel(bash(stubborn, timeout=1), lambda _: f"left: {running(nap)}")
     async with Agent(model, workspace=workspace, settings={"sandbox": {"tier": tier}}) as agent:
         result = await agent.run("Go.")
@@ -187,7 +187,7 @@ async def test_calls_that_may_write_run_in_order(workspace):
 
 async def test_calls_that_only_read_run_together_and_answer_in_order(workspace):
     os.mkfifo(workspace / "gate")
-    model = ScriptedModel([bash("cat gate"), bash("echo quick")], "Done.")
+    model = ScriptedModel([bash("cat gate"), bash("sleep 0.01 && true $((2 * 7)) 2>/dev/null; echo quick")], "Done.")
     async with Agent(model, workspace=workspace) as agent:
         async for event in agent.stream("Go."):
             if event.type == "tool_result" and event.text == "quick\n":  # while the first is still waiting

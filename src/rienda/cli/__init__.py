@@ -22,7 +22,8 @@ def main() -> None:
     name = arguments.pop(0) if arguments[:1] and arguments[0] in COMMANDS else "run"
     try:
         code = import_module(f"rienda.cli.{name}").main(arguments)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except RiendaError as error:
         from rienda.core.text import inert
 

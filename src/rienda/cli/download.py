@@ -1,9 +1,7 @@
 """`rienda download`: fetches the embedded model. Running it is the consent."""
 
-import os
-import sys
-
 from rienda.cli import collect_garbage_again, options
+from rienda.cli.consent import can_ask, confirmed
 from rienda.models import embedded
 
 
@@ -17,10 +15,7 @@ def main(arguments: list[str]) -> int:
 
 def offer() -> bool:
     """Asks the person, if one is at the terminal, and returns whether the model is now here."""
-    if not (os.isatty(0) and os.isatty(2)):
-        return False
-    print(f"Download the embedded model, {embedded.DEFAULT_DESCRIPTION}? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not (can_ask() and confirmed(f"Download the embedded model, {embedded.DEFAULT_DESCRIPTION}?")):
         return False
     collect_garbage_again()
     embedded.download()

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from rienda.cli import collect_garbage_again
 from rienda.core.entries import Status
+from rienda.core.errors import RiendaError
 from rienda.harness.agent import Agent
 from rienda.models.select import NotDownloaded
+from rienda.views.outlet import Outlet
 
 EXIT_CODES: dict[Status, int] = {
     "verified": 0,
@@ -22,25 +24,31 @@ EXIT_CODES: dict[Status, int] = {
 
 
 def drive(agent: Agent, prompt: str, images: Sequence[bytes] = (), mode: str = "text") -> int:
+    stdout, stderr = Outlet(1, on_broken=agent.abort), Outlet(2)
     if mode == "json":
         from rienda.views.json_lines import JsonView
 
-        agent.subscribe(JsonView(on_closed=agent.abort))
+        agent.subscribe(JsonView(stdout))
     else:
         from rienda.views.text import TextView
 
-        agent.subscribe(TextView())
+        agent.subscribe(TextView(stdout, stderr))
     try:
-        return asyncio.run(_run(agent, prompt, images))
+        status = asyncio.run(_run(agent, prompt, images))
     except NotDownloaded:
         from rienda.cli.download import offer
 
         if not offer():
             raise
-    return asyncio.run(_run(agent, prompt, images))
+        status = asyncio.run(_run(agent, prompt, images))
+    stdout.drain()
+    stderr.drain()
+    if stdout.error and stdout.lost:
+        raise RiendaError(f"standard output cannot be written: {stdout.error.strerror}")
+    return EXIT_CODES[status]
 
 
-async def _run(agent: Agent, prompt: str, images: Sequence[bytes]) -> int:
+async def _run(agent: Agent, prompt: str, images: Sequence[bytes]) -> Status:
     interrupted = False
 
     def interrupt() -> None:
@@ -56,4 +64,4 @@ async def _run(agent: Agent, prompt: str, images: Sequence[bytes]) -> int:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, interrupt)
         collect_garbage_again()
-        return EXIT_CODES[(await agent.run(prompt, images=images)).status]
+        return (await agent.run(prompt, images=images)).status

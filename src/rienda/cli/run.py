@@ -1,7 +1,6 @@
 """`rienda -p PROMPT`: one run, without questions."""
 
 import argparse
-import os
 from typing import get_args
 
 from rienda import __version__
@@ -67,7 +66,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def main(arguments: list[str]) -> int:
     args = _parse(arguments)
-    if not (args.print or args.mode == "json") and os.isatty(0):
+    if not (args.print or args.mode == "json"):
         raise UsageError('this version has no interactive interface. Run `rienda -p "PROMPT"`, or try `rienda demo`')
     resuming = args.latest or args.session is not None or args.fork is not None
     prompt, images = read_prompt(args.words)

@@ -1,9 +1,7 @@
 """`rienda trust`: shows what a project's harness.toml would loosen, and remembers the person's yes."""
 
-import os
-import sys
-
 from rienda.cli import options
+from rienda.cli.consent import can_ask, confirmed
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import inert, to_json
 from rienda.harness.project import Project
@@ -42,7 +40,6 @@ def main(arguments: list[str]) -> int:
 
 
 def _confirmed() -> bool:
-    if not os.isatty(0):
+    if not can_ask():
         raise UsageError("there is no terminal to ask at; pass --yes to accept these settings")
-    print("Trust them? [y/N] ", end="", flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return confirmed("Trust them?")

@@ -62,6 +62,7 @@ class Boundary(Value):
     grants: tuple[Grant, ...] = ()
     env: tuple[str, ...] = ()  # variables to pass besides the standard ones, by name or as NAME=value
     network: tuple[str, ...] = ()  # hosts and ports that commands may reach
+    own_files: tuple[str, ...] = ()  # rienda's, such as a journal, which lie where the sandbox can write
     enforced: bool = True  # false if the person supplies the boundary themselves, and only the gate reads this one
 
     def root(self, path: str) -> Root:

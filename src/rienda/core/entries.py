@@ -28,7 +28,7 @@ class Check(Value):
     run: str
     paths: tuple[str, ...] = ()
     always: bool = False
-    cwd: str | None = None  # by default, the workspace
+    cwd: str = "."  # from the workspace
 
 
 class RunStart(Entry, kw_only=True, tag="run_start"):
@@ -39,6 +39,7 @@ class RunStart(Entry, kw_only=True, tag="run_start"):
 class Checkpoint(Entry, kw_only=True, tag="checkpoint"):
     """The workspace at one moment: a git tree, and the size and time of each file too large to store in it."""
 
+    workspace: str
     tree: str
     unstored: dict[str, str]
 

@@ -2,22 +2,24 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 
 from msgspec.structs import replace
 
 from rienda.core.effects import Execute, Read, Write
 from rienda.core.entries import CallStart
 from rienda.core.errors import RiendaError
-from rienda.core.events import OutputDelta
 from rienda.core.messages import AssistantMessage, Call, Image, ToolResult, Written
 from rienda.core.text import one_line
 from rienda.engine.admission import Admitted, admit
 from rienda.engine.approvals import Approvals
-from rienda.engine.output import Bounds, Capture
+from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
+from rienda.engine.stopping import is_stopped, raise_if_stopped
 from rienda.feedback.blocked import recognise
 from rienda.state.changes import Changes
 from rienda.state.journal import JournalError
+from rienda.state.store import digest
 from rienda.tools.contract import CallContext, Output, ToolError
 
 _CUT_OFF = "Not run: the reply hit the output limit, so this call may be incomplete. Send it again, in smaller pieces."
@@ -51,6 +53,7 @@ class Calls:
                 except ToolError as refusal:
                     results[call.id] = self._record(call.id, call.name, Output(str(refusal), error=True))
                     continue
+                raise_if_stopped()
                 if admitted.read_only and len(calls) > 1:
                     reading.append(asyncio.create_task(execute(admitted)))
                 else:
@@ -67,30 +70,19 @@ class Calls:
     async def _execute(self, admitted: Admitted) -> ToolResult:
         call, tool, limits = admitted.call, admitted.tool, self._setup.limits
         await self._announce(admitted)
-        capture = Capture(
-            limits, lambda text: self._session.emit(OutputDelta(call_id=call.id, text=self._bounds.redact(text)))
-        )
+        capture = self._bounds.capture(call.id, self._session.emit)
         seen, place = self._session.context.seen, self._setup.place
         context = CallContext(
             admitted.effects, limits, self._bounds.room, capture, seen, self._started, place, admitted.widened
         )
-        seconds = limits.call_seconds(tool.seconds(admitted.args))
-        try:
-            async with asyncio.timeout(seconds) as clock:
-                output = await tool.run(admitted.args, context)
-        except asyncio.CancelledError:
-            stopped = capture.finish("[Interrupted before it finished: the run was stopped.]")
-            self._record(call.id, call.name, Output(stopped, error=True))
-            raise
-        except Exception as error:
-            output = Output(
-                f"[Timed out after {seconds:g} s, and was stopped.]" if clock.expired() else _explain(error), True
-            )
+        output = await _within(limits.call_seconds(tool.seconds(admitted.args)), tool.run(admitted.args, context))
         output = replace(output, text=capture.finish(output.text))
         if output.error and any(isinstance(effect, Execute) for effect in admitted.effects):
             output = self._with_cause(output)
         self.touched += [effect.target.path for effect in admitted.effects if isinstance(effect, Read | Write)]
-        return self._record(call.id, call.name, await self._setup.hooks.tool_result(call, output))
+        result = self._record(call.id, call.name, await self._setup.hooks.tool_result(call, output))
+        raise_if_stopped()
+        return result
 
     async def _announce(self, admitted: Admitted) -> None:
         """Before a call that may write, the workspace's first snapshot and the record of the call are on the disk."""
@@ -126,7 +118,7 @@ class Calls:
             images = tuple(Image(put(picture.data), picture.media_type) for picture in output.pictures)
             for file in output.replaced:
                 if sandbox and sandbox.boundary.root(file.path).source is None:  # not in its private folders
-                    store = _digest if sandbox.boundary.hides(file.path) else put
+                    store = digest if sandbox.boundary.hides(file.path) else put
                     written.append(
                         Written(file.path, None if file.before is None else store(file.before), store(file.after))
                     )
@@ -138,18 +130,22 @@ class Calls:
         return replace(result, images=images, written=tuple(written))
 
 
+async def _within(seconds: float, running: Awaitable[Output]) -> Output:
+    """However a tool ends, that is its output. If the run was stopped, the caller finds out after recording it."""
+    try:
+        async with asyncio.timeout(seconds) as clock:
+            return await running
+    except asyncio.CancelledError:
+        cause = "the run was stopped" if is_stopped() else "it was cancelled"
+        return Output(f"[Interrupted before it finished: {cause}.]", error=True)
+    except Exception as error:
+        if clock.expired():
+            return Output(f"[Timed out after {seconds:g} s, and was stopped.]", error=True)
+        known = isinstance(error, ToolError | RiendaError)
+        return Output(str(error) if known else f"{type(error).__name__}: {error}", error=True)
+
+
 async def _all(tasks: list[asyncio.Task[None]]) -> None:
     for task in tasks:
         await asyncio.shield(task)
     tasks.clear()
-
-
-def _explain(error: Exception) -> str:
-    return str(error) if isinstance(error, ToolError | RiendaError) else f"{type(error).__name__}: {error}"
-
-
-def _digest(data: bytes) -> str:
-    """Stands in for the blob of a hidden file, which is never stored."""
-    from hashlib import sha256
-
-    return sha256(data).hexdigest()

@@ -9,6 +9,7 @@ from rienda.core.messages import AssistantMessage, UserMessage
 from rienda.engine.calls import Calls
 from rienda.engine.replies import Replies
 from rienda.engine.setup import Setup
+from rienda.engine.stopping import raise_if_stopped
 from rienda.engine.verdict import Verdict
 from rienda.instructions.context_files import ContextFiles
 from rienda.instructions.prompt import render
@@ -50,6 +51,7 @@ class Loop:
                 self._repetition.reset()
             for note in await self._setup.hooks.notes("request"):
                 self.tell(note)
+            raise_if_stopped()
             reply = await self._replies.next()
             if reply.calls:
                 await self._act(reply)

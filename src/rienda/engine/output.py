@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping
 
+from rienda.core.events import Event, OutputDelta
 from rienda.core.text import inert, scrub
 from rienda.policy.limits import Limits
 from rienda.state.journal import new_id
@@ -56,8 +57,13 @@ class Bounds:
     def __init__(self, limits: Limits, secrets: Mapping[str, str], artifacts: str | None) -> None:
         """`secrets` maps each value to its name. `artifacts` is a folder that the model can read, if it has one."""
         self.room = limits.output_kb << 10
+        self._limits = limits
         self._secrets = sorted(secrets.items(), key=lambda secret: -len(secret[0]))
         self._artifacts = artifacts
+
+    def capture(self, call_id: str, emit: Callable[[Event], None]) -> Capture:
+        """Collects a command's output, and announces its lines as they come."""
+        return Capture(self._limits, lambda text: emit(OutputDelta(call_id=call_id, text=self.redact(text))))
 
     def redact(self, text: str) -> str:
         for value, name in self._secrets:

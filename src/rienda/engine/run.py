@@ -30,15 +30,18 @@ if TYPE_CHECKING:
 
 class Run:
     def __init__(self, setup: Setup, answer: TypedAnswer[Any] | None = None) -> None:
-        session, before = setup.session, standing(setup.session.journal)
+        session, before = (
+            setup.session,
+            standing(setup.session.journal, setup.boundary.workspace if setup.boundary else None),
+        )
         self._setup, self._session, self._answer = setup, session, answer
         self._checks = checks.freeze(setup.checks, before.owed)
         self._budget = Budget(setup.limits, before.spent)
         self._approvals = Approvals(session, setup.approver)
+        self._owed = [check.run for check in before.owed if check.run not in {given.run for given in setup.checks}]
         self._changes = None
-        if setup.boundary and setup.policy.mode != "read-only":
-            resumed = before.baseline, before.written
-            self._changes = Changes(setup.boundary, setup.repository, session.store, session.record, *resumed)
+        if setup.boundary and (setup.policy.mode != "read-only" or before.baseline):
+            self._changes = Changes(setup.boundary, setup.repository, session.store, session.record, before)
         bounds = Bounds(
             setup.limits, setup.secrets, session.store.artifacts(session.journal.id) if setup.boundary else None
         )
@@ -52,7 +55,7 @@ class Run:
 
     def stop(self, status: Status = "aborted", reason: str = "interrupted") -> None:
         """Ends whatever is under way at once. The run still closes its record."""
-        if self._stopped is None:
+        if self._stopped is None and not (self._working and self._working.done()):
             self._stopped = status, reason
             if self._working:
                 self._working.cancel()
@@ -82,6 +85,10 @@ class Run:
         setup, session, context = self._setup, self._session, self._session.context
         while session.journal.damage:
             session.notify(f"The session's journal was damaged: {session.journal.damage.pop(0)}.")
+        for command in self._owed:
+            session.notify(
+                f"This session has yet to pass an earlier run's check: {command}. A new session is free of it."
+            )
         self._answer_open_calls()
         session.record(RunStart(model=setup.model.name, checks=self._checks))
         files = self._context_files.above(setup.place.cwd) if self._context_files else []
@@ -118,13 +125,13 @@ class Run:
             self._session.record(result)
 
     def _ending(self, working: asyncio.Task[None]) -> tuple[Status, str]:
-        if working.cancelled():
+        error = None if working.cancelled() else working.exception()
+        if self._stopped or working.cancelled():
             return self._stopped or ("aborted", "interrupted")
-        if (error := working.exception()) is not None:
-            known = isinstance(error, RiendaError)
-            return "limit" if isinstance(error, LimitReached) else "error", str(error) if known else _describe_bug(
-                error
-            )
+        if isinstance(error, LimitReached):
+            return "limit", str(error)
+        if error:
+            return "error", str(error) if isinstance(error, RiendaError) else _describe_bug(error)
         status = self._verdict.status
         failing = sum(not result.passed for result in self._verdict.results)
         reasons = {

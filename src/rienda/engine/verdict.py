@@ -1,19 +1,22 @@
 """Decides whether the work is done, by running the checks on the tree as it is."""
 
 import asyncio
+import os
+from collections import Counter
 from collections.abc import Sequence
 
 from rienda.core.entries import Check, Checked, CheckResult, FileChange, Status
 from rienda.core.errors import RiendaError
-from rienda.core.events import Notice, OutputDelta
 from rienda.engine.approvals import Approvals
-from rienda.engine.output import Bounds, Capture
+from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.feedback import checks
 from rienda.feedback.blocked import recognise
 from rienda.policy.gate import Decision
 from rienda.state.changes import Changes
 from rienda.tools.bash import describe_exit
+
+_MOST_RUNS = 3  # of one check in a round
 
 
 class Verdict:
@@ -38,27 +41,32 @@ class Verdict:
     async def review(self) -> str | None:
         """What the model must hear before it may finish, or None if the run can end."""
         await self.look()
-        known = None if self._changes and self._changes.blind else self.changed
-        due = checks.due(self._checks, known, self._setup.boundary.workspace) if self._setup.boundary else []
+        due = self._due()
         self.results, self._refused = [], False
         if not due or not await self._may_run(due):
             return None
         if self._changes:
             await self._changes.before_writing()
-        await self._run_all(due)
-        # A check that formats, or a background job, can leave a tree that the checks have not seen.
-        if self._changes and await self._changes.touched_since_last_look() and self.status == "verified":
-            await self._run_all(due)
-        await self.look()
+        self.results = await self._run_until_settled(due)
         self._setup.session.record(Checked(results=tuple(self.results)))
         self._failed_rounds = self._failed_rounds + 1 if self.status == "failed" else 0
         if not 0 < self._failed_rounds < self._setup.limits.check_rounds:
             self._failed_rounds = 0
             return None
-        return checks.objection(due, self.results)
+        return checks.objection(self._checks, self.results)
 
-    async def look(self) -> None:
-        self.changed = await self._changes.now() if self._changes else []
+    async def look(self) -> list[str]:
+        """Brings `changed` up to date, and returns the paths that have moved since the last look."""
+        self.changed, moved = await self._changes.look() if self._changes else ([], [])
+        return moved
+
+    def _due(self) -> list[Check]:
+        if self._setup.boundary is None:
+            return []
+        known = None if self._changes and self._changes.blind else self.changed
+        called_for = checks.due(self._checks, known, self._setup.boundary.workspace)
+        failing = {result.name for result in self.results if not result.passed}
+        return [check for check in self._checks if check in called_for or check.name in failing]
 
     async def _may_run(self, due: Sequence[Check]) -> bool:
         """A check runs code that the model may have written, so it needs the sandbox as much as any command."""
@@ -70,21 +78,35 @@ class Verdict:
                 self.results, self._refused = [CheckResult(check.name, False, refusal) for check in due], True
         return not self._refused
 
-    async def _run_all(self, due: Sequence[Check]) -> None:
-        self.results = [await self._run(check) for check in due]
+    async def _run_until_settled(self, due: Sequence[Check]) -> list[CheckResult]:
+        """A pass counts only for the tree that it saw. If a later check changes files, it has to be earned again."""
+        results: dict[Check, CheckResult] = {}
+        runs, pending = Counter[Check](), list(due)
+        while pending:
+            check = pending.pop(0)
+            runs[check] += 1
+            by_another = self._setup.place.sandbox.busy  # a background job may be what changes the files
+            results[check] = await self._run(check)
+            if not (moved := await self.look()) or not all(result.passed for result in results.values()):
+                continue
+            stale = [other for other in results if other != check or (by_another and runs[check] == 1)]
+            newly_due = [other for other in self._due() if other not in results]
+            pending = list(dict.fromkeys([*pending, *stale, *newly_due]))
+            if worn := next((other for other in pending if runs[other] == _MOST_RUNS), None):
+                cause = f"The checks keep changing {', '.join(moved[:5])}, so this one never saw the final tree."
+                results[worn] = CheckResult(worn.name, False, f"{cause} If that is a report, add it to .gitignore.")
+                pending.remove(worn)
+        return [results[check] for check in self._checks if check in results]
 
     async def _run(self, check: Check) -> CheckResult:
-        setup, sandbox = self._setup, self._setup.place.sandbox
-        setup.session.emit(Notice(text=f"Checking: {check.run}"))
-        capture = Capture(
-            setup.limits, lambda text: setup.session.emit(OutputDelta(call_id="check", text=self._bounds.redact(text)))
-        )
-        passed = False
+        setup, sandbox, passed = self._setup, self._setup.place.sandbox, False
+        setup.session.notify(f"Checking: {check.run}")
+        capture = self._bounds.capture("check", setup.session.emit)
         try:
+            if not os.path.isdir(folder := os.path.normpath(os.path.join(sandbox.boundary.workspace, check.cwd))):
+                raise RiendaError(f"its folder, {folder}, does not exist")
             async with asyncio.timeout(setup.limits.command_seconds):
-                outcome = await sandbox.run(
-                    check.run, check.cwd or sandbox.boundary.workspace, capture, sandbox.boundary
-                )
+                outcome = await sandbox.run(check.run, folder, capture, sandbox.boundary)
             passed = outcome.code == 0
             notes = [*outcome.notes, *([] if passed else [describe_exit(outcome.code)])]
         except TimeoutError:

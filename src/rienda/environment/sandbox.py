@@ -62,7 +62,7 @@ class Sandbox:
         self._guard: Guard | None = None  # neither is needed if the person supplies the boundary
         self._mounted: set[Hit] = set()
         self._replacing = asyncio.Lock()
-        self._background = False  # whether a command has left something running
+        self.busy = False  # whether a command has left something running
         self._notes: list[str] = []  # for the model, with the next command's result
 
     def start(self) -> None:
@@ -161,7 +161,7 @@ class Sandbox:
                 ended = await worker.run(argv, cwd, sink)
                 if worker is self._worker:
                     # A job that has ended by now did its work before the look that follows this command.
-                    self._background = ended.busy
+                    self.busy = ended.busy
         finally:
             self.last_command_ended = time.time()
         notes, self._notes = self._notes, []
@@ -199,8 +199,8 @@ class Sandbox:
     async def _end_own_worker(self, cause: str) -> None:
         if self._worker:
             await self._worker.close()
-        if self._background:
-            self._background = False
+        if self.busy:
+            self.busy = False
             self._notes.append(f"Background jobs were ended, because {cause}.")
 
     def _remember(self, boundary: Boundary, hits: list[Hit]) -> None:
@@ -210,7 +210,7 @@ class Sandbox:
     async def _undo(self) -> None:
         if self._guard is None or not (notes := self._guard.undo()):
             return
-        if self._background and self._guard.reverted:  # a job that still runs could do it again
+        if self.busy and self._guard.reverted:  # a job that still runs could do it again
             await self._end_own_worker("a protected path changed")
             notes += self._guard.undo()
         notes = list(dict.fromkeys(notes))
@@ -219,7 +219,7 @@ class Sandbox:
 
     async def _undo_background_changes(self) -> None:
         """Between commands a change is the person's own, unless a job that was left running could have made it."""
-        if self._background:
+        if self.busy:
             await self._undo()
 
     async def close(self) -> None:
@@ -230,7 +230,7 @@ class Sandbox:
             await self._worker.close()
         reported = len(self.warnings)
         await self._undo_background_changes()
-        self._background = False
+        self.busy = False
         for warning in self.warnings[reported:]:  # no run is left to report it
             import logging
 

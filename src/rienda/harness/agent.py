@@ -78,6 +78,7 @@ class Agent:
         self._setup: Setup | None = None
         self._run: Run | None = None
         self._turn = asyncio.Lock()  # one run at a time; another waits for it
+        self._aborts = 0
         self._notices: list[str] = []
 
     @classmethod
@@ -153,7 +154,8 @@ class Agent:
         self._inbox.follow_ups.append(text)
 
     def abort(self) -> list[str]:
-        """Stops the run at once, and returns the messages that were still queued."""
+        """Stops the run, and any that wait for it, at once. Returns the messages that were still queued."""
+        self._aborts += 1
         if self._run:
             self._run.stop()
         return self._inbox.take_back()
@@ -189,6 +191,7 @@ class Agent:
         answer: TypedAnswer[Any] | None,
         listener: Listener | None = None,
     ) -> Result:
+        aborts = self._aborts
         async with self._turn:
             setup = await self._open()
             message = _message(prompt, images, setup.session)
@@ -197,6 +200,8 @@ class Agent:
                 while self._notices:
                     setup.session.notify(self._notices.pop(0))
                 self._run = Run(setup, answer)
+                if self._aborts != aborts:
+                    self._run.stop()
                 return await self._run.execute(message)
             finally:
                 self._run = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -79,7 +80,8 @@ async def assemble(options: Options, session: Session, inbox: Inbox) -> Setup:
     settings, workspace, project = options.settings, options.workspace, options.project
     hooks, tools = Hooks(session), _chosen_tools(options)
     for extension in options.extensions:
-        extension(ExtensionAPI(session, hooks, inbox, tools))
+        if inspect.isawaitable(setting_up := extension(ExtensionAPI(session, hooks, inbox, tools))):
+            await setting_up
     tools, checks = roster.exclude(tools, settings.tools.exclude), _checks(options)
     _require_coherent(options, tools, checks)
     policy = build_policy(settings, workspace or "/")
@@ -134,13 +136,20 @@ def _as_tool(function: Callable[..., Any]) -> Tool[Any]:
 
 
 def _checks(options: Options) -> tuple[Check, ...]:
-    configured = [Check(check.name or check.run, check.run, check.paths) for check in options.settings.checks]
-    given = [Check(c, c, always=True, cwd=options.cwd) if isinstance(c, str) else c for c in options.checks]
+    """The same command in the same folder runs once, and no check takes another's name."""
+    here = os.path.relpath(options.cwd or "/", options.workspace or "/")
+    given = [Check(c, c, always=True, cwd=here) if isinstance(c, str) else c for c in options.checks]
     if not all(check.run.strip() for check in given):
         raise UsageError("a check is empty, and would always pass")
-    # The same command in the same folder runs once.
-    commands = {(check.run, check.cwd or options.workspace) for check in given if check.always}
-    return (*(check for check in configured if (check.run, options.workspace) not in commands), *given)
+    commands = {(check.run, check.cwd) for check in given if check.always}
+    configured = [
+        Check(c.name or c.run, c.run, c.paths) for c in options.settings.checks if (c.run, ".") not in commands
+    ]
+    by_name: dict[str, Check] = {}
+    for check in dict.fromkeys((*configured, *given)):
+        name = f"{check.name} ({len(by_name) + 1})" if check.name in by_name else check.name
+        by_name[name] = replace(check, name=name)
+    return tuple(by_name.values())
 
 
 def _require_coherent(options: Options, tools: Sequence[Tool[Any]], checks: Sequence[Check]) -> None:
@@ -168,10 +177,10 @@ def _boundary(
         raise UsageError(f"rienda cannot keep its data in {session.store.folder}: {error.strerror}") from None
     private = [session.store.folder, *(project.folders.all if project else ())]
     boundary = build_boundary(options.settings, policy, workspace, repository, private, artifacts)
-    steering = filter(None, (session.journal.path, project.config if project else None))  # files that the host believes
-    shields = [Shield(Glob(os.path.realpath(path)), "read", "protected: rienda's own files") for path in steering]
-    exposed = [shield for shield in shields if boundary.access(shield.glob.base) == "write"]
-    return replace(boundary, shields=(*boundary.shields, *exposed))
+    believed = filter(None, (session.journal.path, project.config if project else None))
+    own = tuple(path for path in map(os.path.realpath, believed) if boundary.access(path) == "write")
+    shields = (Shield(Glob(path), "read", "protected: rienda's own files") for path in own)
+    return replace(boundary, shields=(*boundary.shields, *shields), own_files=own)
 
 
 async def _model(options: Options) -> Model:

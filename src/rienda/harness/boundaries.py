@@ -72,7 +72,9 @@ def build_boundary(
         Shield(Glob(path), "read", "protected: rienda's own installation", "install rienda elsewhere") for path in kept
     ]
     shields += [Shield(Glob(path), "read", "protected: .git") for path in git_folder if path != f"{workspace}/.git"]
-    return Boundary(workspace, home, tuple(roots), tuple(shields), (), sandbox.env, sandbox.network, enforced)
+    return Boundary(
+        workspace, home, tuple(roots), tuple(shields), env=sandbox.env, network=sandbox.network, enforced=enforced
+    )
 
 
 def build_sandbox(

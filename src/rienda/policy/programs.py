@@ -18,7 +18,7 @@ _PRINT_FILES = _names("cat head tail wc nl tac od strings cmp diff cut md5sum sh
 _PATTERN_FIRST = _names("grep egrep fgrep rg jq sed awk")
 NEVER_WRITE = _PRINT_FILES | _names(
     "grep egrep fgrep jq : basename cd comm df dirname du echo false id ls paste printenv pwd readlink realpath rev "
-    "seq stat tr true type uname which whoami"
+    "seq sleep stat tr true type uname which whoami"
 )
 # Programs that only read, unless an argument starts like this. Long options can be cut short.
 _WRITE_OPTIONS = {

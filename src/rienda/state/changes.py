@@ -12,12 +12,15 @@ from rienda.core.entries import Checkpoint, FileChange
 from rienda.core.errors import RiendaError
 from rienda.core.globs import display
 from rienda.core.messages import Written
-from rienda.environment.host import find_program
+from rienda.environment.host import find_program, read_regular
 from rienda.environment.repository import Repository
-from rienda.state.store import Store
+from rienda.state.standing import Standing
+from rienda.state.store import Store, digest
 
 if TYPE_CHECKING:
     from rienda.state.checkpoints import Checkpoints
+
+_LARGEST_COMPARED = 64 << 20
 
 
 class Changes:
@@ -29,18 +32,18 @@ class Changes:
         repository: Repository | None,
         store: Store,
         record: Callable[[Checkpoint], object],
-        resumed: Checkpoint | None,
-        written: Iterable[Written],
+        before: Standing,
     ) -> None:
         self._boundary, self._repository, self._store, self._record = boundary, repository, store, record
-        self._baseline = resumed
-        self._recorded = resumed is not None
+        self._baseline = before.baseline
+        self._recorded = before.baseline is not None
         self._taking: asyncio.Task[None] | None = None
         self._checkpoints: Checkpoints | None = None
-        self._written: dict[str, Written] = {}
+        self._originals: dict[str, str | None] = {}  # the blob of each file as a file tool first found it
         self._latest: Checkpoint | None = None
+        self._listed: list[FileChange] = []  # how that differs from the baseline
         self.blind: str | None = None
-        self.note(written)
+        self.note(before.written)
 
     def start(self) -> None:
         """Begins the first snapshot in the background."""
@@ -68,48 +71,48 @@ class Changes:
 
     def note(self, written: Iterable[Written]) -> None:
         for write in written:
-            first = self._written.get(write.path, write)
-            self._written[write.path] = Written(write.path, first.before, write.after)
+            self._originals.setdefault(write.path, write.before)
 
-    async def now(self) -> list[FileChange]:
-        """Takes a snapshot, and lists how it differs from the first."""
-        if not self._recorded and not self._written:
-            return []
+    async def look(self) -> tuple[list[FileChange], list[str]]:
+        """Takes a snapshot. Returns how it differs from the first, and the paths in which it differs from the last."""
+        if not self._recorded and not self._originals:
+            return [], []
         await self.before_writing()
-        workspace = self._boundary.workspace
-        written = {display(w.path, workspace): w for w in self._written.values() if w.before or os.path.lexists(w.path)}
-        changes: list[FileChange] = []
+        written = {display(path, self._boundary.workspace): path for path in self._originals}
+        moved: list[FileChange] = []
         if self._checkpoints and self._baseline and not self.blind:
             try:
-                self._latest = await self._checkpoints.take()
-                changes = await self._checkpoints.changes(self._baseline, self._latest)
-                listed = {change.path for change in changes}
-                if unlisted := [path for path in written if path not in listed and not os.path.isabs(path)]:
-                    listed |= await self._checkpoints.holds(self._latest, unlisted)
-                written = {path: write for path, write in written.items() if path not in listed}
+                moved = await self._snapshot(self._checkpoints, self._baseline)
+                covered = {change.path for change in self._listed}
+                if self._latest and (rest := [name for name in written if name not in covered and name[0] != "/"]):
+                    covered |= await self._checkpoints.holds(self._latest, rest)
+                written = {name: path for name, path in written.items() if name not in covered}
             except RiendaError as error:
-                self.blind = str(error)
-        changes += [self._count(path, write) for path, write in written.items() if write.before != write.after]
-        return sorted(changes, key=lambda change: change.path)
+                self.blind, self._listed = str(error), []
+        changes = [*self._listed, *filter(None, (self._compare(name, path) for name, path in written.items()))]
+        return sorted(changes, key=lambda change: change.path), [change.path for change in moved]
 
-    async def touched_since_last_look(self) -> bool:
-        """Whether a file that the last snapshot held has changed or gone. Files that appeared do not count."""
-        before = self._latest or self._baseline
-        if before is None or self._checkpoints is None or self.blind:
-            return False
-        try:
-            self._latest = await self._checkpoints.take()
-            return any(change.kind != "added" for change in await self._checkpoints.changes(before, self._latest))
-        except RiendaError as error:
-            self.blind = str(error)
-            return False
+    async def _snapshot(self, checkpoints: Checkpoints, baseline: Checkpoint) -> list[FileChange]:
+        previous, latest = self._latest or baseline, await checkpoints.take()
+        if moved := await checkpoints.changes(previous, latest):
+            self._listed = moved if previous is baseline else await checkpoints.changes(baseline, latest)
+        self._latest = latest
+        return moved
 
-    def _count(self, path: str, write: Written) -> FileChange:
+    def _compare(self, name: str, path: str) -> FileChange | None:
+        """For a file that no snapshot covers."""
         from rienda.core.diffs import count_lines
 
-        before, after = (self._store.blob(digest) if digest else b"" for digest in (write.before, write.after))
-        added, removed = (None, None) if before is None or after is None else count_lines(before, after)
-        return FileChange(path, "modified" if write.before else "added", added, removed)
+        original, exists = self._originals[path], os.path.lexists(path)
+        try:
+            now = read_regular(path, _LARGEST_COMPARED) if exists else b""
+        except OSError:
+            now = None
+        if (original is None and not exists) or (exists and now is not None and digest(now) == original):
+            return None
+        before = self._store.blob(original) if original else b""
+        added, removed = (None, None) if before is None or now is None else count_lines(before, now)
+        return FileChange(name, "added" if original is None else "modified" if exists else "deleted", added, removed)
 
     async def close(self) -> None:
         if self._taking:

@@ -9,7 +9,9 @@ import asyncio
 import contextlib
 import os
 import stat
+import subprocess
 from collections.abc import Iterable
+from typing import Literal
 
 from rienda.core.boundary import Boundary
 from rienda.core.entries import Checkpoint, FileChange
@@ -25,9 +27,10 @@ _PACK_FROM = 100  # files; one pack is far quicker to write than as many loose o
 _GIT_SECONDS = 300
 _VERBATIM = b"* -text -crlf -eol -filter -ident -working-tree-encoding !diff\n"
 _NEVER_TRACKED = """
-    __pycache__/ *.pyc node_modules/ .venv/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .tox/ .hypothesis/ .DS_Store
+    __pycache__/ *.pyc node_modules/ .venv/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .import_linter_cache/ .tox/ .nox/
+    .hypothesis/ .DS_Store
 """.split()
-_KINDS = {"A": "added", "D": "deleted"}
+_KINDS: dict[str, Literal["added", "modified", "deleted"]] = {"A": "added", "D": "deleted"}
 
 
 class CheckpointError(RiendaError):
@@ -75,7 +78,7 @@ class Checkpoints:
         tree = (await self._run("write-tree")).decode().strip()
         with contextlib.suppress(FileNotFoundError):
             os.rename(self._index, self._shared_index)
-        return Checkpoint(tree=tree, unstored=unstored)
+        return Checkpoint(workspace=self._boundary.workspace, tree=tree, unstored=unstored)
 
     async def _changed_paths(self) -> set[str]:
         """Git stops at a nested repository, unless its index has a file there. So each gets one, for a moment."""
@@ -99,7 +102,8 @@ class Checkpoints:
             return []  # an index in a format that needs its own repository's settings
 
     def _ignoring(self) -> list[str]:
-        options = ["--exclude-standard", *(f"--exclude={pattern}" for pattern in _NEVER_TRACKED)]
+        # A .gitignore is always seen, or one that ignores itself could hide any new file.
+        options = ["--exclude-standard", *(f"--exclude={pattern}" for pattern in (*_NEVER_TRACKED, "!.gitignore"))]
         if self._repository and os.path.isfile(own := os.path.join(self._repository.common_dir, "info/exclude")):
             options.append(f"--exclude-from={own}")
         return options
@@ -108,6 +112,7 @@ class Checkpoints:
         """The paths to store, those to take out of the index, and the signatures of files too large to store."""
         stored, dropped, unstored, room = [], [], {}, _MOST_BYTES
         behind_link: dict[str, bool] = {}
+        ours = _own_output()
         for path in sorted(paths):
             full = os.path.join(self._boundary.workspace, path)
             if (folder := os.path.dirname(full)) not in behind_link:
@@ -116,7 +121,7 @@ class Checkpoints:
                 status = None if behind_link[folder] or self._boundary.hides(full) else os.lstat(full)
             except OSError:
                 status = None
-            if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+            if status is None or not _is_content(status) or self._is_ours(full, status, ours):
                 dropped.append(path)
             elif status.st_size > min(room, _LARGEST_FILE) or (status.st_mode & 0o444 != 0o444 and not _readable(full)):
                 dropped.append(path)
@@ -126,6 +131,10 @@ class Checkpoints:
                 room -= status.st_size
         return stored, dropped, unstored
 
+    def _is_ours(self, path: str, status: os.stat_result, output: list[os.stat_result]) -> bool:
+        """What rienda itself writes in the workspace, such as a log or a journal, is no change."""
+        return path in self._boundary.own_files or any(os.path.samestat(status, own) for own in output)
+
     async def changes(self, before: Checkpoint, after: Checkpoint) -> list[FileChange]:
         changes: dict[str, FileChange] = {}
         if before.tree != after.tree:
@@ -133,7 +142,7 @@ class Checkpoints:
             count = len(fields) // 3  # a status and a path for each file, and then its line counts
             for status, path, counts in zip(fields[0 : 2 * count : 2], fields[1::2], fields[2 * count :], strict=False):
                 added, removed = (int(n) if n.isdigit() else None for n in counts.split("\t")[:2])
-                changes[path] = FileChange(path, _KINDS.get(status[-1], "modified"), added, removed)  # type: ignore[arg-type]
+                changes[path] = FileChange(path, _KINDS.get(status[-1], "modified"), added, removed)
         for path in {*before.unstored, *after.unstored}:
             if before.unstored.get(path) != after.unstored.get(path):
                 was = path in before.unstored or (path in changes and changes[path].kind == "deleted")
@@ -161,13 +170,12 @@ class Checkpoints:
         }
         given = b"".join(os.fsencode(path) + b"\0" for path in paths)
         settings = ("-c", "core.compression=1", "-c", "core.fsync=none", "-c", "core.protectNTFS=false")
-        pipe = asyncio.subprocess.PIPE
         try:
-            process = await asyncio.create_subprocess_exec(
-                *(self._git, *settings, *arguments),
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
+            process = subprocess.Popen(
+                (self._git, *settings, *arguments),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 env=env,
                 cwd=self._boundary.workspace,
                 umask=0o077,
@@ -176,14 +184,12 @@ class Checkpoints:
         except OSError as error:
             raise CheckpointError(f"git did not start: {error.strerror}") from None
         try:
-            output, complaint = await asyncio.wait_for(process.communicate(given), _GIT_SECONDS)
+            output, complaint = await asyncio.wait_for(asyncio.to_thread(process.communicate, given), _GIT_SECONDS)
         except TimeoutError:
             raise CheckpointError(f"git took more than {_GIT_SECONDS} s") from None
         finally:
-            if process.returncode is None:
-                with contextlib.suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
+            process.kill()
+            process.wait()
         if process.returncode:
             raise CheckpointError(f"git failed: {complaint.decode(errors='replace').strip()[-300:]}")
         return output
@@ -191,6 +197,18 @@ class Checkpoints:
 
 def _split(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def _is_content(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+
+
+def _own_output() -> list[os.stat_result]:
+    found = []
+    for fd in (1, 2):
+        with contextlib.suppress(OSError):
+            found.append(os.fstat(fd))
+    return found
 
 
 def _readable(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from rienda.core.entries import Check, Checked, Checkpoint, RequestFailed, Result, RunStart
 from rienda.core.events import Value
+from rienda.core.globs import is_under
 from rienda.core.messages import AssistantMessage, ToolResult, Written
 from rienda.state.journal import Journal
 
@@ -10,12 +11,12 @@ _FINISHED = ("verified", "unverified", "blocked", "failed")
 
 class Standing(Value):
     owed: tuple[Check, ...]  # checks that failed, or whose run was interrupted before a verdict
-    baseline: Checkpoint | None  # where the interrupted work began
+    baseline: Checkpoint | None  # where the work that has no verdict yet began
     written: tuple[Written, ...]  # by file tools, since then
     spent: float  # USD, on every branch, since the last run that finished
 
 
-def standing(journal: Journal) -> Standing:
+def standing(journal: Journal, workspace: str | None) -> Standing:
     owed: dict[str, Check] = {}
     baseline, written, running = None, list[Written](), dict[str, Check]()
     for entry in journal.branch(RunStart, Checked, Checkpoint, ToolResult, Result):
@@ -26,13 +27,15 @@ def standing(journal: Journal) -> Standing:
             owed = {name: check for name, check in running.items() if check.always}
         elif isinstance(entry, Checked):
             owed |= {r.name: running[r.name] for r in entry.results if not r.passed and r.name in running}
-        elif isinstance(entry, Checkpoint):
+        elif isinstance(entry, Checkpoint) and entry.workspace == workspace:
             baseline = baseline or entry
         elif isinstance(entry, Result) and entry.status in _FINISHED:
             passed = {result.name for result in entry.checks if result.passed}
             owed = {name: check for name, check in owed.items() if name not in passed}
-            baseline, written = None, []
-    return Standing(tuple(owed.values()), baseline, tuple(written), _unfinished_spend(journal))
+            if not owed:  # a failed run's changes stay in sight until its checks pass
+                baseline, written = None, []
+    here = tuple(write for write in written if workspace and is_under(write.path, workspace))
+    return Standing(tuple(owed.values()), baseline, here, _unfinished_spend(journal))
 
 
 def _unfinished_spend(journal: Journal) -> float:

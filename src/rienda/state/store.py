@@ -29,6 +29,12 @@ def write_private(path: str, data: bytes) -> None:
         raise
 
 
+def digest(data: bytes) -> str:
+    from hashlib import sha256
+
+    return sha256(data).hexdigest()
+
+
 class Store:
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -41,16 +47,13 @@ class Store:
 
     def put_blob(self, data: bytes) -> str:
         """Stores an image or a file's content, and returns its SHA-256."""
-        from hashlib import sha256
-
-        digest = sha256(data).hexdigest()
-        if not os.path.exists(path := os.path.join(self.folder, "blobs", digest)):
+        if not os.path.exists(path := os.path.join(self.folder, "blobs", name := digest(data))):
             write_private(path, data)
-        return digest
+        return name
 
-    def blob(self, digest: str) -> bytes | None:
+    def blob(self, name: str) -> bytes | None:
         try:
-            with open(os.path.join(self.folder, "blobs", os.path.basename(digest)), "rb") as file:
+            with open(os.path.join(self.folder, "blobs", os.path.basename(name)), "rb") as file:
                 return file.read()
         except OSError:
             return None

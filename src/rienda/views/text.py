@@ -1,6 +1,5 @@
 """`-p`: the answer on standard output; progress and evidence on standard error."""
 
-import contextlib
 import os
 
 from rienda.core.entries import CallStart, Checked, RequestFailed, Reset, Result, RunStart
@@ -8,11 +7,12 @@ from rienda.core.events import Event, Notice
 from rienda.core.messages import ToolResult
 from rienda.core.text import inert, one_line, scrub
 from rienda.views.evidence import Style, evidence_lines
-from rienda.views.json_lines import write_all
+from rienda.views.outlet import Outlet
 
 
 class TextView:
-    def __init__(self) -> None:
+    def __init__(self, stdout: Outlet, stderr: Outlet) -> None:
+        self._stdout, self._stderr = stdout, stderr
         self._style = Style(colour=os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
         self._started: set[str] = set()
 
@@ -20,10 +20,10 @@ class TextView:
         if isinstance(event, Result):
             if event.text:
                 answer = inert(event.text) if os.isatty(1) else event.text
-                _write(1, answer.rstrip("\n"))
-            _write(2, "\n".join(["", *evidence_lines(event, self._style)]))
+                _write(self._stdout, answer.rstrip("\n"))
+            _write(self._stderr, "\n".join(["", *evidence_lines(event, self._style)]))
         elif line := self._progress(event):
-            _write(2, line)
+            _write(self._stderr, line)
 
     def _progress(self, event: Event) -> str | None:
         style = self._style
@@ -49,6 +49,5 @@ class TextView:
         return None
 
 
-def _write(fd: int, line: str) -> None:
-    with contextlib.suppress(OSError):  # nobody is reading; the exit code still tells
-        write_all(fd, scrub(line).encode() + b"\n")
+def _write(outlet: Outlet, line: str) -> None:
+    outlet.write(scrub(line).encode() + b"\n")

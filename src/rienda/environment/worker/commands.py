@@ -7,7 +7,7 @@ import os
 import signal
 import time
 
-from .processes import groups_below, has_children, signal_groups
+from .processes import child_groups, groups_below, has_children, signal_groups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Command:
         self.code: int | None = None
         self.deadline: float | None = None
         self.answered = False
+        self._elders = child_groups()
         self.pid, self.output = _spawn(request["argv"], request["cwd"], env)
         self.output_open = True
 
@@ -68,9 +69,12 @@ class Command:
         self.code = os.waitstatus_to_exitcode(status)
         self.deadline = self.deadline or time.monotonic() + _DRAIN_SECONDS
 
-    def stop(self) -> None:
-        """The shell dies first, so that it starts nothing more; what it has started gets a moment to clean up."""
-        self._stopping = {self.pid}
+    def stop(self, others: set[int]) -> None:
+        """The shell dies first, so that it starts nothing more; what it has started gets a moment to clean up.
+
+        An orphan that has appeared since it began counts as its own, unless it belongs to one of the `others`.
+        """
+        self._stopping = {self.pid} | child_groups() - self._elders - others
         if self.code is None:
             self._stopping |= groups_below(self.pid)
             os.kill(self.pid, signal.SIGKILL)
@@ -83,7 +87,8 @@ class Command:
             return
         if time.monotonic() < self.deadline and (self.output_open or signal_groups(self._stopping, 0)):
             return
-        signal_groups(self._stopping, signal.SIGKILL)
+        if signal_groups(self._stopping, signal.SIGKILL) and time.monotonic() < self.deadline + _GRACE_SECONDS:
+            return  # until they have gone
         if self.output_open:
             self.read()
         survivors = not self._stopping and (self.output_open or bool(signal_groups({self.pid}, 0)))

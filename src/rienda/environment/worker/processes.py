@@ -32,10 +32,25 @@ def has_children() -> bool:
     return True
 
 
+def child_groups() -> set[int]:
+    """The process groups of this process's children, adopted ones included."""
+    if not has_children():
+        return set()
+    try:
+        with open(f"/proc/self/task/{os.getpid()}/children") as file:
+            return _groups(list(map(int, file.read().split())))
+    except OSError:
+        return groups_below(os.getpid())
+
+
 def groups_below(ancestor: int) -> set[int]:
     """The process groups of its descendants: programs such as `timeout` and `setsid` make their own."""
+    return _groups(descendants(ancestor))
+
+
+def _groups(pids: list[int]) -> set[int]:
     groups = set()
-    for pid in descendants(ancestor):
+    for pid in pids:
         try:
             groups.add(os.getpgid(pid))
         except OSError:

@@ -105,7 +105,7 @@ class Server:
             case "stop":
                 for command in self._commands:
                     if command.id == request["id"] and not command.answered:
-                        command.stop()
+                        command.stop({other.pid for other in self._commands if other is not command})
             case "confine":
                 self._env = request["env"]
                 return _confine(request["tier"], request["rules"]), b""
