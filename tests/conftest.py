@@ -37,6 +37,7 @@ def home(tmp_path, monkeypatch, closed_port):
     for provider in PROVIDERS.values():
         if provider.catalogue is None:
             monkeypatch.setenv(provider.url_variable, f"http://127.0.0.1:{closed_port}/v1")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or every start of rienda compiles it again
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("RIENDA_HOME", str(folder / ".rienda"))
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))

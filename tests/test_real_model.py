@@ -35,7 +35,8 @@ def model(request, home, monkeypatch):
     """The flags that select the model. A server of the test's own is found by discovery, so it needs none."""
     gguf = Path(required("RIENDA_TEST_GGUF"))
     (settings := home / ".rienda/harness.toml").parent.mkdir()
-    settings.write_text(f'[limits]\nidle_seconds = 900\n[models.local]\npath = "{gguf}"\ncontext = {CONTEXT}\n')
+    facts = f"context = {CONTEXT}\nmax_output = 200\n"  # it can ramble until its context is full
+    settings.write_text(f'[models.local]\npath = "{gguf}"\n{facts}[models."llamacpp/{gguf.name}"]\n{facts}')
     if request.param == "embedded":
         yield ["--model", "local"]
         return
