@@ -94,7 +94,7 @@ async def test_an_abort_stops_the_command_and_tells_the_model(workspace, nap):
         assert (result.status, result.changed, running(nap)) == ("aborted", ["begun"], [])
         await agent.run("Go on.")
     assert [r.text for r in model.requests[1].results] == [
-        "begun\n[Interrupted before it finished: the run was stopped.]",
+        "begun\n[Interrupted before it finished: it was stopped.]",
         "Interrupted before this call ran. It had no effect.",
     ]
 

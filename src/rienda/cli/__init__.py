@@ -8,6 +8,8 @@ from importlib import import_module
 COMMANDS = {
     "demo": "watch rienda fix a toy shopping cart",
     "doctor": "show the sandbox, the model and the settings in force",
+    "login": "save a provider's key",
+    "sessions": "list this project's sessions",
     "trust": "review and accept a project's settings",
     "why": "name the rule that decides a call",
     "download": "fetch the embedded model",

@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
+from rienda.core.compaction import Compaction, Reset, Spent
 from rienda.core.events import Entry, Value
+from rienda.core.history import HistoryEntry
 from rienda.core.messages import AssistantMessage, Prefix, ToolResult, UserMessage
 from rienda.core.usage import Usage
 
@@ -33,15 +35,8 @@ class Check(Value):
 
 class RunStart(Entry, kw_only=True, tag="run_start"):
     model: str
+    thinking: str | None = None
     checks: tuple[Check, ...] = ()
-
-
-class Checkpoint(Entry, kw_only=True, tag="checkpoint"):
-    """The workspace at one moment: a git tree, and the size and time of each file too large to store in it."""
-
-    workspace: str
-    tree: str
-    unstored: dict[str, str]
 
 
 class RequestFailed(Entry, kw_only=True, tag="request_failed"):
@@ -50,14 +45,6 @@ class RequestFailed(Entry, kw_only=True, tag="request_failed"):
     error: str
     usage: Usage
     retry_in: float | None = None
-
-
-class Reset(Entry, kw_only=True, tag="reset"):
-    """A change to messages that were already sent. It ends the provider's cache, and says why."""
-
-    reason: str
-    drop_images: bool = False
-    pruned: tuple[str, ...] = ()  # calls whose results are replaced by a note
 
 
 class CallStart(Entry, kw_only=True, tag="call_start"):
@@ -71,6 +58,7 @@ class CallStart(Entry, kw_only=True, tag="call_start"):
 class ApprovalRequest(Entry, kw_only=True, tag="approval_request"):
     tool: str
     subject: str
+    preview: str = ""  # the change that a file tool would make
     rule: str
     reason: str
     opens: tuple[str, ...] = ()  # what a yes would add to the boundary, for this call only
@@ -81,6 +69,7 @@ class ApprovalAnswer(Entry, kw_only=True, tag="approval_answer"):
     request: str
     allowed: bool
     note: str = ""
+    saved: str = ""  # the rule that the answer added
 
 
 class Denial(Value):
@@ -147,9 +136,11 @@ KnownEntry = (
     | AssistantMessage
     | ToolResult
     | RunStart
-    | Checkpoint
+    | HistoryEntry
     | RequestFailed
     | Reset
+    | Compaction
+    | Spent
     | CallStart
     | ApprovalRequest
     | ApprovalAnswer

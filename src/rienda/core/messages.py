@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from rienda.core.events import Entry, Value
+from rienda.core.history import Written
 from rienda.core.usage import Usage
 
 
@@ -37,11 +38,11 @@ Stop = Literal["done", "truncated", "refused", "interrupted"]
 
 
 class UserMessage(Entry, kw_only=True, tag="user"):
-    """`source` tells the person's own words from the harness's. `files` are the context files that it carries."""
+    """`source` tells the person's words from their commands and the harness's notes. `files`: context files in it."""
 
     text: str
     images: tuple[Image, ...] = ()
-    source: Literal["person", "harness"] = "person"
+    source: Literal["person", "shell", "harness"] = "person"
     files: tuple[str, ...] = ()
 
 
@@ -59,14 +60,6 @@ class AssistantMessage(Entry, kw_only=True, tag="assistant"):
     @property
     def calls(self) -> list[Call]:
         return [part for part in self.parts if isinstance(part, Call)]
-
-
-class Written(Value):
-    """A file that a tool wrote, with the SHA-256 of its stored content before (None if new) and after."""
-
-    path: str
-    before: str | None
-    after: str
 
 
 class ToolResult(Entry, kw_only=True, tag="tool_result"):

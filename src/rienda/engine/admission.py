@@ -1,5 +1,6 @@
 """The first half of a call's path: validate the arguments, describe the effects, decide."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -14,9 +15,13 @@ from rienda.core.messages import Call
 from rienda.core.text import from_json, scrub
 from rienda.engine.approvals import Approvals
 from rienda.engine.hooks import Block, ToolCall
+from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
+from rienda.environment.host import read_regular
 from rienda.policy.gate import Decision, decide
 from rienda.tools.contract import Place, Tool, ToolError
+
+_LARGEST_PREVIEW = 1 << 20
 
 
 class Admitted(Value):
@@ -46,23 +51,36 @@ async def admit(call: Call, setup: Setup, approvals: Approvals) -> Admitted:
         await sandbox.ready()
     effects = tool.effects(args, setup.place)
     gap = sandbox.gap() if sandbox and any(isinstance(effect, Execute) for effect in effects) else None
-    decision = decide(setup.policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
-    if decision.verdict != "allow" and (refusal := await approvals.settle(decision, tool.name, tool.subject(args))):
-        raise ToolError(refusal + _invented_path_hint(effects, setup.place))
+    decision = decide(setup.permissions.policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
+    if decision.verdict != "allow":
+        preview = _preview(tool, args, effects, setup) if decision.verdict == "ask" and setup.approver else ""
+        if refusal := await approvals.settle(decision, tool.name, tool.subject(args), preview):
+            raise ToolError(refusal + _invented_path_hint(effects, setup.place))
     widened = sandbox.boundary.widened(decision.grants) if sandbox and decision.grants else None
     return Admitted(proposed, tool, args, effects, widened, all(map(only_reads, effects)))
 
 
+def _preview(tool: Tool[Any], args: Any, effects: Sequence[Effect], setup: Setup) -> str:
+    """The change as a diff. It is journalled, so it is made without the text of a hidden file, or any secret."""
+    from rienda.core import diffs
+
+    if not isinstance(effect := effects[0], Write) or effect.implied:
+        return ""
+    current, shield = None, setup.place.sandbox.boundary.shield(effect.target.path)
+    with contextlib.suppress(OSError):
+        if shield is None or shield.access != "none":
+            current = read_regular(effect.target.path, _LARGEST_PREVIEW).decode(errors="replace")
+    change = tool.change(args, current)
+    return Bounds(setup).redact(diffs.show(*change))[:_LARGEST_PREVIEW] if change else ""
+
+
 def _invented_path_hint(effects: Sequence[Effect], place: Place) -> str:
     """Small models write to folders such as /home/user, and repeat the call unless they are told what to send."""
-    match effects:
-        case [Write(target)] if os.path.isabs(place.show(target.path)) and not os.path.isdir(
-            os.path.dirname(target.path)
-        ):
-            return (
-                f' That folder does not exist. For the working folder, use the path "{os.path.basename(target.path)}".'
-            )
-    return ""
+    if len(effects) > 1 or not isinstance(effect := effects[0], Write):
+        return ""
+    folder, name = os.path.split(effect.target.path)
+    invented = os.path.isabs(place.show(folder)) and not os.path.isdir(folder)
+    return f' That folder does not exist. For the working folder, use the path "{name}".' if invented else ""
 
 
 def _arguments(call: Call) -> dict[str, Any]:

@@ -1,28 +1,29 @@
 """The second half of a call's path: execute, bound the output, record. And the order in which a reply's calls run."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Awaitable
 
 from msgspec.structs import replace
 
 from rienda.core.effects import Execute, Read, Write
 from rienda.core.entries import CallStart
 from rienda.core.errors import RiendaError
-from rienda.core.messages import AssistantMessage, Call, Image, ToolResult, Written
+from rienda.core.messages import AssistantMessage, Call, Image, ToolResult
 from rienda.core.text import one_line
 from rienda.engine.admission import Admitted, admit
 from rienda.engine.approvals import Approvals
-from rienda.engine.output import Bounds
+from rienda.engine.foreground import Foreground
+from rienda.engine.output import Bounds, Capture
 from rienda.engine.setup import Setup
 from rienda.engine.stopping import is_stopped, raise_if_stopped
 from rienda.feedback.blocked import recognise
 from rienda.state.changes import Changes
 from rienda.state.journal import JournalError
-from rienda.state.store import digest
 from rienda.tools.contract import CallContext, Output, ToolError
 
 _CUT_OFF = "Not run: the reply hit the output limit, so this call may be incomplete. Send it again, in smaller pieces."
+_OVERTAKEN = "Not run: an earlier call is still running, and the user has sent a message."
 
 
 class Calls:
@@ -32,6 +33,7 @@ class Calls:
         self._setup, self._session = setup, setup.session
         self._approvals, self._bounds, self._changes = approvals, bounds, changes
         self._started = time.time()
+        self._foreground = Foreground(setup, bounds)
         self.touched: list[str] = []  # paths, for the context files of their folders
         self.obstacles: dict[str, None] = {}  # what the sandbox seems to have blocked, for the person
 
@@ -43,12 +45,14 @@ class Calls:
         async def execute(admitted: Admitted) -> None:
             results[admitted.call.id] = await self._execute(admitted)
 
-        calls = reply.calls
+        calls, self._foreground.gave_way = reply.calls, False
         try:
             for call in calls:
                 try:
                     if reply.stop == "truncated":
                         raise ToolError(_CUT_OFF)
+                    if self._foreground.gave_way:
+                        raise ToolError(_OVERTAKEN)
                     admitted = await admit(call, self._setup, self._approvals)
                 except ToolError as refusal:
                     results[call.id] = self._record(call.id, call.name, Output(str(refusal), error=True))
@@ -68,21 +72,48 @@ class Calls:
         return [(call, results[call.id]) for call in calls]
 
     async def _execute(self, admitted: Admitted) -> ToolResult:
-        call, tool, limits = admitted.call, admitted.tool, self._setup.limits
+        call, tool, setup = admitted.call, admitted.tool, self._setup
         await self._announce(admitted)
-        capture = self._bounds.capture(call.id, self._session.emit)
-        seen, place = self._session.context.seen, self._setup.place
+        capture, seen = self._bounds.capture(call.id, self._session.emit), self._session.context.seen
         context = CallContext(
-            admitted.effects, limits, self._bounds.room, capture, seen, self._started, place, admitted.widened
+            admitted.effects,
+            setup.limits,
+            self._bounds.room,
+            capture,
+            seen,
+            self._started,
+            setup.place,
+            admitted.widened,
         )
-        output = await _within(limits.call_seconds(tool.seconds(admitted.args)), tool.run(admitted.args, context))
-        output = replace(output, text=capture.finish(output.text))
-        if output.error and any(isinstance(effect, Execute) for effect in admitted.effects):
-            output = self._with_cause(output)
+        running = self._timed(admitted, context, capture)
+        if any(isinstance(effect, Execute) for effect in admitted.effects):
+            command, watched = tool.subject(admitted.args), None if admitted.read_only else self._changes
+            async with watched.around_command(command) if watched else contextlib.nullcontext():
+                output = await self._foreground.run(command, running, capture)
+            output = self._with_cause(output) if output.error else output
+        else:
+            output = await running
         self.touched += [effect.target.path for effect in admitted.effects if isinstance(effect, Read | Write)]
-        result = self._record(call.id, call.name, await self._setup.hooks.tool_result(call, output))
+        result = self._record(call.id, call.name, await setup.hooks.tool_result(call, output))
         raise_if_stopped()
         return result
+
+    async def _timed(self, admitted: Admitted, context: CallContext, capture: Capture) -> Output:
+        """However a tool ends, that is its output. If the run was stopped, the caller finds out after recording it."""
+        seconds = self._setup.limits.call_seconds(admitted.tool.seconds(admitted.args))
+        try:
+            async with self._approvals.clocks.limit(seconds) as clock:
+                output = await admitted.tool.run(admitted.args, context)
+        except asyncio.CancelledError:
+            cause = "it was stopped" if is_stopped() else "it was cancelled"
+            output = Output(f"[Interrupted before it finished: {cause}.]", error=True)
+        except Exception as error:
+            known = isinstance(error, ToolError | RiendaError)
+            cause = str(error) if known else f"{type(error).__name__}: {error}"
+            output = Output(
+                f"[Timed out after {seconds:g} s, and was stopped.]" if clock.expired() else cause, error=True
+            )
+        return replace(output, text=capture.finish(output.text))
 
     async def _announce(self, admitted: Admitted) -> None:
         """Before a call that may write, the workspace's first snapshot and the record of the call are on the disk."""
@@ -112,37 +143,18 @@ class Calls:
         return self._session.record(result)
 
     def _with_blobs(self, result: ToolResult, output: Output) -> ToolResult:
-        sandbox, put = self._setup.place.own_sandbox, self._session.store.put_blob
-        written = []
+        put, changes = self._session.store.put_blob, self._changes
         try:
             images = tuple(Image(put(picture.data), picture.media_type) for picture in output.pictures)
-            for file in output.replaced:
-                if sandbox and sandbox.boundary.root(file.path).source is None:  # not in its private folders
-                    store = digest if sandbox.boundary.hides(file.path) else put
-                    written.append(
-                        Written(file.path, None if file.before is None else store(file.before), store(file.after))
-                    )
+            # What is written in the sandbox's private folders goes with it.
+            lasting = [
+                file for file in output.replaced if not self._setup.place.sandbox.boundary.root(file.path).source
+            ]
+            written = tuple(changes.keep(file.path, file.before, file.after) for file in lasting) if changes else ()
         except OSError as error:
             self._session.notify(f"A copy of what {result.name} read or wrote could not be kept: {error.strerror}")
             return result
-        if self._changes:
-            self._changes.note(written)
-        return replace(result, images=images, written=tuple(written))
-
-
-async def _within(seconds: float, running: Awaitable[Output]) -> Output:
-    """However a tool ends, that is its output. If the run was stopped, the caller finds out after recording it."""
-    try:
-        async with asyncio.timeout(seconds) as clock:
-            return await running
-    except asyncio.CancelledError:
-        cause = "the run was stopped" if is_stopped() else "it was cancelled"
-        return Output(f"[Interrupted before it finished: {cause}.]", error=True)
-    except Exception as error:
-        if clock.expired():
-            return Output(f"[Timed out after {seconds:g} s, and was stopped.]", error=True)
-        known = isinstance(error, ToolError | RiendaError)
-        return Output(str(error) if known else f"{type(error).__name__}: {error}", error=True)
+        return replace(result, images=images, written=written)
 
 
 async def _all(tasks: list[asyncio.Task[None]]) -> None:

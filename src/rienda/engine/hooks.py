@@ -12,7 +12,7 @@ import msgspec
 from rienda.core.entries import Custom
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
-from rienda.core.messages import AssistantMessage
+from rienda.core.messages import AssistantMessage, UserMessage
 from rienda.engine.inbox import Inbox
 from rienda.engine.session import Session
 from rienda.tools.contract import Output, Tool
@@ -120,7 +120,7 @@ class ExtensionAPI:
         return [entry.data for entry in self._session.journal.branch(Custom) if entry.name == name]
 
     def steer(self, text: str) -> None:
-        self._inbox.steering.append(text)
+        self._inbox.steer(UserMessage(text=text, source="harness"))
 
     def notify(self, text: str) -> None:
         self._session.notify(text)

@@ -1,18 +1,33 @@
-"""Messages that a person sends while the agent works."""
+"""Messages that arrive while the agent works."""
 
+import asyncio
 from collections import deque
+
+from rienda.core.messages import UserMessage
 
 
 class Inbox:
-    """Steering enters before the next request. A follow-up waits until the run would end, and enters alone."""
+    """Steering and notes enter before the next request. A follow-up waits until the run would end, and enters alone."""
 
     def __init__(self) -> None:
-        self.steering: deque[str] = deque()
-        self.follow_ups: deque[str] = deque()
+        self.steering: deque[UserMessage] = deque()
+        self.follow_ups: deque[UserMessage] = deque()
+        self.notes: deque[UserMessage] = deque()  # not the person's, such as a background job's result
+        self._arrived = asyncio.Event()
+
+    def steer(self, message: UserMessage) -> None:
+        self.steering.append(message)
+        self._arrived.set()
+
+    async def steered(self) -> None:
+        """Returns once steering is waiting."""
+        while not self.steering:
+            self._arrived.clear()
+            await self._arrived.wait()
 
     def take_back(self) -> list[str]:
-        """Empties both queues, and returns what they held."""
-        messages = [*self.steering, *self.follow_ups]
+        """Empties the person's queues, and returns what they held."""
+        texts = [message.text for message in (*self.steering, *self.follow_ups)]
         self.steering.clear()
         self.follow_ups.clear()
-        return messages
+        return texts

@@ -46,8 +46,10 @@ class Loop:
     async def run(self) -> None:
         inbox, record = self._setup.inbox, self._setup.session.record
         while True:
+            while inbox.notes:
+                record(inbox.notes.popleft())
             while inbox.steering:
-                record(UserMessage(text=inbox.steering.popleft()))
+                record(inbox.steering.popleft())
                 self._repetition.reset()
             for note in await self._setup.hooks.notes("request"):
                 self.tell(note)
@@ -57,7 +59,7 @@ class Loop:
                 await self._act(reply)
             elif objection := await self._objection(reply):
                 self.tell(objection)
-            elif inbox.steering:
+            elif inbox.steering or inbox.notes:
                 continue
             elif inbox.follow_ups:
                 inbox.steering.append(inbox.follow_ups.popleft())

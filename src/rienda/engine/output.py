@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from rienda.core.events import Event, OutputDelta
 from rienda.core.text import inert, scrub
+from rienda.engine.setup import Setup
 from rienda.policy.limits import Limits
 from rienda.state.journal import new_id
 from rienda.state.store import write_private
@@ -46,20 +47,23 @@ class Capture:
             self._on_lines(inert(data[start:end].decode(errors="replace")))
         self._announced = max(end, self._announced)
 
+    def so_far(self) -> str:
+        return inert(self._data.decode(errors="replace"))
+
     def finish(self, ending: str) -> str:
         """All that was kept, and then `ending` on a line of its own."""
         if self._timer:
             self._timer.cancel()
-        return _then(inert(self._data.decode(errors="replace")), ending)
+        return _then(self.so_far(), ending)
 
 
 class Bounds:
-    def __init__(self, limits: Limits, secrets: Mapping[str, str], artifacts: str | None) -> None:
-        """`secrets` maps each value to its name. `artifacts` is a folder that the model can read, if it has one."""
-        self.room = limits.output_kb << 10
-        self._limits = limits
-        self._secrets = sorted(secrets.items(), key=lambda secret: -len(secret[0]))
-        self._artifacts = artifacts
+    def __init__(self, setup: Setup) -> None:
+        session = setup.session
+        self.room = setup.limits.output_kb << 10
+        self._limits = setup.limits
+        self._secrets = sorted(setup.secrets.items(), key=lambda secret: -len(secret[0]))
+        self._artifacts = session.store.artifacts(session.journal.id) if setup.boundary else None
 
     def capture(self, call_id: str, emit: Callable[[Event], None]) -> Capture:
         """Collects a command's output, and announces its lines as they come."""

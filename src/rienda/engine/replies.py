@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from rienda.core.entries import RequestFailed, Reset
+from rienda.core.compaction import Reset
+from rienda.core.entries import RequestFailed
 from rienda.core.errors import LimitReached
 from rienda.core.events import ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Call, Part, Text, ToolResult

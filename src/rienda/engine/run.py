@@ -30,21 +30,18 @@ if TYPE_CHECKING:
 
 class Run:
     def __init__(self, setup: Setup, answer: TypedAnswer[Any] | None = None) -> None:
-        session, before = (
-            setup.session,
-            standing(setup.session.journal, setup.boundary.workspace if setup.boundary else None),
-        )
+        session, boundary = setup.session, setup.boundary
+        before = standing(session.journal, boundary.workspace if boundary else None)
         self._setup, self._session, self._answer = setup, session, answer
         self._checks = checks.freeze(setup.checks, before.owed)
         self._budget = Budget(setup.limits, before.spent)
-        self._approvals = Approvals(session, setup.approver)
+        self._approvals = Approvals(session, setup.approver, setup.permissions, setup.place.own_sandbox)
         self._owed = [check.run for check in before.owed if check.run not in {given.run for given in setup.checks}]
         self._changes = None
-        if setup.boundary and (setup.policy.mode != "read-only" or before.baseline):
-            self._changes = Changes(setup.boundary, setup.repository, session.store, session.record, before)
-        bounds = Bounds(
-            setup.limits, setup.secrets, session.store.artifacts(session.journal.id) if setup.boundary else None
-        )
+        if boundary and (setup.permissions.policy.mode != "read-only" or before.baseline):
+            attended = setup.approver is not None
+            self._changes = Changes(boundary, setup.repository, session.store, session.record, before, attended)
+        bounds = Bounds(setup)
         self._context_files = setup.context_files() if setup.context_files else None
         self._calls = Calls(setup, self._approvals, bounds, self._changes)
         self._verdict = Verdict(setup, self._checks, self._approvals, bounds, self._changes)
@@ -90,7 +87,7 @@ class Run:
                 f"This session has yet to pass an earlier run's check: {command}. A new session is free of it."
             )
         self._answer_open_calls()
-        session.record(RunStart(model=setup.model.name, checks=self._checks))
+        session.record(RunStart(model=setup.model.name, thinking=setup.thinking, checks=self._checks))
         files = self._context_files.above(setup.place.cwd) if self._context_files else []
         system = system_prompt(setup.instructions, files, setup.place.cwd if setup.boundary else None)
         tools = tuple(tool.spec for tool in setup.tools.values())
@@ -100,6 +97,8 @@ class Run:
             session.record(Prefix(system=system, tools=tools, files=paths, reason=change if context.messages else ""))
         if self._context_files:
             self._context_files.already_given(context.files)
+        while setup.inbox.notes:  # they came before the prompt
+            session.record(setup.inbox.notes.popleft())
         if prompt:
             session.record(prompt)
 

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from rienda.core.compaction import Spent
+from rienda.core.entries import RequestFailed
 from rienda.core.events import Entry, Event, Notice
+from rienda.core.messages import AssistantMessage
+from rienda.core.usage import Usage
 from rienda.state.context import FOLDED, Context
 from rienda.state.journal import Journal
 from rienda.state.store import Store
 
 E = TypeVar("E", bound=Entry)
 Listener = Callable[[Event], object]
+_BILLED = (AssistantMessage, RequestFailed, Spent)
 
 
 class Session:
@@ -20,11 +25,26 @@ class Session:
         self.store = store
         self.context = Context(journal.branch(*FOLDED))
         self.listeners = listeners
+        self._usage: Usage | None = None
+
+    @property
+    def usage(self) -> Usage:
+        """Of every request, on every branch."""
+        self._usage = self._usage or sum(
+            (e.usage for e in self.journal.newest(*_BILLED) if isinstance(e, _BILLED)), Usage()
+        )
+        return self._usage
+
+    def refold(self) -> None:
+        """Call it after the journal's head has moved to another branch."""
+        self.context = Context(self.journal.branch(*FOLDED))
 
     def record(self, entry: E) -> E:
         was_in_trouble = self.journal.trouble
         entry = self.journal.append(entry)
         self.context.apply(entry)
+        if self._usage and isinstance(entry, _BILLED):
+            self._usage += entry.usage
         if self.journal.trouble and not was_in_trouble:
             self.notify(f"{self.journal.trouble}. It is kept in memory, and saved as soon as that works again.")
         self.emit(entry)

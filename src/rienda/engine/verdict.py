@@ -1,6 +1,6 @@
 """Decides whether the work is done, by running the checks on the tree as it is."""
 
-import asyncio
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -105,7 +105,8 @@ class Verdict:
         try:
             if not os.path.isdir(folder := os.path.normpath(os.path.join(sandbox.boundary.workspace, check.cwd))):
                 raise RiendaError(f"its folder, {folder}, does not exist")
-            async with asyncio.timeout(setup.limits.command_seconds):
+            watching = self._changes.around_command(check.run) if self._changes else contextlib.nullcontext()
+            async with watching, self._approvals.clocks.limit(setup.limits.command_seconds):
                 outcome = await sandbox.run(check.run, folder, capture, sandbox.boundary)
             passed = outcome.code == 0
             notes = [*outcome.notes, *([] if passed else [describe_exit(outcome.code)])]

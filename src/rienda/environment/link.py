@@ -75,6 +75,10 @@ class _Listing(Value):
     names: list[str]
 
 
+class _Signalled(Value):
+    alive: bool
+
+
 class _Confined(Value):
     abi: int
 
@@ -149,6 +153,10 @@ class Worker(asyncio.Protocol):
         """Cancelling this stops the command and all that it started, and `sink` still gets what it printed."""
         request = {"op": "run", "argv": argv, "cwd": cwd, "keep": sink.keep, "tail": sink.tail}
         return (await self._call(Exit, request, sink=sink))[0]
+
+    async def signal_group(self, group: int, number: int) -> bool:
+        """Returns whether the process group has a member."""
+        return (await self._call(_Signalled, {"op": "signal", "group": group, "number": number}))[0].alive
 
     async def _call(
         self, shape: type[Reply], request: dict[str, Any], payload: bytes = b"", sink: Sink | None = None

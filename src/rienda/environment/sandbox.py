@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import signal
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
@@ -166,6 +167,19 @@ class Sandbox:
             self.last_command_ended = time.time()
         notes, self._notes = self._notes, []
         return Outcome(ended.code, ended.survivors if worker.alive else 0, notes)
+
+    async def signal_group(self, group: int, number: int) -> bool:
+        """Signals what a command left running, and returns whether any of it is there."""
+        try:
+            return self.busy and self._worker is not None and await self._worker.signal_group(group, number)
+        except RiendaError:
+            return False
+
+    async def end_group(self, group: int) -> None:
+        for number in (signal.SIGTERM, *[0] * 25, signal.SIGKILL):
+            if not await self.signal_group(group, number):
+                return
+            await asyncio.sleep(0.02)
 
     @asynccontextmanager
     async def _guarded_worker(self, boundary: Boundary) -> AsyncIterator[Worker]:

@@ -8,6 +8,8 @@ import os
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
+from msgspec.structs import replace
+
 from rienda.core.entries import Check, Result
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Event
@@ -15,18 +17,26 @@ from rienda.core.messages import AssistantMessage, Image, UserMessage
 from rienda.engine.approvals import Approver
 from rienda.engine.hooks import Extension
 from rienda.engine.inbox import Inbox
+from rienda.engine.jobs import Jobs
+from rienda.engine.permissions import Permissions
 from rienda.engine.run import Run
 from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
 from rienda.harness.assembly import Options, ToolChoice, assemble
 from rienda.harness.project import Project, existing_folder
-from rienda.harness.sessions import Opened, SessionChoice, open_session
+from rienda.harness.roles import Roles
+from rienda.harness.sessions import SessionChoice, open_session
 from rienda.harness.settings import combine, validated
+from rienda.harness.state import State, describe
 from rienda.models.contract import Model
 from rienda.models.providers import Thinking
+from rienda.state.context import Context
 
 if TYPE_CHECKING:
     from rienda.engine.answers import TypedAnswer
+    from rienda.harness.history import History
+    from rienda.harness.shell import ShellResult
+    from rienda.harness.window import Window
 
 T = TypeVar("T")
 Path = str | os.PathLike[str]
@@ -74,7 +84,7 @@ class Agent:
         self._choice = SessionChoice(path=None if journal is None else os.path.abspath(journal))
         self._inbox = Inbox()
         self._listeners: list[Listener] = []
-        self._opened: Opened | None = None
+        self._closing = contextlib.AsyncExitStack()
         self._setup: Setup | None = None
         self._run: Run | None = None
         self._turn = asyncio.Lock()  # one run at a time; another waits for it
@@ -145,43 +155,92 @@ class Agent:
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener) if listener in self._listeners else None
 
-    def steer(self, text: str) -> None:
-        """Sends a message that enters before the next request."""
-        self._inbox.steering.append(text)
+    def steer(self, text: str, *, images: Sequence[bytes] = ()) -> None:
+        """Sends a message that enters before the next request. A slow command moves to the background."""
+        self._inbox.steer(self._said(text, images))
 
-    def follow_up(self, text: str) -> None:
+    def follow_up(self, text: str, *, images: Sequence[bytes] = ()) -> None:
         """Sends a message that enters when the run would otherwise end."""
-        self._inbox.follow_ups.append(text)
+        self._inbox.follow_ups.append(self._said(text, images))
+
+    def take_back(self) -> list[str]:
+        """Withdraws the messages that are still queued, and returns them."""
+        return self._inbox.take_back()
 
     def abort(self) -> list[str]:
         """Stops the run, and any that wait for it, at once. Returns the messages that were still queued."""
         self._aborts += 1
         if self._run:
             self._run.stop()
-        return self._inbox.take_back()
+        return self.take_back()
+
+    async def set_model(self, model: str | Model, thinking: Thinking | None = None) -> None:
+        """For the runs that follow."""
+        setup = await self._open()
+        self._setup = replace(setup, model=await self._roles.open(model, thinking), thinking=thinking)
+
+    async def shell(self, command: str, *, share: bool = True) -> ShellResult:
+        """Runs a person's own command, outside the sandbox. With `share`, the model sees it at its next request."""
+        from rienda.harness.shell import run_own_command
+
+        return await run_own_command(await self._open(), command, share)
+
+    @property
+    def state(self) -> State:
+        return describe(self._parts, running=self._run is not None)
+
+    @property
+    def history(self) -> History:
+        """The session's tree, and the files' way back."""
+        from rienda.harness.history import History
+
+        return History(self._parts, self._turn)
+
+    @property
+    def window(self) -> Window:
+        """What fills the model's context, and the ways to make room in it."""
+        from rienda.harness.window import Window
+
+        return Window(self._parts, self._turn)
+
+    @property
+    def jobs(self) -> Jobs:
+        return self._parts.jobs
+
+    @property
+    def permissions(self) -> Permissions:
+        return self._parts.permissions
 
     async def close(self) -> None:
         self.abort()
-        async with self._turn, contextlib.AsyncExitStack() as stack:
-            setup, opened, self._setup, self._opened = self._setup, self._opened, None, None
-            if opened:
-                stack.callback(opened.close)
-            if setup:
-                stack.push_async_callback(setup.model.close)
-                if sandbox := setup.place.own_sandbox:
-                    stack.push_async_callback(sandbox.close)
+        async with self._turn:
+            self._setup = None
+            await self._closing.aclose()
+
+    @property
+    def _parts(self) -> Setup:
+        if self._setup is None:
+            raise UsageError("this agent is not open; use it with `async with`")
+        return self._setup
+
+    def _said(self, text: str, images: Sequence[bytes]) -> UserMessage:
+        return UserMessage(text=text, images=tuple(_attach(data, self._parts.session) for data in images))
 
     async def _open(self) -> Setup:
         if self._setup is None:
-            opened = open_session(self._choice, self._options.project, self._options.workspace)
-            try:
+            options = self._options
+            async with contextlib.AsyncExitStack() as stack:
+                opened = open_session(self._choice, options.project, options.workspace)
+                stack.callback(opened.close)
+                self._roles = Roles(options.settings, options.project.folders if options.project else None)
+                stack.push_async_callback(self._roles.close)
                 session = Session(opened.journal, opened.store, self._listeners)
-                self._setup = await assemble(self._options, session, self._inbox)
-            except BaseException:
-                opened.close()
-                raise
-            self._opened = opened
-            self._notices = [*opened.notices, *self._options.notices()]
+                setup = await assemble(options, session, self._inbox, self._roles)
+                if sandbox := setup.place.own_sandbox:
+                    stack.push_async_callback(sandbox.close)
+                stack.push_async_callback(setup.jobs.close)
+                self._setup, self._closing = setup, stack.pop_all()
+            self._notices = [*opened.notices, *options.notices()]
         return self._setup
 
     async def _execute(
@@ -194,7 +253,7 @@ class Agent:
         aborts = self._aborts
         async with self._turn:
             setup = await self._open()
-            message = _message(prompt, images, setup.session)
+            message = self._said(prompt, images) if prompt and prompt.strip() else _resumption(setup.session.context)
             unsubscribe = self.subscribe(listener) if listener else None
             try:
                 while self._notices:
@@ -209,10 +268,8 @@ class Agent:
                     unsubscribe()
 
 
-def _message(prompt: str | None, images: Sequence[bytes], session: Session) -> UserMessage | None:
-    if prompt and prompt.strip():
-        return UserMessage(text=prompt, images=tuple(_attach(data, session) for data in images))
-    context = session.context
+def _resumption(context: Context) -> UserMessage | None:
+    """What to say, if anything, so that the model carries on."""
     if not context.messages:
         raise UsageError("the prompt is empty, and there is no earlier work to resume")
     said_last = isinstance(context.messages[-1], AssistantMessage) and not context.unanswered()

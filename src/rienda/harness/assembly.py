@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary, Shield
-from rienda.core.entries import Check
+from rienda.core.entries import Check, RunStart
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.globs import Glob
 from rienda.engine.approvals import Approver
 from rienda.engine.hooks import Extension, ExtensionAPI, Hooks
 from rienda.engine.inbox import Inbox
+from rienda.engine.jobs import Jobs
+from rienda.engine.permissions import Permissions
 from rienda.engine.session import Session
 from rienda.engine.setup import Setup
 from rienda.environment.repository import Repository, find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
+from rienda.harness.folders import home_folder
 from rienda.harness.project import Project
+from rienda.harness.roles import Roles
 from rienda.harness.secrets import known_secrets
 from rienda.harness.settings import Settings
 from rienda.instructions.context_files import ContextFiles
 from rienda.instructions.prompt import default_instructions
 from rienda.models.contract import Model
 from rienda.models.providers import Thinking
-from rienda.models.select import open_model, provider_keys
+from rienda.models.select import provider_keys
 from rienda.policy.rules import Policy
 from rienda.state.store import make_private_folders
 from rienda.tools import roster
@@ -75,7 +80,7 @@ class Options(Value, kw_only=True):
         return found
 
 
-async def assemble(options: Options, session: Session, inbox: Inbox) -> Setup:
+async def assemble(options: Options, session: Session, inbox: Inbox, roles: Roles) -> Setup:
     """Raises UsageError if the options make no agent. It starts no process."""
     settings, workspace, project = options.settings, options.workspace, options.project
     hooks, tools = Hooks(session), _chosen_tools(options)
@@ -96,6 +101,7 @@ async def assemble(options: Options, session: Session, inbox: Inbox) -> Setup:
     instructions = options.instructions
     if instructions is None:
         instructions = default_instructions() if workspace else ""
+    model, thinking = await _model(options, session, roles)
     return Setup(
         session=session,
         instructions="\n\n".join(filter(None, (instructions.strip(), options.extra_instructions))),
@@ -104,14 +110,19 @@ async def assemble(options: Options, session: Session, inbox: Inbox) -> Setup:
         place=Place(options.cwd or "/", sandbox),
         boundary=boundary,
         repository=repository,
-        policy=policy,
+        permissions=Permissions(
+            policy, workspace or "/", home_folder(), f"{project.data}/permissions.json" if project else None
+        ),
         limits=settings.limits,
         secrets=known_secrets(provider_keys(), workspace, repository),
         checks=checks,
         hooks=hooks,
         inbox=inbox,
         approver=options.approver,
-        model=await _model(options),  # last, because it may be slow and has to be closed
+        jobs=Jobs(),
+        model=model,
+        thinking=thinking,
+        role=roles.configured,
     )
 
 
@@ -183,18 +194,10 @@ def _boundary(
     return replace(boundary, shields=(*boundary.shields, *shields), own_files=own)
 
 
-async def _model(options: Options) -> Model:
-    settings, project, model = options.settings, options.project, options.model
-    if model is None or isinstance(model, str):
-        name = settings.roles.get(model or "default") or (
-            settings.roles.get("default") if model == "default" else model
-        )
-        cache = os.path.join(project.folders.cache, "models") if project else None
-        model = await open_model(name, options.thinking, settings.models, cache)
-    if settings.limits.usd is not None and model.tariff is None:
-        await model.close()
-        raise UsageError(
-            f"a spend limit cannot be kept, because the price of {model.name} is unknown. Give it in harness.toml:\n"
-            f'[models."{model.name}"]\nprice = {{ input = 1.0, output = 4.0 }}  # USD per million tokens'
-        )
-    return model
+async def _model(options: Options, session: Session, roles: Roles) -> tuple[Model, Thinking | None]:
+    """With none named, a resumed session goes on with the model that it last used, if that is still to be had."""
+    if options.model is None and (last := next(session.journal.newest(RunStart), None)):
+        thinking = options.thinking or cast("Thinking | None", last.thinking)
+        with contextlib.suppress(UsageError):
+            return await roles.open(last.model, thinking), thinking
+    return await roles.open(options.model, options.thinking), options.thinking

@@ -12,6 +12,7 @@ from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import require_usable
 from rienda.environment.host import read_regular
+from rienda.models.custom import ProviderSettings
 from rienda.models.select import ModelSettings
 from rienda.policy.limits import Limits
 from rienda.policy.rules import Mode, Rule
@@ -63,6 +64,8 @@ class WorkspaceSettings(_Table):
 class Settings(_Table):
     roles: dict[str, str] = {}  # noqa: RUF012
     models: dict[str, ModelSettings] = {}  # noqa: RUF012
+    providers: dict[str, ProviderSettings] = {}  # noqa: RUF012
+    fallback: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     tools: ToolSettings = ToolSettings()
     policy: PolicySettings = PolicySettings()
     sandbox: SandboxSettings = SandboxSettings()

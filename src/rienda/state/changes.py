@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING
 
 from rienda.core.boundary import Boundary
-from rienda.core.entries import Checkpoint, FileChange
+from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
+from rienda.core.events import Entry
 from rienda.core.globs import display
-from rienda.core.messages import Written
+from rienda.core.history import Checkpoint, Written
 from rienda.environment.host import find_program, read_regular
 from rienda.environment.repository import Repository
 from rienda.state.standing import Standing
@@ -31,8 +33,9 @@ class Changes:
         boundary: Boundary,
         repository: Repository | None,
         store: Store,
-        record: Callable[[Checkpoint], object],
+        record: Callable[[Entry], object],
         before: Standing,
+        attended: bool,
     ) -> None:
         self._boundary, self._repository, self._store, self._record = boundary, repository, store, record
         self._baseline = before.baseline
@@ -42,6 +45,7 @@ class Changes:
         self._originals: dict[str, str | None] = {}  # the blob of each file as a file tool first found it
         self._latest: Checkpoint | None = None
         self._listed: list[FileChange] = []  # how that differs from the baseline
+        self._attended = attended
         self.blind: str | None = None
         self.note(before.written)
 
@@ -68,6 +72,17 @@ class Changes:
         if self._baseline and not self._recorded:
             self._record(self._baseline)
         self._recorded = True
+
+    @contextlib.asynccontextmanager
+    async def around_command(self, command: str) -> AsyncIterator[None]:
+        """Surrounds each command or check that may write."""
+        yield
+
+    def keep(self, path: str, before: bytes | None, after: bytes) -> Written:
+        """Stores what a file tool replaced, and with what. A hidden file's content is never stored."""
+        store = digest if self._boundary.hides(path) else self._store.put_blob
+        self.note([written := Written(path, None if before is None else store(before), store(after))])
+        return written
 
     def note(self, written: Iterable[Written]) -> None:
         for write in written:

@@ -14,8 +14,9 @@ from collections.abc import Iterable
 from typing import Literal
 
 from rienda.core.boundary import Boundary
-from rienda.core.entries import Checkpoint, FileChange
+from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
+from rienda.core.history import Checkpoint
 from rienda.environment.repository import Repository
 from rienda.state.journal import new_id
 from rienda.state.store import make_private_folders, write_private

@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rienda.core.entries import CallStart, Reset
+from rienda.core.compaction import Reset
+from rienda.core.entries import CallStart
 from rienda.core.events import Entry
 from rienda.core.messages import AssistantMessage, Call, Message, Prefix, Reasoning, ToolResult, UserMessage
 from rienda.core.usage import BYTES_PER_TOKEN

@@ -1,9 +1,11 @@
 """What earlier runs leave to the next one. A restart clears no debt and renews no budget."""
 
-from rienda.core.entries import Check, Checked, Checkpoint, RequestFailed, Result, RunStart
+from rienda.core.compaction import Spent
+from rienda.core.entries import Check, Checked, RequestFailed, Result, RunStart
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.core.messages import AssistantMessage, ToolResult, Written
+from rienda.core.history import Checkpoint, Written
+from rienda.core.messages import AssistantMessage, ToolResult
 from rienda.state.journal import Journal
 
 _FINISHED = ("verified", "unverified", "blocked", "failed")
@@ -40,8 +42,8 @@ def standing(journal: Journal, workspace: str | None) -> Standing:
 
 def _unfinished_spend(journal: Journal) -> float:
     spent = 0.0
-    for entry in journal.newest(AssistantMessage, RequestFailed, Result):
-        if isinstance(entry, AssistantMessage | RequestFailed):
+    for entry in journal.newest(AssistantMessage, RequestFailed, Spent, Result):
+        if isinstance(entry, AssistantMessage | RequestFailed | Spent):
             spent += entry.usage.cost or 0.0
         elif isinstance(entry, Result) and entry.status in _FINISHED:
             break

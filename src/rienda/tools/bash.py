@@ -42,7 +42,7 @@ class BashTool(Tool[BashArguments]):
             notes.append(f"Still running in the background; later output is dropped. To stop it: kill -- -{group}")
         if outcome.code:
             notes.append(describe_exit(outcome.code))
-        return Output("\n".join(f"[{note}]" for note in notes), error=outcome.code != 0)
+        return Output("\n".join(f"[{note}]" for note in notes), error=outcome.code != 0, survivors=outcome.survivors)
 
 
 def describe_exit(code: int) -> str:

@@ -65,6 +65,7 @@ class Output(Value):
     pictures: tuple[Picture, ...] = ()
     seen: tuple[tuple[str, str], ...] = ()
     replaced: tuple[Replaced, ...] = ()
+    survivors: int = 0  # the process group that a command left running
 
 
 class Place(Value):
@@ -136,6 +137,10 @@ class Tool(ABC, Generic[Args]):
     def subject(self, args: Args) -> str:
         """What a view shows beside the tool's name."""
         return str(getattr(args, "path", ""))
+
+    def change(self, args: Args, current: str | None) -> tuple[str, str] | None:
+        """For a person who is asked: a file's text before and after the call. `current` is None if it is unknown."""
+        return None
 
     def seconds(self, args: Args) -> float | None:
         """The time that the call asks for, if less than the limit."""

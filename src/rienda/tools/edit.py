@@ -51,6 +51,14 @@ class EditTool(Tool[EditArguments]):
     def effects(self, args: EditArguments, place: Place) -> Sequence[Effect]:
         return [Write(place.target(args.path))]
 
+    def change(self, args: EditArguments, current: str | None) -> tuple[str, str]:
+        from rienda.tools.splice import Replacement, apply
+
+        try:
+            return current or "", apply(current or "", [Replacement(e.old, e.new, e.all) for e in args.edits])
+        except ToolError:
+            return "\n".join(edit.old for edit in args.edits), "\n".join(edit.new for edit in args.edits)
+
     async def run(self, args: EditArguments, call: CallContext) -> Output:
         from rienda.core import diffs
         from rienda.tools.splice import Replacement, apply

@@ -31,6 +31,9 @@ class WriteTool(Tool[WriteArguments]):
     def effects(self, args: WriteArguments, place: Place) -> Sequence[Effect]:
         return [Write(place.target(args.path))]
 
+    def change(self, args: WriteArguments, current: str | None) -> tuple[str, str]:
+        return current or "", args.content
+
     async def run(self, args: WriteArguments, call: CallContext) -> Output:
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Give the path of a file.")

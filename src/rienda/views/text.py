@@ -2,7 +2,8 @@
 
 import os
 
-from rienda.core.entries import CallStart, Checked, RequestFailed, Reset, Result, RunStart
+from rienda.core.compaction import Reset
+from rienda.core.entries import CallStart, Checked, RequestFailed, Result, RunStart
 from rienda.core.events import Event, Notice
 from rienda.core.messages import ToolResult
 from rienda.core.text import inert, one_line, scrub

@@ -12,7 +12,7 @@ import time
 from . import files
 from .commands import Command
 from .frames import Unpacker, pack
-from .processes import end_descendants
+from .processes import end_descendants, signal_groups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,6 +106,8 @@ class Server:
                 for command in self._commands:
                     if command.id == request["id"] and not command.answered:
                         command.stop({other.pid for other in self._commands if other is not command})
+            case "signal":
+                return {"alive": bool(signal_groups({request["group"]}, request["number"]))}, b""
             case "confine":
                 self._env = request["env"]
                 return _confine(request["tier"], request["rules"]), b""

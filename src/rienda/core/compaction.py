@@ -1,0 +1,30 @@
+"""The entries that change what the model sees of earlier messages."""
+
+from rienda.core.events import Entry
+from rienda.core.usage import Usage
+
+
+class Reset(Entry, kw_only=True, tag="reset"):
+    """A change to messages that were already sent. It ends the provider's cache, and says why."""
+
+    reason: str
+    drop_images: bool = False
+    pruned: tuple[str, ...] = ()  # calls whose results are replaced by a note
+
+
+class Compaction(Entry, kw_only=True, tag="compaction"):
+    """`text` stands in for the messages before the entry `kept_from`, or for all of them."""
+
+    text: str
+    kept_from: str | None = None
+    tokens_before: int
+    tokens_after: int
+    document: str | None = None  # the path of a handoff
+
+
+class Spent(Entry, kw_only=True, tag="spent"):
+    """A request outside the conversation, such as for a summary."""
+
+    purpose: str
+    model: str
+    usage: Usage

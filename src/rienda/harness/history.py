@@ -1,0 +1,8 @@
+import asyncio
+
+from rienda.engine.setup import Setup
+
+
+class History:
+    def __init__(self, setup: Setup, turn: asyncio.Lock) -> None:
+        self._setup, self._turn = setup, turn

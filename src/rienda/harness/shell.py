@@ -1,0 +1,37 @@
+"""A command that a person typed. It is theirs, so it runs outside the sandbox and passes no gate."""
+
+from rienda.core.boundary import Boundary, Root
+from rienda.core.events import Value
+from rienda.core.messages import UserMessage
+from rienda.engine.output import Bounds
+from rienda.engine.setup import Setup
+from rienda.environment.sandbox import Sandbox
+from rienda.harness.folders import home_folder
+from rienda.models.select import provider_keys
+from rienda.tools.bash import describe_exit
+
+CALL_ID = "shell"  # of its live output
+
+
+class ShellResult(Value):
+    output: str
+    code: int
+
+
+async def run_own_command(setup: Setup, command: str, share: bool) -> ShellResult:
+    cwd, bounds = setup.place.cwd, Bounds(setup)
+    workspace = setup.boundary.workspace if setup.boundary else cwd
+    host = Sandbox(Boundary(workspace, home_folder(), (Root("/", "write"),), enforced=False), withheld=provider_keys())
+    capture = bounds.capture(CALL_ID, setup.session.emit)
+    try:
+        await host.ready()
+        outcome = await host.run(command, cwd, capture, host.boundary)
+    except BaseException:
+        capture.finish("")
+        raise
+    finally:
+        await host.close()
+    text = capture.finish(f"[{describe_exit(outcome.code)}]" if outcome.code else "")
+    if share:
+        setup.inbox.notes.append(UserMessage(text=f"I ran:\n$ {command}\n{bounds.bound(text)}", source="shell"))
+    return ShellResult(text, outcome.code)

@@ -1,0 +1,1 @@
+"""The interactive interface: inline, keeping the terminal's own scrollback."""
