@@ -4,32 +4,39 @@ import asyncio
 import sys
 
 from rienda.cli import options
+from rienda.core.effects import Connect
 from rienda.core.errors import UsageError
 from rienda.core.text import inert, to_json
 from rienda.harness.inspection import explain_call, inspect_project
 from rienda.harness.project import Project
-from rienda.policy.gate import Decision
+from rienda.policy import gate
+from rienda.policy.endpoints import Endpoint
+
+_TOOLS = ("bash", "read", "write", "edit")
+_FORMS = "bash(COMMAND), read(PATH), write(PATH) or network(HOST[:PORT])"
 
 
 def main(arguments: list[str]) -> int:
     description = "Says whether a call would run, ask or be denied here, and by which rule. Nothing is run."
     parser = options.parser("why", description, 'rienda why "bash(git push origin main)"')
-    parser.add_argument("call", help="bash(COMMAND), read(PATH) or write(PATH)")
+    parser.add_argument("call", help=_FORMS)
     parser.add_argument("--json", action="store_true")
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
     tool, _, subject = args.call.strip()[:-1].partition("(")
-    if tool not in ("bash", "read", "write", "edit") or not subject.strip() or not args.call.rstrip().endswith(")"):
-        raise UsageError("write the call as bash(COMMAND), read(PATH) or write(PATH)")
+    if tool not in (*_TOOLS, "network") or not subject.strip() or not args.call.rstrip().endswith(")"):
+        raise UsageError(f"write the call as {_FORMS}")
     given = options.project_arguments(args)
     project = Project.find(overrides=given.pop("settings"), **given)
     if not project.trusted:
         ignored = ", ".join(project.loosening)
         print(inert(f"This project is not trusted, so these keys are ignored: {ignored}"), file=sys.stderr)
 
-    async def decide() -> Decision:
+    async def decide() -> gate.Decision:
         async with inspect_project(project) as (policy, place):
-            return explain_call(policy, place, tool, subject)
+            if tool in _TOOLS:
+                return explain_call(policy, place, tool, subject)
+            return gate.decide(policy, place.sandbox.boundary, "bash", [_connection(subject.strip())], None)
 
     decision = asyncio.run(decide())
     if args.json:
@@ -39,3 +46,13 @@ def main(arguments: list[str]) -> int:
         remedy = decision.remedy and f"To allow it: {decision.remedy}"
         print(inert("\n".join(filter(None, (f"{decision.verdict} ({decision.rule})", decision.reason, remedy)))))
     return 0
+
+
+def _connection(subject: str) -> Connect:
+    try:
+        endpoint = Endpoint.parse(subject)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if "*" in subject:
+        raise UsageError("name one host and one port")
+    return Connect(endpoint.host, max(endpoint.ports, default=0))

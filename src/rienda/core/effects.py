@@ -59,7 +59,14 @@ class Opaque(Value):
     granted: bool
 
 
-Effect = Read | Write | Execute | Opaque
+class Connect(Value):
+    """A connection that leaves the sandbox. `host` is a name, an address, or a unix socket's path with port 0."""
+
+    host: str
+    port: int
+
+
+Effect = Read | Write | Execute | Opaque | Connect
 
 
 def only_reads(effect: Effect) -> bool:

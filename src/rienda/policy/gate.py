@@ -9,10 +9,11 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rienda.core.boundary import Access, Boundary, Gap, Grant
-from rienda.core.effects import Effect, Execute, Opaque, Read, Write
+from rienda.core.effects import Connect, Effect, Execute, Opaque, Read, Write
 from rienda.core.events import Value
 from rienda.core.globs import display
 from rienda.core.text import one_line
+from rienda.policy.endpoints import rule_for_connection, spelled
 from rienda.policy.rules import Policy, Rule
 from rienda.policy.suggestions import rule_for_command, rule_for_path
 
@@ -127,6 +128,8 @@ class _Judge(Value):
         """The decision on an effect that the boundary does not already hold."""
         if isinstance(effect, Opaque):
             return None
+        if isinstance(effect, Connect):
+            return None if allowed else self._unless_listed(effect, "ask", "network", "leaves the sandbox")
         if self.boundary is None:
             return Decision("deny", "no workspace", f"{self._name(effect)} needs a workspace")
         if isinstance(effect, Execute):
@@ -172,6 +175,8 @@ class _Judge(Value):
             return f"`{one_line(effect.text)}`"
         if isinstance(effect, Opaque):
             return self.tool
+        if isinstance(effect, Connect):
+            return f"connecting to {one_line(spelled(effect))}"
         return f"{'reading' if isinstance(effect, Read) else 'writing'} {self._shown(effect)}"
 
     def _shown(self, effect: Read | Write) -> str:
@@ -182,4 +187,6 @@ class _Judge(Value):
             return self.tool
         if isinstance(effect, Execute):
             return rule_for_command(effect)
+        if isinstance(effect, Connect):
+            return rule_for_connection(effect)
         return rule_for_path("read" if isinstance(effect, Read) else "write", self._shown(effect))

@@ -7,10 +7,11 @@ import shlex
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from rienda.core.effects import ANY_TEXT, ANY_WORDS, Effect, Execute, Read, Words, Write, is_known
+from rienda.core.effects import ANY_TEXT, ANY_WORDS, Connect, Effect, Execute, Read, Words, Write, is_known
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import Glob, require_usable
+from rienda.policy.endpoints import Endpoint
 
 Mode = Literal["auto", "ask", "read-only", "listed"]
 
@@ -24,6 +25,7 @@ class Rule(Value):
     name: str
     command: Words | None = None
     glob: Glob | None = None
+    endpoints: tuple[Endpoint, ...] = ()
 
     @classmethod
     def parse(cls, text: str, workspace: str, home: str) -> Rule:
@@ -33,13 +35,18 @@ class Rule(Value):
         name, pattern = found[1], (found[2] or "").strip()
         if not pattern:
             return cls(text, name)
-        if re.search(r"\)[,\s]+(bash|read|write|edit)\(", pattern):
+        if re.search(r"\)[,\s]+(bash|read|write|edit|network)\(", pattern):
             raise UsageError(f"{text!r} holds several rules; give each its own string")
         if name in _PATH_KINDS:
             require_usable(pattern)
             return cls(text, name, glob=Glob.parse(pattern, workspace, home))
+        if name == "network":
+            try:
+                return cls(text, name, endpoints=tuple(Endpoint.parse(part.strip()) for part in pattern.split(",")))
+            except ValueError as error:
+                raise UsageError(f"the rule {text!r} cannot be read: {error}") from None
         if name != "bash":
-            choice = did_you_mean(name, ["bash", *_PATH_KINDS])
+            choice = did_you_mean(name, ["bash", "network", *_PATH_KINDS])
             raise UsageError(f"the rule {text!r} has a pattern, which {name!r} does not take; {choice}")
         if pattern.endswith(":*"):
             raise UsageError(f"the rule {text!r} is ambiguous: write bash({pattern[:-2]} *) to match any arguments")
@@ -56,6 +63,8 @@ class Rule(Value):
 
     def permits(self, tool: str, effect: Effect) -> bool:
         """Whether the rule matches beyond doubt, as an `allow` rule must."""
+        if isinstance(effect, Connect):  # leave to use a tool is no leave for it to cross the boundary
+            return any(endpoint.covers(effect) for endpoint in self.endpoints)
         if self.command is not None:
             if not isinstance(effect, Execute):
                 return False
@@ -65,10 +74,12 @@ class Rule(Value):
             return (names_variables or not effect.assignments) and _matches(self.command, words)
         if self.glob is not None:
             return isinstance(effect, _PATH_KINDS[self.name]) and self.glob.matches(effect.target.path)
-        return fnmatchcase(tool, self.name)
+        return not self.endpoints and fnmatchcase(tool, self.name)
 
     def catches(self, tool: str, effect: Effect) -> bool:
         """Whether the rule matches under any spelling, as is enough for `deny` and `ask`."""
+        if isinstance(effect, Connect):
+            return self.text == "network" or any(endpoint.catches(effect) for endpoint in self.endpoints)
         if self.command is not None and isinstance(effect, Execute):
             return any(_matches(self.command, words) for words in _spellings(effect))
         if self.glob is not None and isinstance(effect, _PATH_KINDS[self.name]):
