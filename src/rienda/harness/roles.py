@@ -2,14 +2,20 @@
 
 from rienda.core.errors import UsageError
 from rienda.harness.folders import Folders
+from rienda.harness.keys import known_providers
 from rienda.harness.settings import Settings
 from rienda.models.contract import Model
 from rienda.models.providers import Thinking
-from rienda.models.select import open_model
+from rienda.models.select import discover, open_model
+
+
+async def default_model(settings: Settings) -> str:
+    """The name of the model that a project's agent takes when none is named. Raises NoModel."""
+    return settings.roles.get("default") or await discover(known_providers(settings, Folders.of_user()))
 
 
 class Roles:
-    """It closes every model that it has opened. With `folders`, it uses the user's cache."""
+    """It closes every model that it has opened. With `folders`, it uses the user's cache and saved keys."""
 
     def __init__(self, settings: Settings, folders: Folders | None) -> None:
         self._settings, self._folders = settings, folders
@@ -23,7 +29,8 @@ class Roles:
         name = roles.get(choice or "default") or (None if choice == "default" else choice)
         if (name, thinking) not in self._opened:
             cache = f"{self._folders.cache}/models" if self._folders else None
-            self._opened[name, thinking] = await open_model(name, thinking, self._settings.models, cache)
+            providers = known_providers(self._settings, self._folders)  # read now: a key may have been saved since
+            self._opened[name, thinking] = await open_model(name, thinking, self._settings.models, cache, providers)
         return self._require_priced(self._opened[name, thinking])
 
     async def configured(self, role: str) -> Model | None:

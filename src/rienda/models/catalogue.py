@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 import time
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,11 @@ from rienda.models.prices import Band, Price, Tariff
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
+
+_NOT_FOR_CHAT = (
+    r"embed|moderat|guard|audio|realtime|live|tts|transcri|whisper|voice|voxtral|image|imagine|ocr|search|computer-use"
+    r"|^(ft:|text-|ada|babbage|curie|davinci)"
+)
 
 
 class Facts(Value):
@@ -50,6 +56,27 @@ def look_up(provider: str, model: str, cache_folder: str | None) -> Facts:
         with open(path, "wb") as cache:
             cache.write(msgspec.json.encode(_Cached(key, facts)))
     return facts
+
+
+def chat_models(provider: str) -> dict[str, Facts]:
+    """A provider's models at this hour's prices, the highest versions first."""
+    from datetime import UTC, datetime
+
+    from genai_prices.data_snapshot import get_snapshot
+
+    listed = next((entry.models for entry in get_snapshot().providers if entry.id == provider), [])
+    usable = [model for model in listed if not model.deprecated and not re.search(_NOT_FOR_CHAT, model.id)]
+    return {
+        model.id: Facts(Tariff(tuple(bands)), model.context_window)
+        for model in sorted(usable, key=lambda model: _version(model.id), reverse=True)
+        if (bands := _bands(model.get_prices(datetime.now(UTC)), 0))
+    }
+
+
+def _version(model: str) -> tuple[int, int]:
+    """(5, 6) for both claude-sonnet-5-6 and gpt-5.6-mini. Dates and sizes are not versions."""
+    found = re.search(r"(?<![\d.])(\d)(?:[.-](\d)(?![\db]))?(?![\dbx])", model)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
 def _ask_catalogue(provider: str, model: str) -> Facts:

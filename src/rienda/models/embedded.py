@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import secrets
+from collections.abc import Mapping
 from contextlib import closing
 from http.client import HTTPConnection
 from importlib.util import find_spec
@@ -21,10 +22,10 @@ from rienda.models.select import ModelSettings, NotDownloaded
 DEFAULT_REPOSITORY = "Qwen/Qwen3-4B-GGUF"
 DEFAULT_FILE = "Qwen3-4B-Q4_K_M.gguf"
 DEFAULT_DESCRIPTION = "Qwen3-4B (about 2.5 GB, from Hugging Face)"
-_CONTEXT = 16_384
+CONTEXT = 16_384
 
 # Small models that batch calls guess at results they have not seen, so they get one call a turn.
-_PROVIDER = Provider(name="local", url="", url_variable="", one_call_per_turn=True)
+_PROVIDER = Provider(name="local", url="", one_call_per_turn=True)
 
 
 class EmbeddedModel(ChatModel):
@@ -64,20 +65,30 @@ def download() -> str:
         raise RiendaError(f"{DEFAULT_DESCRIPTION} could not be downloaded: {error}") from None
 
 
-async def open_embedded(name: str, settings: ModelSettings, thinking: Thinking | None) -> EmbeddedModel:
+async def open_embedded(name: str, known: Mapping[str, ModelSettings], thinking: Thinking | None) -> EmbeddedModel:
     """`name` is `local`, `local/PATH` or a path that ends in .gguf."""
     _require_extra()
-    path = ("" if name == "local" else name.removeprefix("local/")) or settings.path or downloaded()
+    name, by_name = _lasting_name(name), {_lasting_name(key): value for key, value in known.items()}
+    settings = by_name.get(name) or known.get("local") or ModelSettings()
+    path = (settings.path or downloaded()) if name == "local" else name.removeprefix("local/")
     if path is None:
         raise NotDownloaded(f"{DEFAULT_DESCRIPTION} is not here yet: run `rienda download`, or pass --model FILE.gguf")
     _require_gguf(path := os.path.expanduser(path))
-    key, context = secrets.token_hex(24), settings.context or _CONTEXT
+    key, context = secrets.token_hex(24), settings.context or CONTEXT
     server = await asyncio.to_thread(_serve, path, _template(path, settings), context, key)
     model_id, url = os.path.basename(path).removesuffix(".gguf"), f"{server.listening_address}/v1"
     provider = replace(_PROVIDER, max_output=settings.max_output)
     model = EmbeddedModel(provider, model_id, url=url, key=key, thinking=thinking, tariff=FREE, context=context)
-    model.server = server
+    model.name, model.server = name, server
     return model
+
+
+def _lasting_name(name: str) -> str:
+    """A name that opens the same model from any folder, as a resumed session needs."""
+    if name in ("local", "local/"):
+        return "local"
+    path = os.path.abspath(os.path.expanduser(name.removeprefix("local/")))
+    return path if path.endswith(".gguf") else f"local/{path}"
 
 
 def _template(path: str, settings: ModelSettings) -> str:

@@ -25,7 +25,7 @@ _STATUS_OF_TYPE = {
 }
 
 
-def http_failure(status: int, headers: Mapping[str, str], body: bytes, key_variable: str | None) -> ModelError:
+def http_failure(status: int, headers: Mapping[str, str], body: bytes, key_source: str) -> ModelError:
     text = body.decode(errors="replace")
     try:
         message = _message(from_json(body)) or text
@@ -36,8 +36,8 @@ def http_failure(status: int, headers: Mapping[str, str], body: bytes, key_varia
         kind = "transient"
     elif should_retry == "false" and kind == "transient":
         kind = "fatal"
-    if status in (401, 403) and key_variable:
-        message = f"{one_line(message, 300)} (check {key_variable})"
+    if status in (401, 403):
+        message = f"{one_line(message, 300)} (check {key_source})"
     elif 300 <= status < 400:
         message = f"the address has moved to {headers.get('location')}"
     return ModelError(f"HTTP {status}: {one_line(message, 400)}", kind, _retry_after(headers))

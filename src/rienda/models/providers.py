@@ -7,16 +7,20 @@ from typing import Literal
 from rienda.core.events import Value
 
 Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+Wire = Literal["chat", "messages"]
 
 
 class Provider(Value, kw_only=True):
     name: str
-    wire: Literal["chat", "messages"] = "chat"
+    wire: Wire = "chat"
     url: str
-    url_variable: str
-    key_variable: str | None = None
+    url_variable: str = ""
+    key_variables: tuple[str, ...] = ()
+    key_shape: str | None = None  # how its keys begin, where that tells them from all others
+    saved_key: str = ""
     default_model: str | None = None
-    catalogue: str | None = None  # its name in genai-prices. Without one, it is the user's own server, and free
+    catalogue: str | None = None  # its name in genai-prices. Without one, it is the user's own server
+    free: bool = False
     max_output: int | None = None  # of a reply, in tokens
     max_output_field: str = "max_tokens"
     call_id: str = r"[\w-]{1,40}"  # an id of any other shape is rewritten
@@ -41,7 +45,29 @@ class Provider(Value, kw_only=True):
 
     @property
     def key(self) -> str:
-        return os.environ.get(self.key_variable or "", "").strip()
+        return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), self.saved_key)
+
+    @property
+    def key_source(self) -> str:
+        """Where a person would put a better key."""
+        login = f"`rienda login {self.name}`"
+        if self.saved_key and self.key == self.saved_key:
+            return f"the key saved by {login}"
+        return next((name for name in self.key_variables if name in os.environ), login)
+
+    @property
+    def is_moved(self) -> bool:
+        return self.base_url.rstrip("/") != self.url.rstrip("/")
+
+    @property
+    def is_set_up(self) -> bool:
+        """Whether it has a key, or may do without."""
+        return bool(self.key) or self.catalogue is None or self.is_moved
+
+    @property
+    def is_own_server(self) -> bool:
+        """Whether to ask it what it serves. A hosted provider's address, moved, may be a compatible server."""
+        return self.wire != "messages" and (self.catalogue is None or self.is_moved)
 
 
 def _ollama_url(host: str) -> str:
@@ -53,9 +79,14 @@ def _ollama_url(host: str) -> str:
 
 
 def _hosted(name: str, url: str, default_model: str, **quirks: object) -> Provider:
-    fields = {"catalogue": name, "key_variable": f"{name.upper()}_API_KEY", **quirks}
+    fields = {"catalogue": name, "key_variables": (f"{name.upper()}_API_KEY",), **quirks}
     variable = f"{name.upper()}_BASE_URL"
     return Provider(name=name, url=url, url_variable=variable, default_model=default_model, **fields)  # type: ignore[arg-type]
+
+
+def _local(name: str, port: int, key_variable: str) -> Provider:
+    url, variable = f"http://127.0.0.1:{port}/v1", f"{name.upper()}_BASE_URL"
+    return Provider(name=name, url=url, url_variable=variable, key_variables=(key_variable,), free=True)
 
 
 # In the order in which they are tried when no model is named.
@@ -67,6 +98,7 @@ PROVIDERS = {
             "https://api.anthropic.com",
             "claude-opus-5-5",
             wire="messages",
+            key_shape="sk-ant-",
             call_id=r"[\w-]{1,64}",
             max_output=32_000,
         ),
@@ -74,21 +106,28 @@ PROVIDERS = {
             "openai",
             "https://api.openai.com/v1",
             "gpt-6.2-sol",
+            key_shape=r"sk-(proj|svcacct)-|sk-\w{20}T3BlbkFJ",
             max_output_field="max_completion_tokens",
             cache_key=True,
             no_reasoning_with_tools=r"gpt-(5\.[6-9]|[6-9])",
         ),
         _hosted(
-            "deepseek", "https://api.deepseek.com", "deepseek-v4-pro", always_reasoning_content=True, text_only=True
+            "deepseek",
+            "https://api.deepseek.com",
+            "deepseek-v4-pro",
+            key_shape=r"sk-[0-9a-f]{32}$",
+            always_reasoning_content=True,
+            text_only=True,
         ),
         _hosted(
             "openrouter",
             "https://openrouter.ai/api/v1",
             "moonshotai/kimi-k2.7-code",
+            key_shape="sk-or-",
             cache_control=r"anthropic/",
             nested_reasoning_effort=True,
         ),
-        _hosted("groq", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),
+        _hosted("groq", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b", key_shape="gsk_"),
         _hosted(
             "mistral",
             "https://api.mistral.ai/v1",
@@ -98,14 +137,10 @@ PROVIDERS = {
             reports_usage_unasked=True,
             no_user_after_tool=True,
         ),
-        _hosted("xai", "https://api.x.ai/v1", "grok-4.7", catalogue="x-ai"),
-        Provider(name="ollama", url="http://127.0.0.1:11434/v1", url_variable="OLLAMA_BASE_URL"),
-        Provider(
-            name="llamacpp",
-            url="http://127.0.0.1:8080/v1",
-            url_variable="LLAMACPP_BASE_URL",
-            key_variable="LLAMA_API_KEY",
-        ),
-        Provider(name="lmstudio", url="http://127.0.0.1:1234/v1", url_variable="LMSTUDIO_BASE_URL"),
+        _hosted("xai", "https://api.x.ai/v1", "grok-4.7", key_shape="xai-", catalogue="x-ai"),
+        _local("ollama", 11434, "OLLAMA_API_KEY"),
+        _local("llamacpp", 8080, "LLAMA_API_KEY"),
+        _local("lmstudio", 1234, "LMSTUDIO_API_KEY"),
+        _local("vllm", 8000, "VLLM_API_KEY"),
     )
 }

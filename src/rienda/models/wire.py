@@ -161,7 +161,7 @@ class HttpModel(ABC):
 
     async def _read(self, response: Response, reader: Reader[Any]) -> None:
         if response.status != 200:
-            raise http_failure(response.status, response.headers, await response.read_all(), self.provider.key_variable)
+            raise http_failure(response.status, response.headers, await response.read_all(), self.provider.key_source)
         if re.search("/json|/html", response.headers.get("content-type", "")):
             raise self._not_a_stream((await response.read_all()).decode(errors="replace"))
         splitter = EventSplitter()

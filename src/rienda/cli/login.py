@@ -1,0 +1,44 @@
+"""`rienda login`: saves a provider's key, or forgets it."""
+
+import os
+import sys
+
+from rienda.cli import options
+from rienda.core.errors import UsageError
+from rienda.harness.folders import Folders
+from rienda.harness.keys import guess_provider, key_providers, known_providers, remove_key, save_key
+from rienda.harness.settings import FILE_NAME, combine, read_layer
+
+
+def main(arguments: list[str]) -> int:
+    description = "Saves a provider's key for your account alone. It asks for the key, or reads it from standard input."
+    parser = options.parser("login", description, "rienda login anthropic")
+    parser.add_argument("provider", nargs="?", help=f"{', '.join(key_providers())} or your own; most keys show which")
+    parser.add_argument("--remove", action="store_true", help="forget the provider's saved key")
+    args = parser.parse_args(arguments)
+    if args.remove:
+        if not args.provider:
+            raise UsageError("name the provider whose key to remove")
+        print(f"Removed the key of {args.provider}." if remove_key(args.provider) else "No such key was saved.")
+        return 0
+    # The person's own settings alone: a project has no say in where a key goes.
+    settings = combine([read_layer(os.path.join(Folders.of_user().config, FILE_NAME))])
+    key = _read_key(args.provider)
+    if not (provider := args.provider or guess_provider(key)):
+        raise UsageError(f"the key does not show whose it is; name one of: {', '.join(key_providers())}")
+    model = save_key(provider, key, settings)
+    print(f"Saved the key of {provider}. Try: rienda --model {model}")
+    if known_providers(settings, None)[provider].key:
+        print("The key in your environment comes first, for as long as it is set.")
+    return 0
+
+
+def _read_key(provider: str | None) -> str:
+    if not os.isatty(0):
+        return sys.stdin.buffer.read(1 << 16).decode("utf-8-sig", errors="replace")
+    from getpass import getpass
+
+    try:
+        return getpass(f"Paste your {provider or 'API'} key (it stays hidden): ")
+    except EOFError:
+        raise UsageError("no key was given") from None
