@@ -34,7 +34,7 @@ class GitConfig:
             "filter.hidden.required": "true",
         }
 
-    def files(self, hidden: Sequence[str]) -> dict[str, str]:
+    def files(self, hidden: Sequence[str], added: Sequence[str]) -> dict[str, str]:
         """By name. Git must never commit a placeholder: a `hidden` path is ignored, or reads as it was last added."""
         lines = ["[include]", "path = /etc/gitconfig"]
         for key, value in self._settings.items():
@@ -43,7 +43,7 @@ class GitConfig:
             lines += [f"[{section}]", f'{name} = "{quoted}"']
         patterns = ["/" + re.sub(r"[\s*[\\]", "?", path) for path in hidden]
         return {
-            "gitconfig": "\n".join([*lines, ""]),
+            "gitconfig": "\n".join([*lines, *added, ""]),
             "gitignore": "\n".join([self._ignored, *patterns, ""]),
             "gitattributes": "".join(f"{p} filter=hidden\n{p}/** filter=hidden\n" for p in patterns),
         }

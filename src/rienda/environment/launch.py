@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import socket
+import sys
 import tempfile
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,8 +14,10 @@ from rienda.core.boundary import Boundary, Root
 from rienda.core.globs import display
 from rienda.environment import bubblewrap, landlock
 from rienda.environment.gitconfig import GitConfig
-from rienda.environment.host import find_program
+from rienda.environment.host import find_program, parent_folder
 from rienda.environment.link import INTERPRETER, Worker, WorkerLost
+from rienda.environment.services import Gate, Service
+from rienda.environment.streams import Listeners, Stream
 from rienda.environment.survey import Hit
 from rienda.environment.tiers import Tier
 from rienda.environment.toolchains import readable_roots
@@ -22,7 +27,9 @@ from rienda.environment.variables import command_environment
 class Launcher:
     """Making one blocks: it looks at the machine, and lays out the session's private folders."""
 
-    def __init__(self, boundary: Boundary, cache: str | None, withheld: Collection[str]) -> None:
+    def __init__(
+        self, boundary: Boundary, cache: str | None, withheld: Collection[str], services: Sequence[Service]
+    ) -> None:
         self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="rienda-"))
         self.bubblewrap = find_program("bwrap", boundary)
         self.shell = os.path.realpath(find_program("bash", boundary) or "/bin/bash")
@@ -30,6 +37,11 @@ class Launcher:
         self._temporary, self._home, self._shared = (self._make(name) for name in ("tmp", "home", "shared"))
         self._cache = cache or self._make("cache")
         self._links: dict[str, str] = {}
+        self._services, self._listeners = services if boundary.enforced else (), Listeners()
+        self._sockets = self._make("shared/sockets")
+        self._provisions = [
+            s.prepare(f"{self._sockets}/{s.name}", self._make(f"shared/{s.name}")) for s in self._services
+        ]
         self.boundary = boundary
         if not boundary.enforced:
             return
@@ -47,6 +59,19 @@ class Launcher:
     def _put(self, name: str, text: str) -> None:
         with open(os.path.join(self._shared, name), "wb") as file:
             file.write(os.fsencode(text))
+
+    async def serve(self, gate: Gate) -> None:
+        """Opens the services' sockets."""
+
+        async def answer(service: Service, client: Stream) -> None:
+            await service.serve(*client, gate)
+
+        for service in self._services:
+            with parent_folder(path := f"{self._sockets}/{service.name}") as folder:
+                # A socket's path may have only about a hundred bytes.
+                short = f"/proc/self/fd/{folder}/{service.name}" if sys.platform == "linux" else path
+                (listener := socket.socket(socket.AF_UNIX)).bind(short)
+            await self._listeners.add(listener, partial(answer, service))
 
     def boundary_on(self, tier: Tier) -> Boundary:
         """The session's boundary, with the private folders as this tier provides them."""
@@ -66,9 +91,11 @@ class Launcher:
             wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, self._links, self._shared)]
         if boundary.enforced:
             hidden = [display(hit.real, boundary.workspace) for hit in hits if hit.hidden]
-            for name, text in self._git_config.files(hidden).items():
+            added = [line for provision in self._provisions for line in provision.git_config]
+            for name, text in self._git_config.files(hidden, added).items():
                 self._put(name, text)
         rules = landlock.rules(boundary, hits) if tier == "landlock" else []
+        rules.append((self._sockets, "connect"))
         env = command_environment(boundary, self._private_variables(tier, boundary), self._withheld)
         return await Worker.start(wrapper, tier, rules, env)
 
@@ -82,6 +109,7 @@ class Launcher:
             folders["JAVA_TOOL_OPTIONS"] = f'"-Djava.io.tmpdir={self._temporary}"'  # Java ignores TMPDIR
         return {
             **folders,
+            **{name: value for provision in self._provisions for name, value in provision.env.items()},
             "XDG_CACHE_HOME": self._cache,
             "npm_config_cache": os.path.join(self._cache, "npm"),
             "UV_LINK_MODE": "copy",  # it would warn that hard links cannot cross mounts
@@ -94,7 +122,10 @@ class Launcher:
         self._put(name := f"{os.urandom(6).hex()}.sh", script)
         return os.path.join(self._shared, name)
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        await self._listeners.close()
+        for service in self._services:
+            await service.close()
         for folder, children, _ in os.walk(self.scratch):  # tools such as go leave read-only folders
             for child in (os.path.join(folder, name) for name in children):
                 if not os.path.islink(child) and not os.access(child, os.R_OK | os.W_OK | os.X_OK):

@@ -6,11 +6,12 @@ import asyncio
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from rienda.core.boundary import Boundary, Gap
+from rienda.core.effects import Connect, Effect
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.globs import display
@@ -20,6 +21,7 @@ if TYPE_CHECKING:  # none of these is needed before the first request
     from rienda.environment.guard import Guard
     from rienda.environment.launch import Launcher
     from rienda.environment.link import Sink, Worker
+    from rienda.environment.services import Gate, Service
     from rienda.environment.survey import Hit, Survey
 
 _LONGEST_ARGUMENT = 100_000  # the kernel takes 128 KB
@@ -31,6 +33,10 @@ class Outcome(Value):
     code: int
     survivors: int
     notes: list[str]
+
+
+async def _nobody_decides(_effect: Effect) -> str:
+    return "Denied: no run is under way."
 
 
 class Sandbox:
@@ -47,6 +53,7 @@ class Sandbox:
         git_folders: Sequence[str] = (),
         cache: str | None = None,
         withheld: Collection[str] = (),
+        services: Sequence[Service] = (),
     ) -> None:
         """`aside` takes what is removed from protected paths. Commands never get the `withheld` variables."""
         self.boundary = boundary
@@ -55,6 +62,9 @@ class Sandbox:
         self.refusals: dict[Tier, str] = {}  # why each better tier did not start
         self.warnings: list[str] = []  # for the person, at the end of the run
         self.last_command_ended = 0.0
+        self.gate: Gate = _nobody_decides  # each run puts its own here
+        self.on_command: Callable[[], None] = lambda: None  # called as a command starts, and as it ends
+        self._services = services
         self._tiers = tiers if boundary.enforced else ("none",)
         self._aside, self._cache, self._withheld = aside, cache, withheld
         self._starting: asyncio.Task[None] | None = None
@@ -81,6 +91,7 @@ class Sandbox:
 
         try:
             hits = await asyncio.to_thread(self._prepare)
+            await self._launcher.serve(lambda effect: self.gate(effect))
             for tier in self._tiers:
                 boundary = self._launcher.boundary_on(tier)
                 try:
@@ -101,7 +112,7 @@ class Sandbox:
         from rienda.environment.launch import Launcher
         from rienda.environment.survey import Survey
 
-        self._launcher = Launcher(self.boundary, self._cache, self._withheld)
+        self._launcher = Launcher(self.boundary, self._cache, self._withheld, self._services)
         if self.boundary.enforced:
             scratch = self._launcher.scratch
             aside = self._aside or f"{scratch}-set-aside"  # beside it, because it must outlive the session
@@ -121,6 +132,10 @@ class Sandbox:
     def upgrade(self) -> str:
         """How to reach the best tier."""
         return how_to_get_bubblewrap(installed=self._launcher.bubblewrap is not None)
+
+    async def registries(self) -> Sequence[Connect]:
+        """Where the user's own package managers download from."""
+        return ()
 
     def gap(self) -> Gap | None:
         """Why a command that started now would not be held to the boundary, if it would not."""
@@ -157,6 +172,7 @@ class Sandbox:
 
             gone, cwd = cwd, next(filter(os.path.isdir, ancestors(cwd)))
             self._notes.append(f"The working folder {gone} no longer exists, so this ran in {cwd}.")
+        self.on_command()
         try:
             async with self._guarded_worker(boundary) as worker:
                 ended = await worker.run(argv, cwd, sink)
@@ -165,6 +181,7 @@ class Sandbox:
                     self.busy = ended.busy
         finally:
             self.last_command_ended = time.time()
+            self.on_command()
         notes, self._notes = self._notes, []
         return Outcome(ended.code, ended.survivors if worker.alive else 0, notes)
 
@@ -252,4 +269,4 @@ class Sandbox:
         if self._survey:
             self._survey.close()
         if hasattr(self, "_launcher"):
-            self._launcher.close()
+            await self._launcher.close()

@@ -9,6 +9,7 @@ from rienda.core.errors import UsageError
 from rienda.core.globs import Glob, is_under, is_wild
 from rienda.environment.repository import Repository
 from rienda.environment.sandbox import Sandbox
+from rienda.environment.services import Service
 from rienda.environment.tiers import Tier
 from rienda.harness.folders import home_folder
 from rienda.harness.project import Project
@@ -33,7 +34,8 @@ def build_policy(settings: Settings, workspace: str) -> Policy:
         return tuple(Rule.parse(text, workspace, home) for text in texts)
 
     policy, home = settings.policy, home_folder()
-    return Policy(policy.mode, parse(policy.allow), parse(policy.ask), parse(policy.deny))
+    allow = (*policy.allow, *(f"network({host})" for host in settings.sandbox.network))
+    return Policy(policy.mode, parse(allow), parse(policy.ask), parse(policy.deny))
 
 
 def build_boundary(
@@ -78,7 +80,11 @@ def build_boundary(
 
 
 def build_sandbox(
-    settings: Settings, boundary: Boundary, repository: Repository | None, project: Project | None
+    settings: Settings,
+    boundary: Boundary,
+    repository: Repository | None,
+    project: Project | None,
+    services: Sequence[Service] = (),
 ) -> Sandbox:
     """With a `project`, the sandbox's cache lasts from one session to the next."""
     choice = settings.sandbox.tier
@@ -90,6 +96,7 @@ def build_sandbox(
         aside=os.path.join(project.data, "set-aside") if project else None,
         cache=project.folders.project_cache(boundary.workspace) if project else None,
         withheld=provider_keys(),
+        services=services,
     )
 
 

@@ -95,7 +95,8 @@ def validated(layer: Mapping[str, Any], origin: str) -> Layer:
     try:
         settings = msgspec.convert(layer, Settings)
         policy = settings.policy
-        for text in (*policy.allow, *policy.ask, *policy.deny):
+        hosts = (f"network({host or '?'})" for host in settings.sandbox.network)
+        for text in (*policy.allow, *policy.ask, *policy.deny, *hosts):
             _require_plausible(Rule.parse(text, "/", "/"))
         roster.adjust(roster.DEFAULT, settings.tools.roster or ())
         names = [check.name or check.run for check in settings.checks]

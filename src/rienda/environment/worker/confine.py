@@ -26,6 +26,7 @@ _RIGHTS = {
     "list": _READ_DIR,
     "read": _EXECUTE | _READ_FILE | _READ_DIR,
     "write": ~(_MAKE_CHAR | _MAKE_BLOCK | _RESOLVE_UNIX),
+    "connect": _RESOLVE_UNIX,
     "shared": _READ_FILE | _WRITE_FILE | _MAKE_REG | _REMOVE_FILE | _TRUNCATE,
 }
 _SCOPE_SIGNALS_AND_ABSTRACT_SOCKETS = 3
@@ -57,12 +58,12 @@ def adopt_orphans() -> None:
     _call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def inside_namespaces() -> None:
+def inside_namespaces(rules: list[tuple[str, str]]) -> None:
     """Closes what mounts and namespaces leave open: the host's sockets in visible folders, vsock, and keys."""
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if landlock_abi() >= ABI_UNIX_SOCKETS:
         # The sandbox's own sockets need no rule. Any ruleset stops moves between folders, unless it allows them.
-        _restrict_files(_RESOLVE_UNIX | _REFER, 0, [("/", _REFER)])
+        _restrict_files(_RESOLVE_UNIX | _REFER, 0, [("/", _REFER), *((path, _RIGHTS[use]) for path, use in rules)])
     if os.uname().machine in _SYSTEM_CALLS:
         _filter_calls((_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK))
 

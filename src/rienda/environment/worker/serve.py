@@ -126,7 +126,7 @@ def _confine(tier: str, rules: list[tuple[str, str]]) -> Header:
 
     confine.adopt_orphans()
     if tier == "bubblewrap":
-        confine.inside_namespaces()
+        confine.inside_namespaces(rules)
     elif tier == "landlock":
         confine.with_landlock(rules)
     return {"abi": confine.landlock_abi()}
