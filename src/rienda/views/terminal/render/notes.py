@@ -1,0 +1,111 @@
+"""What stands between the replies and the calls: the person's words, the harness's news, and a run's evidence."""
+
+import re
+
+from rienda.core.compaction import Compaction, Reset
+from rienda.core.entries import ApprovalAnswer, Checked, FileChange, RequestFailed, Result
+from rienda.core.messages import UserMessage
+from rienda.core.text import one_line, plural
+from rienda.views.terminal.render.calls import Excerpts, counts
+from rienda.views.terminal.render.page import (
+    BOLD,
+    CYAN,
+    DIM,
+    GREEN,
+    INDENT,
+    PLAIN,
+    RED,
+    YELLOW,
+    Page,
+    Rows,
+    Span,
+    clean,
+    mix,
+)
+from rienda.views.terminal.render.status import round_tokens
+
+_ATTACHMENT = re.compile(r'\n*^<file path="([^\n]*?)"[^\n]*>\n(.*?)^</file>$', re.MULTILINE | re.DOTALL)
+_MESSAGE_LINES, _MESSAGE_ROWS, _FAILURE_LINES, _MOST_FILES = 10, 12, 6, 8
+_VERDICTS = {
+    "verified": ("✓ ", "Verified", GREEN),
+    "unverified": ("• ", "Unverified", PLAIN),
+    "aborted": ("■ ", "Interrupted", YELLOW),
+    "blocked": ("! ", "Blocked", YELLOW),
+    "limit": ("! ", "Stopped at a limit", YELLOW),
+    "failed": ("✗ ", "Failed", RED),
+    "error": ("✗ ", "Error", RED),
+}
+
+
+def note(page: Page, sign: str, text: str, style: str) -> Rows:
+    for at, line in enumerate(text.strip().split("\n")):
+        yield from page.wrap([(clean(line), style)], INDENT if at else [(f"{sign} ", style)], INDENT)
+
+
+def persons_message(message: UserMessage, out: Excerpts) -> Rows:
+    lines = _ATTACHMENT.sub("", message.text).strip().split("\n")
+    shown = out.keep(len(lines), _MESSAGE_LINES)
+    for at, line in enumerate(lines[:shown]):
+        margin = INDENT if at else [("> ", mix(BOLD, CYAN))]
+        yield from out.rows([(clean(line), mix(BOLD, CYAN))], margin, _MESSAGE_ROWS, words=True)
+    yield from out.left_out(len(lines) - shown, "more")
+    for path, content in _ATTACHMENT.findall(message.text):
+        size = plural(content.count("\n"), "line")
+        yield out.page.line(*INDENT, (f"+ {clean(path)}  {size}", DIM))
+    if message.images:
+        yield out.page.line(*INDENT, (f"+ {plural(len(message.images), 'image')}", DIM))
+
+
+def approval(page: Page, answer: ApprovalAnswer, asked: str) -> Rows:
+    sign, verdict, style = ("✓", "Allowed", GREEN) if answer.allowed else ("✗", "Denied", YELLOW)
+    detail = f"from now on: {answer.saved}" if answer.saved else one_line(answer.note or asked, 300)
+    yield page.line((f"{sign} {verdict}", style), (f" {clean(detail)}".rstrip(), DIM))
+
+
+def failed_request(page: Page, failure: RequestFailed, voided: bool) -> Rows:
+    """The error of a request that is not tried again is the reason of the run's result, and is shown there."""
+    if voided:
+        yield from note(page, "!", "The reply above broke off, and is discarded.", YELLOW)
+    if failure.retry_in is not None:
+        delay = round(failure.retry_in, 1)
+        yield from note(page, "↻", f"{one_line(failure.error, 300).rstrip('.')}; trying again in {delay:g} s", YELLOW)
+
+
+def compaction(page: Page, entry: Compaction | Reset) -> Rows:
+    if isinstance(entry, Reset):
+        return note(page, "•", f"Earlier messages were trimmed: {entry.reason}", DIM)
+    sizes = f"{round_tokens(entry.tokens_before)} → {round_tokens(entry.tokens_after)}"
+    return note(page, "•", f"Handed off {sizes}: {entry.document}" if entry.document else f"Compacted {sizes}", DIM)
+
+
+def checks(checked: Checked, out: Excerpts) -> Rows:
+    if passed := [result.name for result in checked.results if result.passed]:
+        yield from out.page.wrap([("Passed", GREEN), (f" {clean(', '.join(passed))}", PLAIN)], [("✓ ", GREEN)], INDENT)
+    for result in checked.results:
+        if not result.passed:
+            yield out.page.line(("✗ Failed", RED), (f" {clean(result.name)}", PLAIN))
+            yield from out.end(result.output.rstrip().splitlines(), _FAILURE_LINES)
+
+
+def evidence(result: Result, out: Excerpts) -> Rows:
+    """Nothing, for a run that only answered. Existing tests that were changed are always named."""
+    page, warnings = out.page, dict.fromkeys(result.warnings)
+    if result.files or result.status != "unverified":
+        sign, verdict, style = _VERDICTS[result.status]
+        reason = "" if result.status == "aborted" else clean(result.reason[:2_000])
+        yield from page.wrap([(verdict, mix(BOLD, style)), (reason and f"  {reason}", DIM)], [(sign, style)], INDENT)
+    shown = out.keep(len(result.files), _MOST_FILES)
+    listed = [file for at, file in enumerate(result.files) if at < shown or file.test]
+    for file in listed:
+        yield from page.wrap(_changed(file), INDENT, INDENT)
+    if hidden := len(result.files) - len(listed):
+        out.shortened = True
+        yield page.line(*INDENT, (f"… {plural(hidden, 'more file')} (ctrl+o)", DIM))
+    for warning in warnings:
+        yield from note(page, "!", warning, YELLOW)
+
+
+def _changed(file: FileChange) -> list[Span]:
+    size = [("  binary or large", DIM)] if file.added is None else counts(file.added, file.removed or 0)
+    kind = {"added": "  new", "deleted": "  deleted"}.get(file.kind, "")
+    return [(clean(file.path), PLAIN), *size, (kind, DIM), ("  an existing test" * file.test, YELLOW)]

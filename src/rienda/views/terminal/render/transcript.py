@@ -1,0 +1,222 @@
+"""A session as lines: those that are final, for the scrollback, and those that still change, for below it."""
+
+import copy
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+from rienda.core.compaction import Compaction, Reset
+from rienda.core.entries import ApprovalAnswer, ApprovalRequest, CallStart, Checked, RequestFailed, Result
+from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
+from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
+from rienda.views.terminal.render import notes
+from rienda.views.terminal.render.calls import Excerpts, Outcome, draw_outcome, title
+from rienda.views.terminal.render.markdown import Markdown
+from rienda.views.terminal.render.page import DIM, GAP, INDENT, ITALIC, PLAIN, YELLOW, Page, Rows, Spacing, clean, mix
+
+_Draw = Callable[[Excerpts], Rows]
+
+_THOUGHT = mix(DIM, ITALIC)
+_SLICE = 500  # characters of a reply between two looks at the clock
+_LIVE_LINES = 5
+_CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
+
+
+@dataclass
+class _Running:
+    name: str
+    subject: str = ""
+    tail: tuple[str, ...] = ()
+
+
+class Transcript:
+    """`feed` only queues generators of rows. `finished` draws from them, for as long as it is given."""
+
+    def __init__(self, colour: bool) -> None:
+        self.expanded = False
+        self.show_thinking = False
+        self._page = Page(80, colour)
+        self._markdown, self._spacing = Markdown(self._page), Spacing()
+        self._queue: deque[Rows] = deque()
+        self._midway = False  # through the first in the queue
+        self._after_look = False
+        self._voice: str | None = None  # the style of the text that is open
+        self._streamed: Counter[str] = Counter()  # characters of this reply, by style
+        self._thought: str | None = None  # the end of the reasoning, while it goes on unseen
+        self._arguments: dict[str, str] = {}  # by call
+        self._running: dict[str, _Running] = {}
+        self._asked: dict[str, str] = {}
+        self._own_commands: list[str] = []  # already shown, so their messages are not
+        self._shortened: list[_Draw] = []
+        self._run_ended = False
+
+    def feed(self, event: Event) -> None:
+        page = self._page
+        match event:
+            case TextDelta() | ReasoningDelta():
+                style = PLAIN if isinstance(event, TextDelta) else _THOUGHT
+                self._streamed[style] += len(event.text)
+                self._say(event.text, style)
+            case OutputDelta():
+                self._output(event)
+            case AssistantMessage():
+                self._reply(event)
+            case RequestFailed():
+                voided = bool(self._streamed[PLAIN] or self._voice)
+                self._end_reply()
+                self._block(notes.failed_request(page, event, voided))
+            case CallStart():
+                self._running[event.call_id] = _Running(event.name, event.subject)
+            case ToolResult():
+                call, arguments = self._running.pop(event.call_id, None), self._arguments.pop(event.call_id, "")
+                subject = call.subject if call else ""
+                self._outcome(Outcome(event.name, subject, event.text, event.error, bool(call), arguments))
+            case UserMessage(source="person"):
+                if self._run_ended:
+                    self._queue.append(self._forget_shortened())
+                self._run_ended = False
+                self._excerpt(partial(notes.persons_message, event))
+            case UserMessage(source="shell"):
+                self._shared_command(event.text.removeprefix("I ran:\n$ "))
+            case UserMessage(files=files) if files:
+                self._block(notes.note(page, "•", f"Loaded {', '.join(files)}", DIM), look=True)
+            case ApprovalRequest():
+                self._asked[event.id] = f"{event.tool} {event.subject}"
+            case ApprovalAnswer():
+                self._block(notes.approval(page, event, self._asked.pop(event.request, "")))
+            case Notice():
+                self._block(notes.note(page, "•", event.text, DIM))
+            case Compaction() | Reset():
+                self._block(notes.compaction(page, event))
+            case Checked():
+                self._running.pop("check", None)
+                self._excerpt(partial(notes.checks, event))
+            case Result():
+                self._end_reply()
+                self._running = {call: running for call, running in self._running.items() if call == "shell"}
+                self._run_ended = True
+                self._excerpt(partial(notes.evidence, event))
+
+    def shell_started(self, command: str) -> None:
+        """A person's own command has no entries while it runs, so the view tells of its start and end."""
+        self._running["shell"] = _Running("shell", command)
+
+    def shell_ended(self, output: str, failed: bool) -> None:
+        command = self._running.pop("shell", _Running("shell")).subject
+        self._own_commands.append(command)
+        self._outcome(Outcome("shell", command, output, failed))
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._queue)
+
+    def finished(self, width: int, seconds: float = 0.004) -> list[str]:
+        """The next final lines. Each call makes some progress, and stops once `seconds` have passed."""
+        self._page.width, deadline = width, time.perf_counter() + seconds
+        rows = []
+        while self._queue:
+            try:
+                rows.append(next(self._queue[0]))
+                self._midway = True
+            except StopIteration:
+                self._queue.popleft()
+                self._midway = False
+            if time.perf_counter() >= deadline:
+                break
+        return list(self._spacing.lines(rows))
+
+    def live(self, width: int, rows: int) -> list[str]:
+        """What follows the finished lines for now. If room is short, output goes before the names of calls do."""
+        page = self._page
+        page.width = width
+        drawn = [] if self._midway else list(self._markdown.preview())
+        if self._thought is not None:
+            latest = self._thought.strip().rpartition("\n")[2].strip("*# ")
+            drawn += [GAP, page.line(("Thinking… ", _THOUGHT), (clean(latest), _THOUGHT))]
+        if self._running:
+            each = min(max((rows - 1) // len(self._running) - 1, 0), _LIVE_LINES)
+            drawn.append(GAP)
+            for call in self._running.values():
+                drawn.append(page.line(*title(call.name, call.subject, YELLOW)))
+                drawn += [page.line(*INDENT, (clean(line), DIM)) for line in call.tail[-each:] if each]
+        return list(copy.copy(self._spacing).lines(drawn))[-rows:] if rows > 0 else []
+
+    def expansion(self, width: int) -> list[str]:
+        """In full, what the latest run showed in part. Each result is given once."""
+        shortened, self._shortened = self._shortened, []
+        out = Excerpts(Page(width, self._page.colour), full=True)
+        return list(self._spacing.lines(row for draw in shortened for row in chain([GAP], draw(out), [GAP])))
+
+    def _say(self, text: str, style: str) -> None:
+        if not text:
+            return
+        if style == _THOUGHT and not self.show_thinking:
+            self._thought = (self._thought or "")[-400:] + text[-400:]
+            return
+        if style != self._voice:
+            self._end_voice()
+            self._queue.append(iter([GAP]))
+        self._voice, self._thought, self._after_look = style, None, False
+        self._queue.extend(self._markdown.feed(text[at : at + _SLICE], style) for at in range(0, len(text), _SLICE))
+
+    def _end_voice(self) -> None:
+        if self._voice is not None:
+            self._queue.append(self._markdown.close())
+            self._voice = None
+
+    def _end_reply(self) -> None:
+        self._end_voice()
+        self._streamed.clear()
+        self._thought = None
+
+    def _reply(self, message: AssistantMessage) -> None:
+        """Says whatever did not come as deltas, which in a replay is everything."""
+        for part in message.parts:
+            if isinstance(part, Call):
+                self._arguments[part.id] = part.arguments
+            else:
+                style = _THOUGHT if isinstance(part, Reasoning) else PLAIN
+                said = min(self._streamed[style], len(part.text))
+                self._streamed[style] -= said
+                self._say(part.text[said:], style)
+        self._end_reply()
+        if warning := _CUT_SHORT.get(message.stop):
+            self._block(notes.note(self._page, "!", warning, YELLOW))
+
+    def _output(self, delta: OutputDelta) -> None:
+        if delta.call_id in ("check", "shell"):
+            self._running.setdefault(delta.call_id, _Running(delta.call_id))
+        if call := self._running.get(delta.call_id):
+            call.tail = (*call.tail, *delta.text.removesuffix("\n").rsplit("\n", _LIVE_LINES))[-_LIVE_LINES:]
+
+    def _shared_command(self, text: str) -> None:
+        if shown := next((command for command in self._own_commands if text.startswith(f"{command}\n")), None):
+            self._own_commands.remove(shown)
+        else:
+            command, _, output = text.partition("\n")
+            self._running.pop("shell", None)
+            self._outcome(Outcome("shell", command, output))
+
+    def _outcome(self, outcome: Outcome) -> None:
+        self._excerpt(partial(draw_outcome, outcome), look=outcome.is_look and not self.expanded)
+
+    def _excerpt(self, draw: _Draw, *, look: bool = False) -> None:
+        def rows(out: Excerpts) -> Rows:
+            yield from draw(out)
+            if out.shortened and not out.full:
+                self._shortened.append(draw)
+
+        self._block(rows(Excerpts(self._page, self.expanded)), look=look)
+
+    def _forget_shortened(self) -> Rows:
+        """Queued like a block, because the blocks before it may not have been drawn yet."""
+        self._shortened.clear()
+        yield from ()
+
+    def _block(self, rows: Rows, *, look: bool = False) -> None:
+        """Blocks stand apart, but for one-line looks that follow each other."""
+        self._queue.append(rows if look and self._after_look else chain([GAP], rows, [] if look else [GAP]))
+        self._after_look = look
