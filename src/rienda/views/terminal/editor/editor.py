@@ -1,11 +1,13 @@
 """The editor as the application sees it: a container, its keys, and the drafts that come out of it."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 import re
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from prompt_toolkit.application import get_app, run_in_terminal
 from prompt_toolkit.filters import has_focus
@@ -22,7 +24,10 @@ from rienda.views.terminal.editor.history import Entry, History
 from rienda.views.terminal.editor.menu import Menu
 from rienda.views.terminal.editor.recall import Search, Walk
 
-_COMMAND = re.compile(r"\s*(?:!|/[^\s/]+(?:\s|\Z))")  # `/usr/bin/env fails` is a message
+if TYPE_CHECKING:
+    from rienda.core.boundary import Boundary
+
+_COMMAND = re.compile(r"!|/[^\s/]+(?:\s|\Z)")  # `/usr/bin/env fails` is a message
 _MOST_RETURNABLE = 100
 # Shift+Enter is a new line and Ctrl+Enter a follow-up, as kitty and xterm encode them.
 _MODIFIED_ENTER = {
@@ -50,6 +55,7 @@ class Editor:
         self.history_path: str | None = None
         self.list_files: Callable[[], list[str]] | None = None
         self.hides: Callable[[str], bool] | None = None  # until it is set, no text file is attached
+        self.boundary: Boundary | None = None  # no program is run from where it lets the model write
 
         self._on_error = on_error
         self._clips = Clips()
@@ -78,7 +84,7 @@ class Editor:
         """The message, which leaves the editor for its history. On UsageError it stays as it is."""
         from rienda.core.text import scrub
 
-        shown = self.text.strip()
+        shown = self.text.lstrip("\n").rstrip()  # the first line keeps its indentation
         text, images = self._clips.expand(shown), []
         if not _COMMAND.match(shown):
             attached = mentions.attachments(shown, self.cwd, self.hides)  # what a collapsed paste mentions is text
@@ -203,20 +209,27 @@ class Editor:
         from rienda.views.terminal.editor.programs import clipboard_image
 
         try:
-            self.buffer.insert_text(self._clips.add_image(await asyncio.to_thread(clipboard_image, self.cwd)))
+            image = await asyncio.to_thread(clipboard_image, self._known_boundary())
         except UsageError as error:
             self._on_error(str(error))
+        else:
+            self.buffer.insert_text(self._clips.add_image(image))
 
     async def _edit_outside(self) -> None:
         from rienda.views.terminal.editor.programs import edit
 
-        shown = self.text
+        shown, boundary = self.text, self._known_boundary()
         try:
-            edited = await run_in_terminal(lambda: edit(self._clips.expand(shown), self.cwd), in_executor=True)
+            edited = await run_in_terminal(lambda: edit(self._clips.expand(shown), boundary), in_executor=True)
         except UsageError as error:
             self._on_error(str(error))
         else:
             self._show(self._clips.collapse(_clean(edited), like=shown))
+
+    def _known_boundary(self) -> Boundary:
+        from rienda.core.boundary import Boundary
+
+        return self.boundary or Boundary(os.path.realpath(self.cwd), os.path.expanduser("~"), roots=())
 
 
 def _clean(text: str) -> str:

@@ -21,7 +21,7 @@ _GRAPHEME = f"[\U0001f1e6-\U0001f1ff]{{2}}|.(?:{_MARK}|\u200d.)+"  # a flag, or 
 
 
 class Field(Buffer):
-    """Every deletion in prompt_toolkit goes through the two methods that are widened here."""
+    """prompt_toolkit's own keys edit through the methods that are overridden here, so none splits a label."""
 
     def __init__(self, clips: Clips) -> None:
         super().__init__(accept_handler=lambda _: True, on_cursor_position_changed=self._step_over_unit)
@@ -38,6 +38,16 @@ class Field(Buffer):
     def delete(self, count: int = 1) -> str:
         _, end = self._unit_around(self.cursor_position + count)
         return super().delete(end - self.cursor_position)
+
+    def insert_text(
+        self, data: str, overwrite: bool = False, move_cursor: bool = True, fire_event: bool = True
+    ) -> None:
+        """The keys that change a word's case overwrite it. They pass over a label, or the end of a line."""
+        end = self.cursor_position + len(data)
+        if overwrite and ("\n" in data or self._unit_around(end) != (end, end)):
+            self.cursor_position = end
+        else:
+            super().insert_text(data, overwrite, move_cursor, fire_event)
 
     def move_by_row(self, step: int, window: Window) -> bool:
         """Moves the caret up or down among the rows as they are wrapped. False if there is no such row."""

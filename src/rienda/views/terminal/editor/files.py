@@ -69,7 +69,7 @@ class FileIndex:
 
     @property
     def is_stale(self) -> bool:
-        return time.monotonic() - self._made > _FRESH_SECONDS
+        return not self._names or time.monotonic() - self._made > _FRESH_SECONDS
 
     def find(self, query: str, limit: int) -> list[str]:
         """The names that hold the letters of `query` in order: the closest first, then the shallowest."""

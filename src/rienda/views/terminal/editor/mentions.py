@@ -61,7 +61,8 @@ def attachments(text: str, cwd: str, hides: Callable[[str], bool] | None) -> lis
     What is hidden from the model takes `@!name`: "never read @.env" must not send the keys. Images are exempt,
     because screenshots seldom lie in the workspace.
     """
-    return [_attach(mention, hides) for mention in {found.path: found for found in _mentions(text, cwd)}.values()]
+    distinct = {os.path.realpath(mention.path): mention for mention in _mentions(text, cwd)}
+    return [_attach(mention, hides) for mention in distinct.values()]
 
 
 def _mentions(text: str, cwd: str) -> Iterator[_Mention]:
@@ -70,7 +71,7 @@ def _mentions(text: str, cwd: str) -> Iterator[_Mention]:
         names = (bare, bare.rstrip(_PUNCTUATION)) if bare else (re.sub(r"\\(.)", r"\1", found["quoted"]),)
         for name in filter(None, names):
             if os.path.exists(path := _locate(name, cwd)):
-                yield _Mention(name, os.path.normpath(path), bool(found["insists"]))
+                yield _Mention(name, path, bool(found["insists"]))
                 break
 
 
@@ -88,7 +89,8 @@ def _attach(mention: _Mention, hides: Callable[[str], bool] | None) -> Attachmen
             return False
         if hides is None:
             raise UsageError(f"{name} cannot be attached until the settings have loaded; send the message again")
-        return hides(os.path.realpath(path))
+        folder, base = os.path.split(path)  # a link is hidden if its own name or its target is
+        return hides(os.path.realpath(path)) or hides(os.path.normpath(os.path.join(os.path.realpath(folder), base)))
 
     if not os.path.isfile(path) and not os.path.isdir(path):
         raise UsageError(f"{name} is neither a file nor a folder")

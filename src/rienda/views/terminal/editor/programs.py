@@ -2,12 +2,12 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 import tempfile
 
+from rienda.core.boundary import Boundary
 from rienda.core.errors import UsageError
-from rienda.core.globs import is_under
+from rienda.environment.host import find_program
 from rienda.tools.read import is_image
 from rienda.views.attachments import read_text
 
@@ -15,13 +15,15 @@ _CLIPBOARD_SECONDS = 5
 _CLIPBOARDS = {"wl-paste": "--type image/png", "xclip": "-selection clipboard -t image/png -o", "pngpaste": "-"}
 
 
-def edit(text: str, cwd: str) -> str:
+def edit(text: str, boundary: Boundary) -> str:
     """`text` as the person left it in $VISUAL or $EDITOR."""
     setting = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"
     try:
         name, *arguments = shlex.split(setting)
-        if not (program := _find(os.path.expanduser(name), cwd)):
-            raise UsageError(f"the editor {name} was not found; set VISUAL or EDITOR")
+        if not (program := find_program(os.path.expanduser(name), boundary)):
+            raise UsageError(
+                f"the editor {name} was not found, or lies where the model can write; set VISUAL or EDITOR"
+            )
         with tempfile.TemporaryDirectory(prefix="rienda-") as folder:
             path = os.path.join(folder, "message.md")
             with open(path, "w", encoding="utf-8", errors="replace") as file:
@@ -33,8 +35,8 @@ def edit(text: str, cwd: str) -> str:
         raise UsageError(f"the editor {setting} cannot be run: {error}") from None
 
 
-def clipboard_image(cwd: str) -> bytes:
-    commands = [[program, *flags.split()] for name, flags in _CLIPBOARDS.items() if (program := _find(name, cwd))]
+def clipboard_image(boundary: Boundary) -> bytes:
+    commands = [[path, *flags.split()] for name, flags in _CLIPBOARDS.items() if (path := find_program(name, boundary))]
     if not commands:
         raise UsageError("pasting an image takes wl-paste, xclip or pngpaste; or name its file with @")
     for command in commands:
@@ -45,10 +47,3 @@ def clipboard_image(cwd: str) -> bytes:
         if done.returncode == 0 and is_image(done.stdout):
             return done.stdout
     raise UsageError("the clipboard holds no image")
-
-
-def _find(name: str, cwd: str) -> str | None:
-    """These programs run outside the sandbox, so no folder that the model can write is searched."""
-    workspace = os.path.realpath(cwd)
-    folders = (folder for folder in os.get_exec_path() if not is_under(os.path.realpath(folder), workspace))
-    return shutil.which(name, path=os.pathsep.join(folders))
