@@ -22,11 +22,20 @@ from rienda.views.terminal.render.page import (
     shorten,
 )
 
+_PROMPTS = {"bash": "$ ", "shell": "! ", "private shell": "!! "}
 _COUNTED = {"read": "line", "grep": "line", "find": "file", "ls": "name"}
 _NOTHING_FOUND = ("No matches.", "No files match.", "The folder is empty.")
 _PAGE = re.compile(r"\[Lines (\d+-\d+ of [^.]+)\.")
-_ENDING = re.compile(r"\[((?:Exit code|Killed by signal|Timed out|Interrupted) .*?)\.?\]")
-_COMMAND_LINES, _OUTPUT_LINES, _FAILURE_LINES, _DIFF_LINES, _WRITTEN_LINES, _REASON_LINES = 3, 4, 8, 16, 6, 3
+ENDING = re.compile(r"\[((?:Exit code|Killed by signal|Timed out|Interrupted)\b.*)\]")
+
+# How many lines are shown of each thing, until it is expanded.
+_COMMAND_LINES = 3
+_OUTPUT_LINES = 4
+_FAILURE_LINES = 8
+_OWN_LINES = 30
+_DIFF_LINES = 16
+_WRITTEN_LINES = 6
+_REASON_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -54,8 +63,8 @@ class Outcome:
 
 
 def title(name: str, subject: str, style: str = DIM) -> list[Span]:
-    if name in ("bash", "shell"):
-        return [("$ " if name == "bash" else "! ", style), (clean(subject), BOLD)]
+    if name in _PROMPTS:
+        return [(_PROMPTS[name], style), (clean(subject), BOLD)]
     return [("✗ " if style == RED else "• ", style), (clean(name), BOLD), (f" {clean(subject)}".rstrip(), PLAIN)]
 
 
@@ -108,7 +117,7 @@ class Excerpts:
 
 def draw_outcome(outcome: Outcome, out: Excerpts) -> Rows:
     lines = outcome.text.rstrip().split("\n")
-    if outcome.name in ("bash", "shell") and outcome.started:
+    if outcome.name in _PROMPTS and outcome.started:
         return _command(outcome, lines, out)
     if outcome.error:
         return _failure(outcome, lines, out)
@@ -141,10 +150,11 @@ def _command(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
     yield from out.rows([command], [sign], _COMMAND_LINES, words=True)
     yield from out.start(more, _COMMAND_LINES - 1, BOLD)
     # The sandbox may have added a note of its own after the exit code.
-    endings = [at for at in range(max(len(lines) - 2, 0), len(lines)) if _ENDING.fullmatch(lines[at])]
+    endings = [at for at in range(max(len(lines) - 2, 0), len(lines)) if ENDING.fullmatch(lines[at])]
     at = endings[-1] if outcome.error and endings else len(lines)
     if lines[:at] not in ([""], ["[No output]"]):
-        yield from out.end(lines[:at], _FAILURE_LINES if outcome.error else _OUTPUT_LINES)
+        most = _OWN_LINES if outcome.name != "bash" else _FAILURE_LINES if outcome.error else _OUTPUT_LINES
+        yield from out.end(lines[:at], most)
     if outcome.error:
         ending, *notes = [line.strip("[]") for line in lines[at:]] or ["Failed"]
         yield from out.page.wrap([(clean(ending), RED)], INDENT, INDENT)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 from rienda.views.terminal.render.page import BOLD, CYAN, DIM, GREEN, PLAIN, RED, Page, Span, Spans, clean, mix
 
@@ -48,10 +47,15 @@ def _stress_change(text: str, other: str, style: str) -> list[Span]:
     if not other or len(text) >= _LONGEST_COMPARED:
         return [(text, style)]
     words, others = _WORD.findall(text), _WORD.findall(other)
-    start = len(commonprefix([words, others]))
-    end = len(words) - len(commonprefix([words[start:][::-1], others[start:][::-1]]))
+    start = _shared(words, others)
+    end = len(words) - _shared(words[start:][::-1], others[start:][::-1])
     head, changed, tail = "".join(words[:start]), "".join(words[start:end]), "".join(words[end:])
     return [(head, style), (changed, mix(BOLD, style) if (head + tail).strip() else style), (tail, style)]
+
+
+def _shared(one: list[str], other: list[str]) -> int:
+    most = min(len(one), len(other))
+    return next((at for at in range(most) if one[at] != other[at]), most)
 
 
 def _unified(page: Page, lines: Sequence[str]) -> Iterator[str]:

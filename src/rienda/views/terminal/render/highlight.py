@@ -1,4 +1,4 @@
-"""Syntax colours, one line at a time. A lexer is slow to load, so only `warm_up` does that; until then code is plain."""
+"""Syntax colours, one line at a time. A lexer is slow to load, so code is plain until `warm_up` has done that."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from rienda.core.entries import ApprovalAnswer, ApprovalRequest, CallStart, Chec
 from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
 from rienda.views.terminal.render import notes
-from rienda.views.terminal.render.calls import Excerpts, Outcome, draw_outcome, title
+from rienda.views.terminal.render.calls import ENDING, Excerpts, Outcome, draw_outcome, title
 from rienda.views.terminal.render.markdown import Markdown
 from rienda.views.terminal.render.page import DIM, GAP, INDENT, ITALIC, PLAIN, YELLOW, Page, Rows, Spacing, clean, mix
 
@@ -100,14 +100,18 @@ class Transcript:
                 self._run_ended = True
                 self._excerpt(partial(notes.evidence, event))
 
-    def shell_started(self, command: str) -> None:
+    def begin_shell(self, command: str, shared: bool) -> None:
         """A person's own command has no entries while it runs, so the view tells of its start and end."""
-        self._running["shell"] = _Running("shell", command)
+        self._running["shell"] = _Running("shell" if shared else "private shell", command)
+        if shared:
+            self._own_commands.append(command)
 
-    def shell_ended(self, output: str, failed: bool) -> None:
-        command = self._running.pop("shell", _Running("shell")).subject
-        self._own_commands.append(command)
-        self._outcome(Outcome("shell", command, output, failed))
+    def end_shell(self, output: str, code: int | None) -> None:
+        """`code` is None if the command was interrupted."""
+        call = self._running.pop("shell", _Running("shell"))
+        if code is None:
+            output = "\n".join([*(output.splitlines() or call.tail), "[Interrupted]"])
+        self._outcome(Outcome(call.name, call.subject, output, error=code != 0))
 
     @property
     def behind(self) -> bool:
@@ -197,8 +201,7 @@ class Transcript:
             self._own_commands.remove(shown)
         else:
             command, _, output = text.partition("\n")
-            self._running.pop("shell", None)
-            self._outcome(Outcome("shell", command, output))
+            self._outcome(Outcome("shell", command, output, error=bool(ENDING.fullmatch(output.rpartition("\n")[2]))))
 
     def _outcome(self, outcome: Outcome) -> None:
         self._excerpt(partial(draw_outcome, outcome), look=outcome.is_look and not self.expanded)
