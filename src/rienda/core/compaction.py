@@ -9,11 +9,11 @@ class Reset(Entry, kw_only=True, tag="reset"):
 
     reason: str
     drop_images: bool = False
-    pruned: tuple[str, ...] = ()  # calls whose results are replaced by a note
+    pruned: tuple[tuple[str, str], ...] = ()  # (call id, the note that replaces its result)
 
 
 class Compaction(Entry, kw_only=True, tag="compaction"):
-    """`text` stands in for the messages before the entry `kept_from`, or for all of them."""
+    """`text` stands in for the messages before the entry `kept_from`, or for all of them. Context files stay."""
 
     text: str
     kept_from: str | None = None

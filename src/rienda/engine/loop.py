@@ -44,17 +44,13 @@ class Loop:
         self.text = ""
 
     async def run(self) -> None:
-        inbox, record = self._setup.inbox, self._setup.session.record
+        inbox = self._setup.inbox
         while True:
-            while inbox.notes:
-                record(inbox.notes.popleft())
-            while inbox.steering:
-                record(inbox.steering.popleft())
-                self._repetition.reset()
+            self._deliver()
             for note in await self._setup.hooks.notes("request"):
                 self.tell(note)
             raise_if_stopped()
-            reply = await self._replies.next()
+            reply = await self._replies.next(self._deliver)
             if reply.calls:
                 await self._act(reply)
             elif objection := await self._objection(reply):
@@ -69,6 +65,17 @@ class Loop:
     def tell(self, text: str, files: tuple[str, ...] = ()) -> None:
         """Whatever the harness has to say is one more message, so that nothing already sent changes."""
         self._setup.session.record(UserMessage(text=text, source="harness", files=files))
+
+    def _deliver(self) -> bool:
+        """Lets in the messages that are waiting, and returns whether there were any."""
+        inbox, record = self._setup.inbox, self._setup.session.record
+        waiting = bool(inbox.notes or inbox.steering)
+        while inbox.notes:
+            record(inbox.notes.popleft())
+        while inbox.steering:
+            record(inbox.steering.popleft())
+            self._repetition.reset()
+        return waiting
 
     async def _act(self, reply: AssistantMessage) -> None:
         _require_not_refused(reply)

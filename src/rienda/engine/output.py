@@ -60,7 +60,7 @@ class Capture:
 class Bounds:
     def __init__(self, setup: Setup) -> None:
         session = setup.session
-        self.room = setup.limits.output_kb << 10
+        self.room = setup.limits.result_bytes(setup.model.context)
         self._limits = setup.limits
         self._secrets = sorted(setup.secrets.items(), key=lambda secret: -len(secret[0]))
         self._artifacts = session.store.artifacts(session.journal.id) if setup.boundary else None
@@ -92,13 +92,17 @@ class Bounds:
         note = f"[{cut}. {self._save(data)}]\n"
         return head.decode(errors="ignore").removesuffix("\n") + "\n" + note + tail.decode(errors="ignore")
 
+    def set_aside(self, result: str) -> str:
+        """The note that takes the place of a result which is pruned."""
+        return f"[This result was removed to make room. {self._save(result.encode(errors='replace'))}]"
+
     def _save(self, data: bytes) -> str:
         if self._artifacts is None:
-            return "They were not saved: there is no workspace to read them from."
+            return "The output was not saved: there is no workspace to read it from."
         try:
             write_private(path := os.path.join(self._artifacts, f"{new_id()}.txt"), data)
         except OSError as error:
-            return f"They could not be saved: {error.strerror}."
+            return f"The output could not be saved: {error.strerror}."
         lost = b"bytes were not kept: the output passed" in data
         return f"{'Its start and end, all that was kept, are' if lost else 'The whole output is'} in {path}"
 

@@ -1,8 +1,81 @@
-import asyncio
+"""What fills the model's context, and the ways to make room in it."""
 
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+
+from rienda.core.compaction import Compaction
+from rienda.core.events import Event, Notice
+from rienda.engine.compaction.chain import Compactor
+from rienda.engine.output import Bounds
+from rienda.engine.prefix import make_prefix
 from rienda.engine.setup import Setup
+from rienda.engine.shares import Share, breakdown
+from rienda.policy.limits import Budget
+from rienda.state.context import Context
+from rienda.state.standing import standing
+from rienda.state.tokens import weigh
+
+__all__ = ["Share", "Window"]
 
 
 class Window:
+    """`compact` and `handoff` wait for a run to end. If they fail or are cancelled, the context stays as it was."""
+
     def __init__(self, setup: Setup, turn: asyncio.Lock) -> None:
         self._setup, self._turn = setup, turn
+
+    def breakdown(self) -> list[Share]:
+        """By category. Before the first run, it is what that run will start with."""
+        return breakdown(self._context())
+
+    def tools(self) -> list[Share]:
+        """What each tool's schema adds to every request."""
+        return [Share(name, weigh(tool.spec)) for name, tool in self._setup.tools.items()]
+
+    def context_files(self) -> tuple[list[str], list[str]]:
+        """The paths that are loaded, and a notice for each file that is not."""
+        setup, context = self._setup, self._context()
+        with self._overheard() as events:
+            if setup.context_files:
+                files = setup.context_files()
+                files.above(setup.place.cwd)
+                for path in context.seen:
+                    files.deeper(path)
+        deeper = sorted(context.files.difference(context.prefix.files))
+        return [*context.prefix.files, *deeper], [event.text for event in events if isinstance(event, Notice)]
+
+    async def compact(self, instructions: str = "") -> Compaction:
+        """Replaces all but the latest messages with a summary, which `instructions` may direct."""
+        async with self._compactor() as compactor:
+            return await compactor.compact(instructions)
+
+    async def handoff(self, focus: str = "") -> Compaction:
+        """Writes a document for whoever carries on, and starts clean from it and the person's words."""
+        async with self._compactor() as compactor:
+            return await compactor.handoff(focus)
+
+    @contextlib.asynccontextmanager
+    async def _compactor(self) -> AsyncIterator[Compactor]:
+        setup, session = self._setup, self._setup.session
+        async with self._turn:
+            for result in session.context.unanswered():
+                session.record(result)
+            yield Compactor(setup, Budget(setup.limits, standing(session.journal, None).spent), Bounds(setup))
+
+    def _context(self) -> Context:
+        setup = self._setup
+        if setup.session.context.messages:
+            return setup.session.context
+        with self._overheard():
+            return Context([make_prefix(setup, setup.context_files() if setup.context_files else None)])
+
+    @contextlib.contextmanager
+    def _overheard(self) -> Iterator[list[Event]]:
+        """Collects what the session announces in place of its views: looking at the files is not loading them."""
+        session, events = self._setup.session, list[Event]()
+        listeners, session.listeners = session.listeners, [events.append]
+        try:
+            yield events
+        finally:
+            session.listeners = listeners

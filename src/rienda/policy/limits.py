@@ -17,6 +17,7 @@ Amount = Annotated[float, Meta(gt=0, le=1e9)]
 
 # A call that succeeds may be polling, so it gets this many times the patience that a failing one does.
 _POLLING_PATIENCE = 4
+_RESERVE = 16_384
 
 
 class Limits(Value, forbid_unknown_fields=True):
@@ -35,6 +36,15 @@ class Limits(Value, forbid_unknown_fields=True):
     def call_seconds(self, asked: float | None) -> float:
         """The time that a call gets. The model can shorten it, never lift it."""
         return min(asked, self.command_seconds) if asked and asked > 0 else self.command_seconds
+
+    def result_bytes(self, window: int | None) -> int:
+        """The room of one result. Of a small window it takes about an eighth, and half at the very worst."""
+        return min(self.output_kb << 10, window // 2) if window else self.output_kb << 10
+
+
+def usable(window: int) -> int:
+    """The tokens that a request may fill. The rest is reserved for the reply, and for error in the estimate."""
+    return window - min(_RESERVE, window // 4)
 
 
 class Budget:

@@ -1,0 +1,1 @@
+"""Makes room in the context. It is imported only once a context fills up. Start with chain.py."""
