@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import stat
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -13,20 +14,25 @@ from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
 from rienda.core.events import Entry
 from rienda.core.globs import display
-from rienda.core.history import Checkpoint, Written
+from rienda.core.history import Changed, Checkpoint, Written
+from rienda.core.text import one_line
 from rienda.environment.host import find_program, read_regular
 from rienda.environment.repository import Repository
 from rienda.state.standing import Standing
 from rienda.state.store import Store, digest
 
 if TYPE_CHECKING:
-    from rienda.state.checkpoints import Checkpoints
+    from rienda.state.checkpoints import Checkpoints, Difference
 
 _LARGEST_COMPARED = 64 << 20
 
 
 class Changes:
-    """For one run. If snapshots fail, `blind` says why, and only the file tools' changes are known."""
+    """For one run. If snapshots fail, `blind` says why, and only the file tools' changes are known.
+
+    It also keeps the ledger from which a run is undone. Where a person is `attended` to, and may be editing too, each
+    command is set between two snapshots. Otherwise that cost is saved, and the account is settled once, at the end.
+    """
 
     def __init__(
         self,
@@ -42,10 +48,14 @@ class Changes:
         self._recorded = before.baseline is not None
         self._taking: asyncio.Task[None] | None = None
         self._checkpoints: Checkpoints | None = None
-        self._originals: dict[str, str | None] = {}  # the blob of each file as a file tool first found it
+        self._first_writes: dict[str, Written] = {}  # they hold each file as a file tool first found it
+        self._compared: dict[str, FileChange] = {}  # those of them that have changed, and that no snapshot covers
         self._latest: Checkpoint | None = None
         self._listed: list[FileChange] = []  # how that differs from the baseline
         self._attended = attended
+        self._opening: Checkpoint | None = None  # of this run; the baseline may be an earlier run's
+        self._written: list[Written] = []  # in this run
+        self._may_have_written = self._ran_commands = False
         self.blind: str | None = None
         self.note(before.written)
 
@@ -60,12 +70,17 @@ class Changes:
             if (git := find_program("git", self._boundary)) is None:
                 raise RiendaError("git is not installed")
             self._checkpoints = Checkpoints(git, self._store.checkpoints, self._boundary, self._repository)
-            self._baseline = self._baseline or await self._checkpoints.take()
+            self._opening = await self._checkpoints.take()
+            self._baseline = self._baseline or self._opening
         except RiendaError as error:
             self.blind = str(error)
 
     async def before_writing(self) -> None:
         """Waits for the first snapshot. Until this has been called, nothing counts as changed."""
+        await self._settle_baseline()
+        self._may_have_written = True
+
+    async def _settle_baseline(self) -> None:
         self.start()
         assert self._taking
         await asyncio.shield(self._taking)
@@ -75,25 +90,58 @@ class Changes:
 
     @contextlib.asynccontextmanager
     async def around_command(self, command: str) -> AsyncIterator[None]:
-        """Surrounds each command or check that may write."""
-        yield
+        """Surrounds each command or check that may write. What it changed is recorded even if the run is aborted."""
+        self._ran_commands = True
+        before = await self._take() if self._attended else None
+        try:
+            yield
+        finally:
+            if before:
+                recording = asyncio.create_task(self._record_command(command, before))
+                try:
+                    await asyncio.shield(recording)
+                finally:
+                    await recording
+
+    async def _take(self) -> Checkpoint | None:
+        try:
+            return await self._checkpoints.take() if self._checkpoints and not self.blind else None
+        except RiendaError as error:
+            self.blind = str(error)
+            return None
+
+    async def _record_command(self, command: str, before: Checkpoint) -> None:
+        from rienda.state.ledger import new_edit
+
+        found, by = await self._differences(before, await self._take()), one_line(command, 60)
+        edits = tuple(new_edit(path, old, new, "command", by) for path, (old, new) in found.items())
+        self._record(Changed(edits=edits, commands=True))
+
+    async def _differences(self, before: Checkpoint, after: Checkpoint | None) -> dict[str, Difference]:
+        try:
+            return await self._checkpoints.differences(before, after) if self._checkpoints and after else {}
+        except (RiendaError, OSError) as error:
+            self.blind = str(error)
+            return {}
 
     def keep(self, path: str, before: bytes | None, after: bytes) -> Written:
         """Stores what a file tool replaced, and with what. A hidden file's content is never stored."""
         store = digest if self._boundary.hides(path) else self._store.put_blob
-        self.note([written := Written(path, None if before is None else store(before), store(after))])
+        written = Written(path, None if before is None else store(before), store(after), _is_executable(path))
+        self.note([written])
+        self._written.append(written)
         return written
 
     def note(self, written: Iterable[Written]) -> None:
         for write in written:
-            self._originals.setdefault(write.path, write.before)
+            self._first_writes.setdefault(write.path, write)
 
     async def look(self) -> tuple[list[FileChange], list[str]]:
         """Takes a snapshot. Returns how it differs from the first, and the paths in which it differs from the last."""
-        if not self._recorded and not self._originals:
+        if not self._recorded and not self._first_writes:
             return [], []
-        await self.before_writing()
-        written = {display(path, self._boundary.workspace): path for path in self._originals}
+        await self._settle_baseline()
+        written = {display(path, self._boundary.workspace): path for path in self._first_writes}
         moved: list[FileChange] = []
         if self._checkpoints and self._baseline and not self.blind:
             try:
@@ -104,7 +152,8 @@ class Changes:
                 written = {name: path for name, path in written.items() if name not in covered}
             except RiendaError as error:
                 self.blind, self._listed = str(error), []
-        changes = [*self._listed, *filter(None, (self._compare(name, path) for name, path in written.items()))]
+        self._compared = {name: change for name, path in written.items() if (change := self._compare(name, path))}
+        changes = [*self._listed, *self._compared.values()]
         return sorted(changes, key=lambda change: change.path), [change.path for change in moved]
 
     async def _snapshot(self, checkpoints: Checkpoints, baseline: Checkpoint) -> list[FileChange]:
@@ -118,7 +167,7 @@ class Changes:
         """For a file that no snapshot covers."""
         from rienda.core.diffs import count_lines
 
-        original, exists = self._originals[path], os.path.lexists(path)
+        original, exists = self._first_writes[path].before, os.path.lexists(path)
         try:
             now = read_regular(path, _LARGEST_COMPARED) if exists else b""
         except OSError:
@@ -129,7 +178,53 @@ class Changes:
         added, removed = (None, None) if before is None or now is None else count_lines(before, now)
         return FileChange(name, "added" if original is None else "modified" if exists else "deleted", added, removed)
 
+    @property
+    def untouched(self) -> bool:
+        """Whether nothing that may write has run since the baseline."""
+        return not self._recorded
+
+    async def originals(self) -> dict[str, tuple[bytes, int] | None]:
+        """The content and git mode that each changed file had at the baseline, as of the last look. None if added."""
+        from rienda.state.disk import File
+        from rienda.state.ledger import tool_edit
+        from rienda.state.versions import GIT_MODES, load
+
+        if self.blind:
+            raise RiendaError(self.blind)
+        seen: dict[str, Difference] = {}
+        if self._checkpoints and self._baseline and self._latest:
+            seen = await self._checkpoints.differences(self._baseline, self._latest)
+        versions = {path: before for path, (before, _) in seen.items()}
+        for path, first in self._first_writes.items():
+            if path in seen and not ((before := versions[path]) and before.kind in ("large", "ignored")):
+                continue
+            if path in seen or display(path, self._boundary.workspace) in self._compared:
+                versions[path] = tool_edit(first, "").before
+        states = await load(versions.values(), self._store, self._checkpoints)
+        originals: dict[str, tuple[bytes, int] | None] = {}
+        for path, version in versions.items():
+            name, file = display(path, self._boundary.workspace), states[version]
+            if not (file is None or isinstance(file, File)):
+                raise RiendaError(f"{name} was not stored as it was before")
+            if not os.path.isabs(name):
+                originals[name] = file and (file.data, GIT_MODES[file.kind])
+        return originals
+
     async def close(self) -> None:
+        """Call it after the last look."""
         if self._taking:
             self._taking.cancel()
             await asyncio.gather(self._taking, return_exceptions=True)
+        if self._may_have_written and self._opening and not self._attended:
+            from rienda.state.ledger import unexplained
+
+            edits = unexplained(await self._differences(self._opening, self._latest), self._written, self._store)
+            if edits or self._ran_commands:
+                self._record(Changed(edits=tuple(edits), commands=self._ran_commands))
+
+
+def _is_executable(path: str) -> bool:
+    try:
+        return bool(os.lstat(path).st_mode & stat.S_IXUSR)
+    except OSError:
+        return False

@@ -7,16 +7,17 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import io
 import os
 import stat
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from rienda.core.boundary import Boundary
 from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
-from rienda.core.history import Checkpoint
+from rienda.core.history import Checkpoint, Kind, Version
 from rienda.environment.repository import Repository
 from rienda.state.journal import new_id
 from rienda.state.store import make_private_folders, write_private
@@ -32,6 +33,9 @@ _NEVER_TRACKED = """
     .hypothesis/ .DS_Store
 """.split()
 _KINDS: dict[str, Literal["added", "modified", "deleted"]] = {"A": "added", "D": "deleted"}
+_MODES: dict[str, Kind] = {"100644": "file", "100755": "executable", "120000": "link"}
+
+Difference = tuple[Version | None, Version | None]
 
 
 class CheckpointError(RiendaError):
@@ -43,10 +47,17 @@ class Checkpoints:
         self._git, self._boundary, self._repository = git, boundary, repository
         self._folder = os.path.join(folder, _FORMAT)
         self._shared_index = os.path.join(self._folder, "index")
+        self._private = os.path.join(self._folder, "private")
         self._index = ""  # of the snapshot that is being taken
+        self._last: tuple[object, str] | None = None  # the stamps of the indexes after the last snapshot, and its tree
+        self._forced: set[str] = set()  # what the user's repository tracks though it is ignored
+        self._forced_out: set[str] = set()  # those of them that our index lacks
 
     async def take(self) -> Checkpoint:
-        """Costs a stat for each file, and a read of those that have changed since any session's last snapshot."""
+        """Costs a stat for each file, and a read of those that have changed since any session's last snapshot.
+
+        If nothing has changed since this object's last one, that is a single call of git.
+        """
         # Sessions start from the shared index and publish theirs by a rename, so none ever waits for a lock.
         self._index = f"{self._shared_index}-{new_id()}"
         try:
@@ -69,38 +80,53 @@ class Checkpoints:
             os.link(self._shared_index, self._index)
 
     async def _snapshot(self) -> Checkpoint:
-        candidates, tracked_though_ignored = await asyncio.gather(self._changed_paths(), self._tracked_though_ignored())
-        stored, dropped, unstored = await asyncio.to_thread(self._sort_out, {*candidates, *tracked_though_ignored})
-        if dropped:
+        theirs = self._repository and _stamp(os.path.join(self._repository.git_dir, "index"))
+        tree = self._last[1] if self._last and self._last[0] == (_stamp(self._index), theirs) else None
+        if tree:
+            (new, modified), forced = await self._changed_paths(), self._forced_out
+        else:
+            (new, modified), forced = await asyncio.gather(self._changed_paths(), self._tracked_though_ignored())
+            self._forced = forced
+        stored, left_out, unstored = await asyncio.to_thread(self._sort_out, new | modified | forced)
+        if dropped := [path for path in left_out if path in modified or not tree]:
             await self._run("update-index", "--force-remove", "-z", "--stdin", paths=dropped)
         if stored:
             packing = ("-c", "core.bigFileThreshold=1") if len(stored) > _PACK_FROM else ()
             await self._run(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=stored)
-        tree = (await self._run("write-tree")).decode().strip()
+        if stored or dropped or not tree:
+            tree = (await self._run("write-tree")).decode().strip()
+        self._last, self._forced_out = ((_stamp(self._index), theirs), tree), self._forced.intersection(left_out)
         with contextlib.suppress(FileNotFoundError):
             os.rename(self._index, self._shared_index)
         return Checkpoint(workspace=self._boundary.workspace, tree=tree, unstored=unstored)
 
-    async def _changed_paths(self) -> set[str]:
-        """Git stops at a nested repository, unless its index has a file there. So each gets one, for a moment."""
+    async def _changed_paths(self) -> tuple[set[str], set[str]]:
+        """The files that the index lacks, and those that differ from it.
+
+        Git stops at a nested repository, unless its index has a file there. So each gets one, for a moment.
+        """
         found: set[str] = set()
         while True:
-            listed = set(_split(await self._run("ls-files", "-z", "--others", "--modified", *self._ignoring())))
-            nested = [path for path in listed - found if path.endswith("/")]
+            listed = set(_split(await self._run("ls-files", "-z", "-t", "--others", "--modified", *self._ignoring())))
+            nested = [line[2:] for line in listed - found if line.endswith("/")]
             found |= listed
             if not nested:
-                return {path for path in found if not path.endswith("/")}
+                modified = {line[2:] for line in found if not line.startswith("?")}
+                return {line[2:] for line in found if not line.endswith("/")} - modified, modified
             seeds = [f"100644 {'1' * 40}\t{folder}.rienda-seed" for folder in nested]
             await self._run("update-index", "--replace", "-z", "--index-info", paths=seeds)
 
-    async def _tracked_though_ignored(self) -> list[str]:
+    async def _tracked_though_ignored(self) -> set[str]:
         if self._repository is None or self._repository.root != self._boundary.workspace:
-            return []
+            return set()
         try:
-            index = os.path.join(self._repository.git_dir, "index")
-            return _split(await self._run("ls-files", "-z", "--cached", "--ignored", *self._ignoring(), index=index))
+            return await self._ignored_in(os.path.join(self._repository.git_dir, "index"))
         except CheckpointError:
-            return []  # an index in a format that needs its own repository's settings
+            return set()  # an index in a format that needs its own repository's settings
+
+    async def _ignored_in(self, index: str, work_tree: str = "") -> set[str]:
+        listing = ("ls-files", "-z", "--cached", "--ignored", *self._ignoring())
+        return set(_split(await self._run(*listing, index=index, work_tree=work_tree)))
 
     def _ignoring(self) -> list[str]:
         # A .gitignore is always seen, or one that ignores itself could hide any new file.
@@ -111,7 +137,7 @@ class Checkpoints:
 
     def _sort_out(self, paths: Iterable[str]) -> tuple[list[str], list[str], dict[str, str]]:
         """The paths to store, those to take out of the index, and the signatures of files too large to store."""
-        stored, dropped, unstored, room = [], [], {}, _MOST_BYTES
+        stored, dropped, private, unstored, room = [], [], set(), {}, _MOST_BYTES
         behind_link: dict[str, bool] = {}
         ours = _own_output()
         for path in sorted(paths):
@@ -130,7 +156,19 @@ class Checkpoints:
             else:
                 stored.append(path)
                 room -= status.st_size
+                if not status.st_mode & stat.S_IROTH:
+                    private.add(full)
+        if private and not private <= (known := self.private_files()):
+            write_private(self._private, _join(known | private))
         return stored, dropped, unstored
+
+    def private_files(self) -> set[str]:
+        """Those that others could not read when they were stored. Git's trees do not say, and a restore must know."""
+        try:
+            with open(self._private, "rb") as file:
+                return set(_split(file.read()))
+        except OSError:
+            return set()
 
     def _is_ours(self, path: str, status: os.stat_result, output: list[os.stat_result]) -> bool:
         """What rienda itself writes in the workspace, such as a log or a journal, is no change."""
@@ -153,23 +191,63 @@ class Checkpoints:
                 )
         return [c for c in changes.values() if not self._boundary.hides(os.path.join(self._boundary.workspace, c.path))]
 
+    async def differences(self, before: Checkpoint, after: Checkpoint) -> dict[str, Difference]:
+        """Both versions of each file that differs, by absolute path."""
+        found: dict[str, Difference] = {}
+        if before.tree != after.tree:
+            fields = _split(await self._run("diff-tree", "-r", "-z", "--raw", before.tree, after.tree))
+            for status, path in zip(fields[::2], fields[1::2], strict=True):
+                old_mode, new_mode, old, new, _ = status[1:].split()
+                found[path] = _version(old, old_mode), _version(new, new_mode)
+        for path in {*before.unstored, *after.unstored}:
+            if (was := before.unstored.get(path)) != (now := after.unstored.get(path)):
+                stored = found.get(path, (None, None))
+                found[path] = Version(was, "large") if was else stored[0], Version(now, "large") if now else stored[1]
+        added = {path for path, (old_version, _) in found.items() if old_version is None}
+        if added and any(map(_is_ignore_file, found)):  # what has only come into sight is not new, and must not go
+            for path in added & await self._ignored_before(before, after):
+                found[path] = Version("", "ignored"), found[path][1]
+        absolute = ((os.path.join(self._boundary.workspace, path), pair) for path, pair in found.items())
+        return {path: pair for path, pair in absolute if not self._boundary.hides(path)}
+
+    async def _ignored_before(self, before: Checkpoint, after: Checkpoint) -> set[str]:
+        """The files of `after` that the ignore files of `before` cover."""
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory(dir=self._folder) as scratch:
+            index, work_tree = os.path.join(scratch, "index"), os.path.join(scratch, "tree")
+            os.mkdir(work_tree)
+            await self._run("read-tree", before.tree, index=index)
+            rules = filter(_is_ignore_file, _split(await self._run("ls-files", "-z", index=index)))
+            await self._run("checkout-index", "-z", "--stdin", paths=rules, index=index, work_tree=work_tree)
+            await self._run("read-tree", after.tree, index=index)
+            return await self._ignored_in(index, work_tree)
+
+    async def read(self, objects: Collection[str]) -> dict[str, bytes]:
+        """The content of those objects that are still there."""
+        if not os.path.isdir(self._folder):
+            return {}
+        return dict(_batch(await self._run("cat-file", "--batch", given="\n".join([*objects, ""]).encode())))
+
     async def holds(self, checkpoint: Checkpoint, paths: Iterable[str]) -> set[str]:
         """Those of `paths` that the checkpoint covers."""
         wanted = set(paths)
         stored = _split(await self._run("ls-tree", "-r", "-z", "--name-only", checkpoint.tree, "--", *wanted))
         return wanted & {*stored, *checkpoint.unstored}
 
-    async def _run(self, *arguments: str, paths: Iterable[str] = (), index: str = "") -> bytes:
+    async def _run(
+        self, *arguments: str, paths: Iterable[str] = (), given: bytes = b"", index: str = "", work_tree: str = ""
+    ) -> bytes:
+        given, work_tree = given or _join(paths), work_tree or self._boundary.workspace
         env = {
             "GIT_DIR": self._folder,
-            "GIT_WORK_TREE": self._boundary.workspace,
+            "GIT_WORK_TREE": work_tree,
             "GIT_INDEX_FILE": index or self._index or self._shared_index,
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_LITERAL_PATHSPECS": "1",
             "HOME": self._boundary.home,  # for the user's own list of ignored files
         }
-        given = b"".join(os.fsencode(path) + b"\0" for path in paths)
         settings = ("-c", "core.compression=1", "-c", "core.fsync=none", "-c", "core.protectNTFS=false")
         try:
             process = subprocess.Popen(
@@ -178,7 +256,7 @@ class Checkpoints:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=env,
-                cwd=self._boundary.workspace,
+                cwd=work_tree,
                 umask=0o077,
                 start_new_session=True,
             )
@@ -198,6 +276,35 @@ class Checkpoints:
 
 def _split(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def _join(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def _batch(output: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each object has a line with its name, type and size, and then its content. A missing one has no size."""
+    stream = io.BytesIO(output)
+    for name, _, *size in map(bytes.split, stream):
+        if size:
+            yield name.decode(), stream.read(int(size[0]) + 1)[:-1]
+
+
+def _version(name: str, mode: str) -> Version | None:
+    return Version(name, _MODES[mode]) if mode in _MODES else None
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    """Git replaces an index whole, so this changes whenever the index does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _is_ignore_file(path: str) -> bool:
+    return os.path.basename(path) == ".gitignore"
 
 
 def _is_content(status: os.stat_result) -> bool:

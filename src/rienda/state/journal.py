@@ -6,8 +6,8 @@ import contextlib
 import fcntl
 import os
 import time
-from collections.abc import Collection, Iterator
-from typing import TypeVar, cast
+from collections.abc import Collection, Iterable, Iterator
+from typing import TypeVar, cast, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -117,21 +117,44 @@ class Journal:
 
     def branch(self, *types: type[E]) -> Iterator[E]:
         """The entries of these types on the active branch, oldest first."""
+        return self.read(self.lineage(self.head), *types)
+
+    def transcript(self) -> list[Entry]:
+        """The active branch, but for entries of unknown types."""
+        return list(self.branch(*get_args(KnownEntry)))
+
+    def read(self, ids: Iterable[str], *types: type[E]) -> Iterator[E]:
+        """Those of these entries that have one of these types. No other is decoded."""
         wanted = _tags(types)
-        return self._entries(record for record in self._active() if record.type in wanted)
+        return self._entries(record for at in ids if (record := self._records[at]).type in wanted)
+
+    def lineage(self, last: str | None) -> list[str]:
+        """The ids of the branch that ends at `last`, oldest first."""
+        chain = []
+        while last is not None:
+            chain.append(last)
+            last = self._records[last].parent
+        return chain[::-1]
+
+    def parents(self) -> dict[str, str | None]:
+        """The whole tree: each entry's parent, oldest entry first."""
+        return {at: record.parent for at, record in self._records.items()}
+
+    def __contains__(self, entry_id: str) -> bool:
+        return entry_id in self._records
 
     def newest(self, *types: type[E]) -> Iterator[E]:
         """The entries of these types on every branch, newest first."""
         wanted = _tags(types)
         return self._entries(record for record in reversed(self._records.values()) if record.type in wanted)
 
-    def fork(self, path: str | None, session: str = "") -> Journal:
-        """A new session that starts with a copy of the active branch, entries of unknown types included."""
+    def fork(self, last: str | None, path: str | None, session: str = "") -> Journal:
+        """A new session with a copy of the branch that ends at `last`, entries of unknown types included."""
         header = replace(self.header, id=session, time=0.0, forked_from=(*self.header.forked_from, self.id))
         copy = Journal(header, path)
         copy.damage = self.damage
-        for record in self._active():
-            line = self._line(record)
+        for at in self.lineage(last):
+            line = self._line(self._records[at])
             if (fields := _read_record(line)).parent != copy.head:  # it was bridged over a gap
                 line = to_json({**msgspec.json.decode(line), "parent": copy.head})
             copy._add(replace(fields, parent=copy.head), line)
@@ -145,13 +168,6 @@ class Journal:
         if self._fd is not None:
             os.close(self._fd)
         self._fd = self.path = None
-
-    def _active(self) -> list[_Record]:
-        chain, at = [], self.head
-        while at is not None:
-            chain.append(record := self._records[at])
-            at = record.parent
-        return chain[::-1]
 
     def _entries(self, records: Iterator[_Record]) -> Iterator[E]:
         for record in records:

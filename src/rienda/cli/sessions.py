@@ -1,0 +1,60 @@
+"""`rienda sessions`: lists this project's sessions, or exports one as a page."""
+
+import contextlib
+import sys
+
+from rienda.cli import options
+from rienda.core.errors import RiendaError, UsageError
+from rienda.core.text import one_line, to_json
+from rienda.harness.project import Project
+from rienda.state.journal import Journal
+from rienda.state.store import SessionSummary, Store
+from rienda.views.times import ago
+
+
+def main(arguments: list[str]) -> int:
+    description = "Lists this project's sessions, the newest first. `rienda --session ID` goes on with one."
+    parser = options.parser("sessions", description, "rienda sessions coupon")
+    parser.add_argument("query", nargs="*", metavar="QUERY", help="words in a session's id, name or first prompt")
+    parser.add_argument("--json", action="store_true", help="one object a line")
+    parser.add_argument("--export", nargs=2, metavar=("ID", "FILE"), help="save a session as one HTML page")
+    parser.add_argument("--workspace", metavar="FOLDER", help="the project (default: the git root, else this folder)")
+    args = parser.parse_args(arguments)
+    if args.export and (args.query or args.json):
+        raise UsageError("--export takes neither a query nor --json")
+    store = Project.find(workspace=args.workspace).store
+    if args.export:
+        _export(store, *args.export)
+        return 0
+    words = " ".join(args.query).casefold().split()
+    found = [summary for summary in store.summaries() if _matches(summary, words)]
+    if not found and not args.json:
+        print("No session matches." if words else "This project has no sessions yet.", file=sys.stderr)
+    sys.stdout.writelines(f"{to_json(summary).decode() if args.json else _row(summary)}\n" for summary in found)
+    return 0
+
+
+def _matches(summary: SessionSummary, words: list[str]) -> bool:
+    text = f"{summary.id} {summary.name} {summary.prompt}".casefold()
+    return all(word in text for word in words)
+
+
+def _row(summary: SessionSummary) -> str:
+    title = f"[{summary.name}] {summary.prompt}" if summary.name else summary.prompt
+    origin = f"  (fork of {summary.forked_from})" if summary.forked_from else ""
+    return f"{summary.id}  {ago(summary.modified):<12}{one_line(title, 70)}{origin}"
+
+
+def _export(store: Store, session: str, path: str) -> None:
+    from rienda.views.export import render
+
+    with contextlib.closing(Journal.open(store.find(session), write=False)) as journal:
+        page = render(journal.transcript(), store.name(journal.id) or f"Session {journal.id}")
+    try:
+        with open(path, "x", encoding="utf-8") as file:
+            file.write(page)
+    except FileExistsError:
+        raise UsageError(f"{path} exists already; remove it, or name another file") from None
+    except OSError as error:
+        raise RiendaError(f"{path} cannot be written: {error.strerror}") from None
+    print(f"Saved {path}")

@@ -1,0 +1,106 @@
+"""A session as one HTML page. It holds no script and loads nothing, and all that the session says stays text."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from html import escape
+from importlib.resources import files
+
+from markdown_it import MarkdownIt
+
+from rienda.core.compaction import Compaction
+from rienda.core.entries import CallStart, Checked, Result
+from rienda.core.events import Entry
+from rienda.core.messages import AssistantMessage, Call, Reasoning, Text, ToolResult, UserMessage
+from rienda.core.text import from_json, inert, one_line, plural, scrub
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'">
+<meta name="referrer" content="no-referrer">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+{style}</style>
+<main>
+<h1>{title}</h1>
+{body}
+</main>
+</html>
+"""
+
+# Without the image rule, an image is a link, which loads nothing until a person follows it.
+_markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+
+
+def render(entries: Iterable[Entry], title: str) -> str:
+    entries = list(entries)
+    subjects = {entry.call_id: entry.subject for entry in entries if isinstance(entry, CallStart)}
+    results = {entry.call_id: entry for entry in entries if isinstance(entry, ToolResult)}
+    body = "\n".join(block for entry in entries for block in _blocks(entry, subjects, results))
+    style = files("rienda.views").joinpath("export.css").read_text(encoding="utf-8")
+    return str(scrub(_PAGE.format(title=_text(title), style=style, body=body)))
+
+
+def _blocks(entry: Entry, subjects: Mapping[str, str], results: Mapping[str, ToolResult]) -> Iterator[str]:
+    if isinstance(entry, UserMessage) and entry.source == "person":
+        attached = f"\n[{plural(len(entry.images), 'image')}]" if entry.images else ""
+        yield f'<section class="person">{_text(entry.text + attached)}</section>'
+    elif isinstance(entry, UserMessage):
+        yield _folded("note", _text(one_line(entry.text)), _pre(entry.text))
+    elif isinstance(entry, AssistantMessage):
+        for part in entry.parts:
+            if isinstance(part, Text):
+                yield f"<section>{_prose(part.text)}</section>"
+            elif isinstance(part, Call):
+                yield _call(part, subjects.get(part.id, ""), results.get(part.id))
+            elif isinstance(part, Reasoning) and part.text:
+                yield _folded("note", "Thinking", _prose(part.text))
+    elif isinstance(entry, Compaction):
+        summary = f"Compacted from {entry.tokens_before:,} to {entry.tokens_after:,} tokens"
+        yield _folded("note", summary, _prose(entry.text))
+    elif isinstance(entry, Checked):
+        for check in entry.results:
+            outcome = "passed" if check.passed else "failed"
+            yield _folded(outcome, f"<b>check {outcome}</b> {_text(check.name)}", _pre(check.output))
+    elif isinstance(entry, Result):
+        yield f'<p class="result">{_text(" · ".join(_facts(entry)))}</p>'
+
+
+def _call(call: Call, subject: str, result: ToolResult | None) -> str:
+    summary = f"<b>{_text(call.name)}</b> {_text(subject)}"
+    body = _pre(_arguments(call.arguments)) + _pre(result.text if result else "[No result]")
+    return _folded("failed" if result is None or result.error else "call", summary, body)
+
+
+def _arguments(written: str) -> str:
+    """Text stands as it is, not as JSON would escape it."""
+    try:
+        arguments = from_json(written)
+    except ValueError:
+        return written
+    return "\n".join(f"{key}: {value}" for key, value in arguments.items()) if isinstance(arguments, dict) else written
+
+
+def _facts(result: Result) -> Iterator[str]:
+    yield f"{result.status}: {result.reason}" if result.reason else result.status
+    if result.changed:
+        yield f"changed {one_line(', '.join(result.changed), 200)}"
+    yield plural(result.turns, "turn")
+    if result.usage.cost:
+        yield f"${result.usage.cost:.4f}"
+
+
+def _folded(kind: str, summary: str, body: str) -> str:
+    return f'<details class="{kind}"><summary>{summary}</summary>{body}</details>'
+
+
+def _prose(text: str) -> str:
+    return str(_markdown.render(inert(scrub(text))))
+
+
+def _pre(text: str) -> str:
+    return f"<pre>{_text(text)}</pre>" if text else ""
+
+
+def _text(text: str) -> str:
+    return escape(inert(scrub(text)))
