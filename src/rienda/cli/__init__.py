@@ -9,6 +9,7 @@ COMMANDS = {
     "demo": "watch rienda fix a toy shopping cart",
     "doctor": "show the sandbox, the model and the settings in force",
     "login": "save a provider's key",
+    "models": "list the models that you can use",
     "sessions": "list this project's sessions",
     "trust": "review and accept a project's settings",
     "why": "name the rule that decides a call",

@@ -14,9 +14,10 @@ from rienda.core.entries import Check
 from rienda.core.errors import RiendaError
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project
+from rienda.harness.roles import default_model
 from rienda.harness.sessions import SessionChoice
 from rienda.models import embedded
-from rienda.models.select import NoModel, discover
+from rienda.models.select import NoModel
 from rienda.testing import Reply, ScriptedModel, call
 
 PROMPT = "One test fails. Find out why and fix it."
@@ -57,7 +58,7 @@ def write_cart(folder: Path) -> None:
 
 def _find_model(folder: str) -> str | None:
     try:
-        return Project.find(folder, workspace=folder).settings.roles.get("default") or asyncio.run(discover())
+        return asyncio.run(default_model(Project.find(folder, workspace=folder).settings))
     except NoModel:
         pass
     try:

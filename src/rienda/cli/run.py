@@ -1,15 +1,11 @@
-"""`rienda -p PROMPT`: one run, without questions."""
+"""`rienda` and `rienda -p`: the flags of a session, and the choice of a view."""
 
 import argparse
-from typing import get_args
+from typing import Any, get_args
 
 from rienda import __version__
 from rienda.cli import COMMANDS, options
-from rienda.cli.drive import drive
-from rienda.cli.prompt import read_prompt, text_or_file
 from rienda.core.errors import UsageError
-from rienda.harness.agent import Agent
-from rienda.harness.sessions import SessionChoice
 from rienda.models.providers import Thinking
 
 
@@ -20,7 +16,7 @@ def _parser() -> argparse.ArgumentParser:
         f"A coding agent that works in a sandbox, and is done when your checks pass.\n\nother commands:\n{commands}",
         'rienda -p "One test fails. Find out why and fix it." --check "python3 -m unittest"',
     )
-    parser.usage = "rienda -p [options] [@FILE ...] PROMPT"
+    parser.usage = "rienda [-p] [options] [@FILE ...] [PROMPT]"
     add = parser.add_argument
     add("words", nargs="*", metavar="PROMPT", help="the task; piped input and each @FILE are put before it")
     add("-p", "--print", action="store_true", help="run once: the answer to stdout, progress and evidence to stderr")
@@ -32,6 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         "--model", metavar="PROVIDER/ID[:THINKING]", help="or `local`, a .gguf file, or a role (default: what is found)"
     )
     add("--thinking", choices=get_args(Thinking), metavar="LEVEL", help=", ".join(get_args(Thinking)))
+    add("--list-models", nargs="?", const="", metavar="SEARCH", help="show the models that you can use")
     add("--system-prompt", metavar="TEXT|FILE", help="replace rienda's own instructions")
     add("--append-system-prompt", metavar="TEXT|FILE", help="add to them")
     add("--no-context-files", action="store_true", help="skip AGENTS.md and CLAUDE.md")
@@ -42,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-mcp", action="store_true", help="declare no tool of an MCP server")
     add = parser.add_argument_group("sessions").add_mutually_exclusive_group().add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="go on with this project's last session")
+    add("-r", "--resume", action="store_true", help="pick a session to go on with")
     add("--session", metavar="ID", help="go on with this session")
     add("--fork", metavar="ID", help="go on with a copy of this session")
     add("--no-session", action="store_true", help="keep no record")
@@ -66,25 +64,54 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def main(arguments: list[str]) -> int:
     args = _parse(arguments)
-    if not (args.print or args.mode == "json"):
-        raise UsageError('this version has no interactive interface. Run `rienda -p "PROMPT"`, or try `rienda demo`')
+    if args.list_models is not None:
+        from rienda.cli import models
+
+        return models.main([args.list_models] if args.list_models else [])
+    if args.print or args.mode == "json":
+        return _run_once(args)
+    from rienda.cli.interactive import interact
+    from rienda.views.terminal.editor import Draft
+
+    def launch() -> tuple[dict[str, Any], Draft | None]:
+        from rienda.cli.prompt import read_prompt
+
+        prompt, images = read_prompt(args.words)
+        return _agent_arguments(args), Draft(" ".join(args.words), prompt, images) if prompt.strip() else None
+
+    return interact(launch, args.resume)
+
+
+def _run_once(args: argparse.Namespace) -> int:
+    from rienda.cli.drive import drive
+    from rienda.cli.prompt import read_prompt
+    from rienda.harness.agent import Agent
+
+    if args.resume:
+        raise UsageError("-r needs the terminal interface. Use -c, or --session with an id from `rienda sessions`")
     resuming = args.latest or args.session is not None or args.fork is not None
     prompt, images = read_prompt(args.words)
     if not prompt.strip() and not resuming:
         raise UsageError('there is no prompt. Run `rienda -p "PROMPT"`, or see `rienda --help`')
+    return drive(Agent.from_project(**_agent_arguments(args)), prompt, images, args.mode)
+
+
+def _agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    from rienda.cli.prompt import text_or_file
+    from rienda.harness.sessions import SessionChoice
+
     excluded = [*(args.exclude_tools or ()), *["mcp__*"] * args.no_mcp, *["*"] * args.no_tools]
-    agent = Agent.from_project(
-        model=args.model,
-        thinking=args.thinking,
-        checks=args.check,
-        instructions=None if args.system_prompt is None else text_or_file(args.system_prompt),
-        extra_instructions=text_or_file(args.append_system_prompt or ""),
-        context_files=not args.no_context_files,
-        session=SessionChoice(latest=args.latest, resume=args.session, fork=args.fork, keep=not args.no_session),
+    return {
+        "model": args.model,
+        "thinking": args.thinking,
+        "checks": args.check,
+        "instructions": None if args.system_prompt is None else text_or_file(args.system_prompt),
+        "extra_instructions": text_or_file(args.append_system_prompt or ""),
+        "context_files": not args.no_context_files,
+        "session": SessionChoice(latest=args.latest, resume=args.session, fork=args.fork, keep=not args.no_session),
         **options.project_arguments(
             args,
             tools={"roster": args.tools, "exclude": excluded},
             limits={"seconds": args.max_time, "turns": args.max_turns, "usd": args.max_cost},
         ),
-    )
-    return drive(agent, prompt, images, args.mode)
+    }

@@ -3,9 +3,9 @@
 from rienda.cli import options
 from rienda.cli.consent import can_ask, confirmed
 from rienda.core.errors import RiendaError, UsageError
-from rienda.core.text import inert, to_json
 from rienda.harness.project import Project
 from rienda.harness.trust import Trust
+from rienda.views.trust import loosening_lines
 
 
 def main(arguments: list[str]) -> int:
@@ -25,9 +25,7 @@ def main(arguments: list[str]) -> int:
     if not project.loosening:
         print("This project's settings loosen nothing, so they need no trust.")
         return 0
-    print(inert(f"{project.workspace}/harness.toml sets:"))
-    for key, value in project.loosening.items():
-        print(inert(f"  {to_json(key).decode()[1:-1]} = {to_json(value).decode()}"))
+    print(*loosening_lines(project), sep="\n")
     if not (project.trusted or args.yes or _confirmed()):
         print("Not trusted.")
         return 0

@@ -87,6 +87,7 @@ class CheckResult(Value):
     name: str
     passed: bool
     output: str
+    failed_before: bool = False  # it is known to fail in the same way on the tree as the run found it
 
 
 class Checked(Entry, kw_only=True, tag="checked"):

@@ -11,6 +11,10 @@ class UsageError(RiendaError):
     """Wrong arguments or settings. Nothing ran."""
 
 
+class Disconnected(RiendaError):
+    """The machine that runs the tools is out of reach. The run cannot go on."""
+
+
 class LimitReached(RiendaError):
     """A hard limit ended the run."""
 

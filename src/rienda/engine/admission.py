@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -49,7 +50,7 @@ async def admit(call: Call, setup: Setup, approvals: Approvals) -> Admitted:
     sandbox = setup.place.own_sandbox if tool.needs_workspace else None
     if sandbox:
         await sandbox.ready()
-    effects = tool.effects(args, setup.place)
+    effects = await setup.place.describe(partial(tool.effects, args))
     gap = sandbox.gap() if sandbox and any(isinstance(effect, Execute) for effect in effects) else None
     decision = decide(setup.permissions.policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
     if decision.verdict != "allow":
@@ -79,7 +80,7 @@ def _invented_path_hint(effects: Sequence[Effect], place: Place) -> str:
     if len(effects) > 1 or not isinstance(effect := effects[0], Write):
         return ""
     folder, name = os.path.split(effect.target.path)
-    invented = os.path.isabs(place.show(folder)) and not os.path.isdir(folder)
+    invented = os.path.isabs(place.show(folder)) and effect.target.existing not in (folder, effect.target.path)
     return f' That folder does not exist. For the working folder, use the path "{name}".' if invented else ""
 
 

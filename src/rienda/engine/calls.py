@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rienda.core.effects import Execute, Read, Write
 from rienda.core.entries import CallStart
-from rienda.core.errors import RiendaError
+from rienda.core.errors import Disconnected, RiendaError
 from rienda.core.messages import AssistantMessage, Call, Image, ToolResult
 from rienda.core.text import one_line
 from rienda.engine.admission import Admitted, admit
@@ -107,6 +107,9 @@ class Calls:
         except asyncio.CancelledError:
             cause = "it was stopped" if is_stopped() else "it was cancelled"
             output = Output(f"[Interrupted before it finished: {cause}.]", error=True)
+        except Disconnected:
+            capture.finish("")
+            raise
         except Exception as error:
             known = isinstance(error, ToolError | RiendaError)
             cause = str(error) if known else f"{type(error).__name__}: {error}"

@@ -25,6 +25,11 @@ class Inbox:
             self._arrived.clear()
             await self._arrived.wait()
 
+    def next(self) -> UserMessage | None:
+        """Takes the person's first queued message."""
+        queue = self.steering or self.follow_ups
+        return queue.popleft() if queue else None
+
     def take_back(self) -> list[str]:
         """Empties the person's queues, and returns what they held."""
         texts = [message.text for message in (*self.steering, *self.follow_ups)]

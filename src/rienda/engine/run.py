@@ -6,19 +6,21 @@ import asyncio
 import contextlib
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from rienda.core.entries import Result, RunStart, Status
 from rienda.core.errors import LimitReached, RiendaError
-from rienda.core.messages import Prefix, UserMessage
+from rienda.core.messages import UserMessage
 from rienda.core.text import plural
 from rienda.engine.approvals import Approvals
 from rienda.engine.calls import Calls
 from rienda.engine.loop import Loop
 from rienda.engine.output import Bounds
+from rienda.engine.prefix import make_prefix
 from rienda.engine.replies import Replies
 from rienda.engine.setup import Setup
 from rienda.engine.verdict import Verdict
 from rienda.feedback import checks, evidence
-from rienda.instructions.prompt import system_prompt
 from rienda.policy.limits import Budget
 from rienda.state.changes import Changes
 from rienda.state.journal import JournalError
@@ -88,13 +90,10 @@ class Run:
             )
         self._answer_open_calls()
         session.record(RunStart(model=setup.model.name, thinking=setup.thinking, checks=self._checks))
-        files = self._context_files.above(setup.place.cwd) if self._context_files else []
-        system = system_prompt(setup.instructions, files, setup.place.cwd if setup.boundary else None)
-        tools = tuple(tool.spec for tool in setup.tools.values())
-        if (system, tools) != (context.prefix.system, context.prefix.tools):
-            change = "the roster changed" if tools != context.prefix.tools else "the instructions changed"
-            paths = tuple(file.path for file in files)
-            session.record(Prefix(system=system, tools=tools, files=paths, reason=change if context.messages else ""))
+        prefix, earlier = make_prefix(setup, self._context_files), context.prefix
+        if (prefix.system, prefix.tools) != (earlier.system, earlier.tools):
+            change = "the roster changed" if prefix.tools != earlier.tools else "the instructions changed"
+            session.record(replace(prefix, reason=change if context.messages else ""))
         if self._context_files:
             self._context_files.already_given(context.files)
         while setup.inbox.notes:  # they came before the prompt
@@ -141,6 +140,7 @@ class Run:
         return status, reasons.get(status, "")
 
     async def _close(self, working: asyncio.Task[None]) -> Result:
+        await self._approvals.close()
         status, reason = self._ending(working)
         self._answer_open_calls()
         changes, sandbox = self._changes, self._setup.place.own_sandbox

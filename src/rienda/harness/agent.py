@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from msgspec.structs import replace
 
+from rienda.core.boundary import Boundary
 from rienda.core.entries import Check, Result
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Event
@@ -124,7 +125,7 @@ class Agent:
     @overload
     async def run(self, prompt: str, *, output: type[T], images: Sequence[bytes] = ()) -> T: ...
     async def run(self, prompt: str | None = None, *, output: Any = None, images: Sequence[bytes] = ()) -> Any:
-        """Works until the model is done and the checks have spoken. With no prompt, it resumes interrupted work.
+        """Works until the model is done and the checks have spoken. With no prompt: what is queued, or else it resumes.
 
         With `output` it returns the answer as that type, and raises RunFailed unless the run succeeded.
         """
@@ -185,6 +186,14 @@ class Agent:
 
         return await run_own_command(await self._open(), command, share)
 
+    def warm_up(self) -> asyncio.Future[object]:
+        """Starts the sandbox ahead of the first run, and tells listeners now what that run would have told them."""
+        setup = self._parts
+        while self._notices:
+            setup.session.notify(self._notices.pop(0))
+        sandbox = setup.place.own_sandbox
+        return asyncio.gather(*([sandbox.ready()] if sandbox else []), return_exceptions=True)  # type: ignore[return-value]
+
     @property
     def state(self) -> State:
         return describe(self._parts, running=self._run is not None)
@@ -202,6 +211,10 @@ class Agent:
         from rienda.harness.window import Window
 
         return Window(self._parts, self._turn)
+
+    @property
+    def boundary(self) -> Boundary | None:
+        return self._parts.boundary
 
     @property
     def jobs(self) -> Jobs:
@@ -253,7 +266,8 @@ class Agent:
         aborts = self._aborts
         async with self._turn:
             setup = await self._open()
-            message = self._said(prompt, images) if prompt and prompt.strip() else _resumption(setup.session.context)
+            message = self._said(prompt, images) if prompt and prompt.strip() else self._inbox.next()
+            message = message or _resumption(setup.session.context)
             unsubscribe = self.subscribe(listener) if listener else None
             try:
                 while self._notices:

@@ -26,6 +26,7 @@ from rienda.engine.setup import Setup
 from rienda.environment.repository import Repository, find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
 from rienda.harness.folders import home_folder
+from rienda.harness.keys import provider_keys
 from rienda.harness.project import Project
 from rienda.harness.roles import Roles
 from rienda.harness.secrets import known_secrets
@@ -34,7 +35,6 @@ from rienda.instructions.context_files import ContextFiles
 from rienda.instructions.prompt import default_instructions
 from rienda.models.contract import Model
 from rienda.models.providers import Thinking
-from rienda.models.select import provider_keys
 from rienda.policy.rules import Policy
 from rienda.state.store import make_private_folders
 from rienda.tools import roster
@@ -75,8 +75,6 @@ class Options(Value, kw_only=True):
                 f"This project is not trusted, so these keys of its harness.toml are ignored: "
                 f"{', '.join(self.project.loosening)}. `rienda trust` shows and accepts them; --trust does for one run."
             )
-        if self.settings.sandbox.network and self.settings.sandbox.tier != "off":
-            found.append("This version cannot grant hosts to the sandbox, so commands have no network.")
         return found
 
 
@@ -114,7 +112,7 @@ async def assemble(options: Options, session: Session, inbox: Inbox, roles: Role
             policy, workspace or "/", home_folder(), f"{project.data}/permissions.json" if project else None
         ),
         limits=settings.limits,
-        secrets=known_secrets(provider_keys(), workspace, repository),
+        secrets=known_secrets(provider_keys(settings), workspace, repository),
         checks=checks,
         hooks=hooks,
         inbox=inbox,

@@ -7,7 +7,7 @@ from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.environment.sandbox import Sandbox
 from rienda.harness.folders import home_folder
-from rienda.models.select import provider_keys
+from rienda.harness.keys import provider_keys
 from rienda.tools.bash import describe_exit
 
 CALL_ID = "shell"  # of its live output

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -16,6 +16,7 @@ from rienda.core.effects import Effect, Target
 from rienda.core.events import Value
 from rienda.core.globs import display
 from rienda.core.messages import ToolSpec
+from rienda.environment.worker.paths import resolve
 from rienda.policy.limits import Limits
 from rienda.tools.schemas import json_schema
 
@@ -87,12 +88,17 @@ class Place(Value):
         if path == "~" or path.startswith("~/"):
             path = self.sandbox.boundary.home + path[1:]
         joined = os.path.join(start or self.cwd, path)
-        folder, name = os.path.split(joined.rstrip("/") or "/")
+        name = os.path.basename(joined.rstrip("/"))
         through_link = follow or name in ("", ".", "..") or joined.endswith("/")
-        existing = real = os.path.realpath(joined) if through_link else os.path.join(os.path.realpath(folder), name)
-        while not os.path.lexists(existing):
-            existing = os.path.dirname(existing)
-        return Target(os.path.normpath(joined), real, existing)
+        return Target(os.path.normpath(joined), *self.resolve(joined, through_link))
+
+    def resolve(self, path: str, through_link: bool) -> tuple[str, str]:
+        """Where `path` leads, and the nearest part of that which exists."""
+        return resolve(path, through_link)
+
+    async def describe(self, effects: Callable[[Place], Sequence[Effect]]) -> Sequence[Effect]:
+        """Calls `effects`, which may resolve paths. On another machine that takes a round trip."""
+        return effects(self)
 
     def show(self, path: str) -> str:
         return display(path, self.cwd)

@@ -45,7 +45,10 @@ def evidence_lines(result: Result, style: Style) -> Iterator[str]:
     if not result.files:
         yield "  no files changed"
     for check in result.checks:
-        yield (style.good if check.passed else style.bad)(f"  {'passed' if check.passed else 'FAILED'}   {check.name}")
+        before = " (it failed before this run too)" * check.failed_before
+        yield (style.good if check.passed else style.bad)(
+            f"  {'passed' if check.passed else 'FAILED'}   {check.name}{before}"
+        )
         if not check.passed:
             yield from (style.dim(f"    {line[:200]}") for line in check.output.strip().split("\n")[-_FAILURE_LINES:])
     for denial in dict.fromkeys(result.denied):
@@ -65,7 +68,7 @@ def evidence_lines(result: Result, style: Style) -> Iterator[str]:
 
 
 def _describe(file: FileChange) -> str:
-    counts = "(binary or large)" if file.added is None else f"+{file.added} -{file.removed}"
+    counts = "(lines not counted)" if file.added is None else f"+{file.added} -{file.removed}"
     name = file.path if file.path.isprintable() else repr(file.path)
     return f"{file.kind:<8} {name} {counts}{' (an existing test)' * file.test}"
 

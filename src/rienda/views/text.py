@@ -2,7 +2,7 @@
 
 import os
 
-from rienda.core.compaction import Reset
+from rienda.core.compaction import Compaction, Reset
 from rienda.core.entries import CallStart, Checked, RequestFailed, Result, RunStart
 from rienda.core.events import Event, Notice
 from rienda.core.messages import ToolResult
@@ -45,6 +45,8 @@ class TextView:
                 return style.warn(f"{event.error}; trying again in {delay:g} s")
             case Reset():
                 return style.warn(f"Earlier messages were trimmed: {event.reason}")
+            case Compaction():
+                return style.dim(f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens")
             case Checked():
                 return "\n".join(style.dim(f"  {r.name}: {'passed' if r.passed else 'failed'}") for r in event.results)
         return None

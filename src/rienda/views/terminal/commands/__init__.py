@@ -1,0 +1,74 @@
+"""The slash commands. This table is read at start-up; a command's module, only when it is used."""
+
+from __future__ import annotations
+
+import re
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+from rienda.core.errors import did_you_mean
+
+if TYPE_CHECKING:
+    from rienda.views.terminal.terminal import Handler
+
+
+class Command(NamedTuple):
+    module: str
+    help: str
+    while_working: bool = False
+
+
+COMMANDS = {
+    "model": Command("models", "change the model", True),
+    "thinking": Command("models", "change how much it thinks", True),
+    "login": Command("models", "save a provider's key"),
+    "logout": Command("models", "remove a saved key"),
+    "undo": Command("rewind", "take back the last message, and its changes to files"),
+    "redo": Command("rewind", "reverse the last undo or move in the tree"),
+    "tree": Command("rewind", "go to another point of the session, with the files"),
+    "diff": Command("rewind", "show the last run's changes", True),
+    "new": Command("sessions", "start a new session"),
+    "resume": Command("sessions", "go to another session"),
+    "fork": Command("sessions", "start a new session from an earlier message"),
+    "clone": Command("sessions", "go on in a copy of this session"),
+    "name": Command("sessions", "name this session", True),
+    "session": Command("sessions", "show this session's id, tokens and cost", True),
+    "export": Command("sessions", "save this session as one HTML file", True),
+    "copy": Command("sessions", "copy the last answer", True),
+    "context": Command("window", "show what fills the context", True),
+    "tools": Command("window", "show the tools, and what each costs", True),
+    "compact": Command("window", "summarise the conversation now"),
+    "handoff": Command("window", "write a handoff document, and start clean from it"),
+    "jobs": Command("boundary", "show and stop background commands", True),
+    "permissions": Command("boundary", "show and revoke what you have allowed", True),
+    "trust": Command("boundary", "review what this project's settings loosen"),
+    "help": Command("general", "show the commands and keys", True),
+    "hotkeys": Command("general", "show the keys", True),
+    "quit": Command("general", "leave", True),
+}
+_ALIASES = {"exit": "quit", "clear": "new"}
+
+
+def _split(text: str) -> tuple[str, str] | None:
+    """A path such as /etc/hosts is no command, and nor is a line that starts with a blank."""
+    found = re.fullmatch(r"/([\w-]*)(?:\s+(.*))?", text.rstrip(), re.DOTALL)
+    return (_ALIASES.get(found[1], found[1]), found[2] or "") if found else None
+
+
+def parse(text: str) -> tuple[str, str] | None:
+    """The command's name and its argument, if the text is a command."""
+    return found if (found := _split(text)) and found[0] in COMMANDS else None
+
+
+def mistyped(text: str) -> str | None:
+    """What to tell the person, if the text looks like a command and is none."""
+    if (found := _split(text)) is None or found[0] in COMMANDS:
+        return None
+    guess = did_you_mean(found[0], COMMANDS)
+    advice = guess.replace("'", "/", 1).replace("'", "") if guess.endswith("?") else "/help lists them."
+    return f"There is no command /{found[0]}; {advice} To send it as a message, put a space first."
+
+
+def load(name: str) -> Handler:
+    handler: Handler = getattr(import_module(f"{__name__}.{COMMANDS[name].module}"), name)
+    return handler

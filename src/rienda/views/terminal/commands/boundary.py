@@ -1,0 +1,63 @@
+"""What runs, and what has been allowed."""
+
+import time
+
+from rienda.core.errors import RiendaError
+from rienda.core.text import one_line
+from rienda.harness.trust import Trust
+from rienda.views.terminal.dialogs import Choice, Option
+from rienda.views.terminal.terminal import Terminal
+from rienda.views.trust import loosening_lines
+
+
+async def jobs(terminal: Terminal, _: str) -> None:
+    running = terminal.agent.jobs.list()
+    if not running:
+        terminal.display.say("Nothing is running in the background.")
+        return
+    options = [
+        Option(job, f"{job.number}  {one_line(job.command, 60)}", f"{time.time() - job.started:.0f} s")
+        for job in running
+    ]
+    if job := await terminal.screen.show(Choice("Stop which job?", options)):
+        await terminal.agent.jobs.stop(job.number)
+        terminal.display.say(f"Stopped job {job.number}.")
+
+
+async def permissions(terminal: Terminal, _: str) -> None:
+    granted = terminal.agent.permissions
+    policy = granted.configured
+    rules = {"allow": policy.allow, "ask": policy.ask, "deny": policy.deny}
+    rows = [(verdict, rule.text) for verdict, listed in rules.items() for rule in listed]
+    terminal.display.table([("mode", policy.mode), *rows, *(("remembered", rule) for rule in granted.remembered)])
+    if not granted.remembered:
+        terminal.display.say('Nothing is remembered: you have not answered "always" in this project.')
+    elif rule := await terminal.screen.show(Choice("Revoke which?", [Option(r, r) for r in granted.remembered])):
+        granted.revoke(rule)
+        terminal.display.say(f"Revoked {rule}.")
+
+
+async def trust(terminal: Terminal, _: str) -> None:
+    project, display = terminal.project(), terminal.display
+    if not project.loosening:
+        display.say("This project's settings loosen nothing, so they need no trust.")
+        return
+    display.print(map(display.style.warn, loosening_lines(project)))
+    options = [
+        Option("no", "No", "they are ignored; its restrictions and checks still apply"),
+        Option("once", "For now"),
+        Option("always", "Until they change"),
+    ]
+    choice = Choice("Trust these settings?", options, on_typing=terminal.screen.editor.buffer.insert_text, back="is no")
+    answer, record = await terminal.screen.show(choice, after_quiet=0.3), Trust(project.data)
+    try:
+        if answer == "always":
+            record.grant(project.loosening)
+        elif answer == "no":
+            record.revoke()
+    except OSError as error:
+        raise RiendaError(f"the answer cannot be saved in {project.data}: {error.strerror}") from None
+    if answer:
+        terminal.arguments["trust"] = answer == "once"
+    if terminal.project().trusted != project.trusted:
+        await terminal.reopen()

@@ -1,0 +1,131 @@
+"""Choosing a model, and getting a first one."""
+
+from collections.abc import Awaitable, Callable
+from typing import get_args
+
+from prompt_toolkit.application import run_in_terminal
+
+from rienda.core.errors import RiendaError, UsageError, did_you_mean
+from rienda.harness import keys
+from rienda.harness.choices import available_models
+from rienda.harness.roles import default_model
+from rienda.models import embedded
+from rienda.models.providers import Thinking
+from rienda.models.select import NoModel, NotDownloaded
+from rienda.views.terminal.dialogs import Choice, Line, Option
+from rienda.views.terminal.terminal import Terminal
+
+_LEVELS: tuple[Thinking, ...] = get_args(Thinking)
+
+
+async def model(terminal: Terminal, name: str) -> None:
+    current = terminal.agent.state.model
+    if not name:
+        found = await available_models(terminal.project().settings)
+        options = [
+            Option(m.name, m.name, " · ".join(filter(None, (f"{m.context // 1000}K" if m.context else "", m.price))))
+            for m in found
+        ]
+        selected = next((at for at, option in enumerate(options) if option.value == current), 0)
+        name = await terminal.screen.show(Choice("Model", options, selected=selected)) or ""
+    if name:
+        await _use(terminal, name, None if name.rpartition(":")[2] in _LEVELS else terminal.agent.state.thinking)
+
+
+async def _use(terminal: Terminal, name: str, level: Thinking | None) -> None:
+    try:
+        await terminal.agent.set_model(name, level)
+    except NotDownloaded:
+        if not await _download(terminal):
+            return
+        await terminal.agent.set_model(name, level)
+    terminal.arguments.update(model=name, thinking=level)
+    state = terminal.agent.state
+    later = ", from your next message" if state.running else ""
+    terminal.screen.hint(f"{state.model}, thinking {state.thinking or 'as it likes'}{later}")
+
+
+async def thinking(terminal: Terminal, level: str) -> None:
+    state = terminal.agent.state
+    at = _LEVELS.index(state.thinking) if state.thinking else -1
+    if level == "next":
+        level = _LEVELS[(at + 1) % len(_LEVELS)]
+    level = (
+        level
+        or await terminal.screen.show(Choice("Thinking", [Option(x, x) for x in _LEVELS], selected=max(0, at)))
+        or ""
+    )
+    if chosen := next((known for known in _LEVELS if known == level), None):
+        await _use(terminal, state.model, chosen)
+    elif level:
+        raise UsageError(f"there is no thinking level {level!r}; {did_you_mean(level, _LEVELS)}")
+
+
+async def login(terminal: Terminal, provider: str) -> None:
+    if name := await _take_key(terminal, provider):
+        terminal.arguments["model"] = name
+        await terminal.reopen()  # so that the new key is redacted and withheld like the others
+
+
+async def logout(terminal: Terminal, provider: str) -> None:
+    if provider := provider or await _pick_provider(terminal) or "":
+        keys.remove_key(provider)
+        terminal.display.say(f"No key is saved for {provider} now.")
+
+
+async def first_model(terminal: Terminal, missing: UsageError) -> str | None:
+    """The name of a model that the person has just set up, or None if they give up."""
+    if isinstance(missing, NotDownloaded):
+        return "local" if await _download(terminal) else None
+    extra = embedded.DEFAULT_DESCRIPTION if embedded.is_installed() else "needs rienda's `local` extra"
+    options: list[Option[Callable[[Terminal, str], Awaitable[str | None]]]] = [
+        Option(_take_key, "Paste an API key", "Anthropic, OpenAI, Gemini, OpenRouter and others"),
+        Option(_find_server, "Use a local server", "start Ollama, llama.cpp or LM Studio first"),
+        Option(_take_embedded, "Take the embedded model", extra),
+    ]
+    while way := await terminal.screen.show(Choice("rienda needs a model", options, back="quits")):
+        try:
+            if name := await way(terminal, ""):
+                return name
+        except RiendaError as error:
+            terminal.display.complain(str(error))
+    return None
+
+
+async def _take_key(terminal: Terminal, provider: str) -> str | None:
+    known = keys.key_providers()
+    if provider and provider not in known:  # it may be a key, so it is not repeated
+        raise UsageError(f"/login takes a provider, and then asks for the key: {', '.join(known)}")
+    if not (
+        key := await terminal.screen.show(
+            Line("Paste the key. It is saved on this machine, for you alone.", secret=True)
+        )
+    ):
+        return None
+    if not (provider := provider or keys.guess_provider(key) or await _pick_provider(terminal) or ""):
+        return None
+    name = keys.save_key(provider, key, terminal.project().settings)
+    terminal.display.say(f"Saved the key for {provider}.")
+    return name
+
+
+async def _pick_provider(terminal: Terminal) -> str | None:
+    return await terminal.screen.show(Choice("Which provider?", [Option(name, name) for name in keys.key_providers()]))
+
+
+async def _find_server(terminal: Terminal, _: str) -> str | None:
+    try:
+        return await default_model(terminal.project().settings)
+    except NoModel:
+        raise UsageError("No local server with a model answers yet.") from None
+
+
+async def _take_embedded(terminal: Terminal, _: str) -> str | None:
+    await run_in_terminal(embedded.download, in_executor=True)
+    return "local"
+
+
+async def _download(terminal: Terminal) -> bool:
+    options = [Option(False, "No"), Option(True, "Yes")]
+    agreed = await terminal.screen.show(Choice(f"Download {embedded.DEFAULT_DESCRIPTION}?", options))
+    return bool(agreed and await _take_embedded(terminal, ""))

@@ -1,0 +1,117 @@
+"""What the screen shows of a session: its transcript, what is queued, and the footer."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rienda.core.entries import Result
+from rienda.core.events import Event
+from rienda.core.text import one_line, scrub
+from rienda.views.evidence import Style
+from rienda.views.terminal.branch import branch_name
+from rienda.views.terminal.inline import has_colour
+from rienda.views.terminal.render import Transcript, footer
+from rienda.views.terminal.screen import Screen
+
+if TYPE_CHECKING:
+    from rienda.harness.agent import Agent
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_MOST_QUEUED_ROWS = 4
+
+
+class Display:
+    """A failure to draw is shown in a line, and never reaches the run."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self.style = Style(colour=has_colour())
+        self.transcript = Transcript(self.style.colour)
+        self.agent: Agent | None = None
+        self.activity: tuple[str, float] | None = None  # what is being waited for, and since when
+        self._printed: deque[str] = deque()
+        self._branch: str | None = None
+        self._name = ""
+
+    def follow(self, agent: Agent, entries: Iterable[Event]) -> None:
+        """Starts on a session, or on another branch of it, with `entries` as what has been said."""
+        self.print([])
+        self.agent, earlier, self.transcript = agent, self.transcript, Transcript(self.style.colour)
+        self.transcript.expanded, self.transcript.show_thinking = earlier.expanded, earlier.show_thinking
+        for entry in entries:
+            self.transcript.feed(entry)
+        self.look_around()
+
+    def look_around(self) -> None:
+        """Reads again what the footer shows and no event tells."""
+        if self.agent:
+            self._branch, self._name = branch_name(self.agent.state.cwd), self.agent.history.name
+        self._screen.refresh()
+
+    def feed(self, event: Event) -> None:
+        self._printed += self._guarded(lambda: self.transcript.feed(event) or [])  # type: ignore[func-returns-value]
+        if isinstance(event, Result):
+            self.look_around()
+        self._screen.refresh()
+
+    def print(self, lines: Iterable[str]) -> None:
+        """Adds styled lines to the scrollback, after everything that is finished."""
+        self._printed += self._guarded(lambda: self.transcript.finished(self._screen.width, seconds=60))
+        if lines := list(lines):
+            self._printed += ["", *lines]
+        self._screen.refresh()
+
+    def say(self, text: str) -> None:
+        self.print(map(self.style.dim, text.split("\n")))
+
+    def table(self, rows: Sequence[tuple[str, str]]) -> None:
+        width = max(len(label) for label, _ in rows)
+        self.print(f"{self.style.dim(label.ljust(width))}  {self.style.plain(text)}" for label, text in rows)
+
+    def complain(self, text: str) -> None:
+        self.print(map(self.style.warn, text.split("\n")))
+
+    def finished(self, width: int) -> list[str]:
+        lines = [*self._printed, *self._guarded(lambda: self.transcript.finished(width))]
+        self._printed.clear()
+        if self.transcript.behind:
+            self._screen.app.invalidate()
+        return list(map(scrub, lines))
+
+    def live(self, width: int, rows: int) -> list[str]:
+        below = [*self._queue(width), *self._spinner()]
+        above = self._guarded(lambda: self.transcript.live(width, max(1, rows - len(below) - 1)))
+        return [*above, *([""] if below else []), *below]
+
+    def footer(self, width: int) -> list[str]:
+        if (agent := self.agent) is None:
+            return []
+        facts = {"branch": self._branch, "name": self._name, "jobs": len(agent.jobs.list())}
+        return self._guarded(lambda: footer(agent.state, width=width, colour=self.style.colour, **facts))  # type: ignore[arg-type]
+
+    def _queue(self, width: int) -> list[str]:
+        if self.agent is None:
+            return []
+        state = self.agent.state
+        queued = [
+            *(f"Steering: {text}" for text in state.steering),
+            *(f"Follow-up: {text}" for text in state.follow_ups),
+        ]
+        rows = [self.style.dim(one_line(text, width - 1)) for text in queued[-_MOST_QUEUED_ROWS:]]
+        more = f"{len(queued) - len(rows)} more · " if len(queued) > len(rows) else ""
+        return [*rows, self.style.dim(f"{more}Alt+Up takes them back")] if rows else []
+
+    def _spinner(self) -> list[str]:
+        if self.activity is None:
+            return []
+        label, elapsed = self.activity[0], time.monotonic() - self.activity[1]
+        return [self.style.dim(f"{_SPINNER[int(elapsed * 10) % len(_SPINNER)]} {label} · {elapsed:.0f} s · Esc stops")]
+
+    def _guarded(self, draw: Callable[[], list[str]]) -> list[str]:
+        try:
+            return draw()
+        except Exception as error:
+            return [self.style.warn(one_line(f"This could not be drawn: {error!r}"))]

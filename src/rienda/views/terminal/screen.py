@@ -1,0 +1,203 @@
+"""The layout and its keys. It is drawn before the engine has loaded, so it only queues what the person asks for."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
+
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.layout import (
+    ConditionalContainer,
+    DynamicContainer,
+    FormattedTextControl,
+    HSplit,
+    Layout,
+    VerticalAlign,
+    Window,
+)
+from prompt_toolkit.styles import Style
+
+from rienda.core.errors import UsageError
+from rienda.views.terminal.commands import COMMANDS, mistyped
+from rienda.views.terminal.editor import Draft, Editor
+from rienda.views.terminal.inline import InlineApplication, fragments
+
+if TYPE_CHECKING:
+    from rienda.views.terminal.dialogs import Dialog
+
+T = TypeVar("T")
+
+Action = Literal["abort", "take_back", "expand", "show_thinking", "cycle_thinking", "model", "tree"]
+_ACTION_KEYS: dict[tuple[str, ...], Action] = {
+    ("escape", "up"): "take_back",
+    ("c-o",): "expand",
+    ("c-t",): "show_thinking",
+    ("s-tab",): "cycle_thinking",
+    ("c-l",): "model",
+}
+_STYLE = {"prompt": "ansicyan bold", "accent": "ansicyan", "selected": "ansicyan bold", "dim": "dim"}
+_FRAME_SECONDS = 1 / 30
+_DOUBLE_PRESS_SECONDS = 0.8
+_HINT_SECONDS = 4
+_MOST_LIVE_ROWS = 14
+
+
+class Submitted(NamedTuple):
+    draft: Draft
+    follow_up: bool
+
+
+class Content(Protocol):
+    """What is drawn around the editor, as lines with SGR codes."""
+
+    def finished(self, width: int) -> list[str]: ...
+    def live(self, width: int, rows: int) -> list[str]: ...
+    def footer(self, width: int) -> list[str]: ...
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.requests: asyncio.Queue[Submitted | Action] = asyncio.Queue()
+        self.editor = Editor(commands={name: command.help for name, command in COMMANDS.items()}, on_error=self.hint)
+        self.content: Content | None = None
+        self.working = False
+        self.last_key = 0.0
+        self._dialog: Dialog[object] | None = None
+        self._dialog_turn = asyncio.Lock()
+        self._hint, self._pressed = "", dict[str, float]()
+        self._frame: asyncio.TimerHandle | None = None
+        body = HSplit(
+            [
+                self._rows(lambda content: content.live(self.width, min(_MOST_LIVE_ROWS, self._height // 2))),
+                Window(height=1),
+                DynamicContainer(lambda: self._dialog.container if self._dialog else self.editor.container),
+                ConditionalContainer(
+                    Window(
+                        FormattedTextControl(lambda: self._hint),
+                        style="ansiyellow",
+                        wrap_lines=True,
+                        dont_extend_height=True,
+                    ),
+                    Condition(lambda: bool(self._hint)),
+                ),
+                Window(height=1),
+                self._rows(lambda content: content.footer(self.width)),
+            ],
+            align=VerticalAlign.TOP,
+        )
+        self.app = InlineApplication(
+            lambda: self.content.finished(self.width) if self.content else [],
+            layout=Layout(body, self.editor.window),
+            key_bindings=self._keys(),
+            style=Style.from_dict(_STYLE),
+        )
+        self.app.key_processor.after_key_press += lambda _: setattr(self, "last_key", time.monotonic())
+
+    @property
+    def width(self) -> int:
+        return self.app.output.get_size().columns
+
+    @property
+    def _height(self) -> int:
+        return self.app.output.get_size().rows
+
+    def refresh(self) -> None:
+        """Draws again soon. A stream of changes shares frames, so that keys are never kept waiting."""
+
+        def draw() -> None:
+            self._frame = None
+            self.app.invalidate()
+
+        self._frame = self._frame or asyncio.get_running_loop().call_later(_FRAME_SECONDS, draw)
+
+    def hint(self, text: str) -> None:
+        """A line under the editor, for a moment."""
+
+        def fade() -> None:
+            if self._hint is text:
+                self._hint = ""
+                self.refresh()
+
+        self._hint = text
+        asyncio.get_running_loop().call_later(_HINT_SECONDS, fade)
+        self.refresh()
+
+    async def show(self, dialog: Dialog[T], after_quiet: float = 0.0) -> T | None:
+        """Waits for the answer. The dialog appears only when no key has been pressed for `after_quiet` seconds."""
+        async with self._dialog_turn:
+            while (wait := self.last_key + after_quiet - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            self._dialog, self._hint = dialog, ""  # type: ignore[assignment]
+            self.app.layout.focus(dialog.window)
+            self.app.invalidate()
+            try:
+                return await dialog.answer
+            finally:
+                self._dialog = None
+                self.app.layout.focus(self.editor.window)
+                self.app.invalidate()
+
+    def quit(self) -> None:
+        if self.app.is_running and not self.app.is_done:
+            self.app.exit()
+
+    def _rows(self, draw: Callable[[Content], list[str]]) -> ConditionalContainer:
+        lines: list[str] = []
+        drawn_for = -1
+
+        def current() -> list[str]:
+            nonlocal lines, drawn_for
+            if drawn_for != self.app.render_counter:
+                lines, drawn_for = draw(self.content) if self.content else [], self.app.render_counter
+            return lines
+
+        window = Window(FormattedTextControl(lambda: fragments(current())), dont_extend_height=True)
+        return ConditionalContainer(window, Condition(lambda: bool(current())))
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+        editing = Condition(lambda: self._dialog is None) & ~self.editor.busy
+        keys.add("enter", filter=editing)(lambda _: None if self.editor.continue_line() else self._submit(False))
+        keys.add("escape", "enter", filter=editing)(lambda _: self._submit(True))
+        keys.add("c-q", filter=editing)(lambda _: self._submit(True))
+        for sequence, action in _ACTION_KEYS.items():
+            keys.add(*sequence, filter=editing)(lambda _, action=action: self.requests.put_nowait(action))
+        keys.add("escape", filter=editing)(self._escape)
+        keys.add("c-c", filter=editing)(self._interrupt)
+        keys.add("c-d", filter=editing & Condition(lambda: not self.editor.text))(lambda _: self.quit())
+        keys.add("c-z")(lambda _: self.app.suspend_to_background())
+        return keys
+
+    def _submit(self, follow_up: bool) -> None:
+        if not self.editor.text.strip():
+            return
+        try:
+            if problem := mistyped(self.editor.text):
+                raise UsageError(problem)
+            self.requests.put_nowait(Submitted(self.editor.take(), follow_up))
+            self._hint = ""
+        except UsageError as error:
+            self.hint(str(error))
+
+    def _twice(self, key: str) -> bool:
+        earlier, self._pressed[key] = self._pressed.get(key, 0.0), time.monotonic()
+        return self._pressed[key] - earlier < _DOUBLE_PRESS_SECONDS
+
+    def _escape(self, _: KeyPressEvent) -> None:
+        if self.working:
+            self.requests.put_nowait("abort")
+        elif not self.editor.text and self._twice("escape"):
+            self.requests.put_nowait("tree")
+
+    def _interrupt(self, _: KeyPressEvent) -> None:
+        if self.editor.text:
+            self.editor.clear()
+        elif self._twice("c-c"):
+            self.quit()
+        else:
+            if self.working:
+                self.requests.put_nowait("abort")
+            self.hint("Ctrl+C again quits")

@@ -1,0 +1,387 @@
+"""The interactive interface: the real program, in a pseudo-terminal."""
+
+import json
+import os
+import re
+import signal
+import termios
+
+import pytest
+from support.project import RIENDA, commit, put, wait_until
+from support.provider import Call, Fail, Say, Stream, chat_frames
+from support.terminal import ALT_ENTER, ALT_UP, ENTER, ESCAPE, Terminal
+
+from rienda.cli.demo import write_cart
+
+FIX = Call("edit", {"path": "cart.py", "edits": [{"old": "amount * quantity * self", "new": "amount * self"}]})
+NEVER = Stream([], wait=600)
+
+
+def bash(command):
+    return Call("bash", {"command": command})
+
+
+def write(path, content):
+    return Call("write", {"path": path, "content": content})
+
+
+@pytest.fixture
+def start(workspace):
+    terminals = []
+
+    def start(*arguments, idle=True, **size):
+        terminals.append(terminal := Terminal(workspace, *arguments, **size))
+        if idle:
+            terminal.idle()
+        return terminal
+
+    yield start
+    for terminal in terminals:
+        terminal.close()
+
+
+def converse(terminal, provider, prompt, *steps):
+    provider.play(*steps)
+    terminal.send(prompt)
+    terminal.see(steps[-1])
+    terminal.idle()
+
+
+def test_fixing_a_bug(start, workspace, provider):
+    write_cart(workspace)
+    terminal = start("--check", "python3 -B -m unittest")
+    converse(terminal, provider, "Fix the cart.", Call("read", {"path": "cart.py"}), FIX, "The coupon is fixed.")
+    terminal.see("Fix the cart.", "amount * self.percent_off", "verified", "bubblewrap", "$0.00")
+    assert "class Cart" not in terminal.text
+    terminal.send("/diff")
+    terminal.until(lambda: terminal.text.count("amount * self.percent_off") == 2)
+    assert terminal.quit() == 0
+    assert re.search(r"To resume: rienda --session \w{12}$", terminal.text)
+    assert termios.tcgetattr(terminal.device) == terminal.modes_at_start
+
+
+def test_steering_overtakes_a_long_command_which_jobs_then_stops(start, workspace, provider):
+    provider.play([bash("echo begun; sleep 600"), bash("touch later")], "Using tabs.", "Docs done.")
+    terminal = start()
+    terminal.send("Build it.")
+    terminal.until(lambda: terminal.text.count("begun") == 2)  # the command, and its live output
+    terminal.send("then docs", ALT_ENTER)
+    terminal.see("Follow-up: then docs")
+    terminal.send("use tabs")
+    terminal.see("Docs done.")
+    terminal.idle()
+    moved, skipped = provider.requests[1].results.values()
+    assert ("begun\n" in moved, "background as job 1" in moved, skipped.startswith("Not run")) == (True, True, True)
+    assert [request.user_texts[-1] for request in provider.requests] == ["Build it.", "use tabs", "then docs"]
+    terminal.send("/jobs")
+    terminal.choose("echo begun")
+    terminal.see("Stopped job 1.")
+    converse(terminal, provider, "And?", "Nothing more.")
+    assert "Background job 1 has ended" in provider.requests[0].user_texts[-2]
+
+
+def test_queued_messages_can_be_taken_back_and_escape_returns_them(start, provider):
+    provider.play(NEVER, "Here again.")
+    terminal = start()
+    terminal.send("Think hard.")
+    terminal.until(lambda: provider.requests)
+    terminal.send("first thought")
+    terminal.see("Steering: first thought")
+    terminal.press(ALT_UP)
+    terminal.until(lambda: "Steering:" not in terminal.text and terminal.caret_line == "› first thought")
+    terminal.press(ALT_ENTER)
+    terminal.see("Follow-up: first thought")
+    terminal.press(ESCAPE)
+    terminal.idle()
+    assert terminal.caret_line == "› first thought"
+    terminal.press(ENTER)
+    terminal.see("Here again.")
+    assert provider.requests[1].user_texts == ["Think hard.", "first thought"]
+
+
+def test_an_approval_shows_the_change_and_takes_once_always_or_a_note(start, workspace, provider):
+    put(workspace, {"a.txt": "old line\n"})
+    edit = Call("edit", {"path": "a.txt", "edits": [{"old": "old line", "new": "new line"}]})
+    provider.play(edit, bash("ls a.txt"), bash("ls -l"), bash("rm a.txt"), "Finished.")
+    terminal = start("--approval", "ask")
+    terminal.send("Go.")
+    terminal.see("old line", "new line", "rule: mode: ask")
+    terminal.choose("Yes, once")
+    terminal.see("bash(ls *)")
+    terminal.choose("Always in this project")
+    terminal.see("$ rm a.txt")
+    terminal.choose("No, with a note")
+    terminal.see("What should the model do instead?")
+    terminal.send("keep that file")
+    terminal.see("Finished.")
+    assert (workspace / "a.txt").read_text() == "new line\n"
+    assert [*provider.requests[-1].results.values()][-1] == "The user declined this call. keep that file"
+
+    second = start("--approval", "ask")
+    converse(second, provider, "List it.", bash("ls"), "Listed.")
+    second.send("/permissions")
+    second.choose("bash(ls *)")
+    second.see("Revoked bash(ls *).")
+    provider.play(bash("ls"), "Declined, then.")
+    second.send("Again.")
+    second.see("Allow it?")
+    second.press(ESCAPE)
+    second.see("Declined, then.")
+
+
+def test_keystrokes_meant_for_the_editor_never_answer_an_approval(start, workspace, provider):
+    frames = chat_frames(Say(calls=[bash("touch made")]))
+    provider.play(Stream([0.3, *frames]), "Done.")
+    terminal = start("--approval", "ask")
+    terminal.send("Go.")
+    terminal.press("yes 1")
+    terminal.see("Allow it?")
+    terminal.press("1 please" + ENTER * 2)
+    terminal.read(0.8)
+    terminal.press(ENTER)
+    terminal.read(0.3)
+    assert "Allow it?" in terminal.text
+    terminal.press(ESCAPE)
+    terminal.see("Done.", "› yes 11 please")
+    assert not (workspace / "made").exists()
+
+
+def test_a_project_that_loosens_asks_for_trust_once(start, workspace, provider):
+    put(workspace, {"harness.toml": '[sandbox]\nenv = ["GREETING=hello there"]'})
+    terminal = start(idle=False)
+    terminal.see('sandbox.env = ["GREETING=hello there"]')
+    terminal.choose("Until they change")
+    terminal.idle()
+    second = start()
+    converse(second, provider, "Greet.", bash("echo $GREETING"), "Greeted.")
+    assert ([*provider.requests[-1].results.values()], "Trust" in second.text) == (["hello there\n"], False)
+
+
+def test_going_back_restores_files_also_from_the_shell_and_can_be_reversed(start, workspace, provider):
+    commit(workspace, {"a.txt": "original\n", "b.txt": "b\n"})
+
+    def files():
+        return {path.name: path.read_text() for path in workspace.glob("*.txt")}
+
+    terminal = start()
+    converse(terminal, provider, "First step.", write("a.txt", "first\n"), "One done.")
+    converse(terminal, provider, "Second step.", bash("rm b.txt; echo c > c.txt"), "Two done.")
+    put(workspace, {"mine.txt": "mine\n"})
+    latest = files()
+    terminal.send("/tree")
+    terminal.choose("First step.")
+    terminal.see("Put the files back too?")
+    terminal.choose("Yes, all of them" if "all of them" in terminal.text else "Yes")
+    terminal.see("3 files put back", "› First step.")
+    assert files() == {"a.txt": "original\n", "b.txt": "b\n", "mine.txt": "mine\n"}
+    terminal.press("\x03")
+    terminal.send("/redo")
+    terminal.see("Now after “Two done.”")
+    assert files() == latest
+    converse(terminal, provider, "Third step.", "Three done.")
+    assert [text for text in provider.requests[0].user_texts if "step" in text] == [
+        "First step.",
+        "Second step.",
+        "Third step.",
+    ]
+
+
+def test_undo_asks_before_it_overwrites_an_edit_of_the_persons(start, workspace, provider):
+    commit(workspace, {"a.txt": "original\n", "b.txt": "b\n"})
+    terminal = start()
+    converse(terminal, provider, "Change both.", [write("a.txt", "agent\n"), write("b.txt", "agent\n")], "Changed.")
+    put(workspace, {"a.txt": "my later edit\n"})
+    terminal.send("/undo")
+    terminal.see("a.txt: you have edited it since")
+    terminal.choose("keep those")
+    terminal.see("1 file put back")
+    assert [(workspace / name).read_text() for name in ("a.txt", "b.txt")] == ["my later edit\n", "b\n"]
+
+
+def test_sessions_are_named_found_resumed_forked_and_exported(start, workspace, provider):
+    terminal = start()
+    converse(terminal, provider, "About coupons.", "Coupons noted.")
+    terminal.send("/name discount work")
+    terminal.send("/new")
+    terminal.see("A new session.")
+    converse(terminal, provider, "About shipping.", "Shipping noted.")
+    assert terminal.quit() == 0
+
+    terminal = start("-r", idle=False)
+    terminal.see("About shipping.", "discount work")
+    terminal.press("coupons")
+    terminal.until(lambda: "About shipping." not in terminal.text)
+    terminal.press(ENTER)
+    terminal.see("Coupons noted.")
+    converse(terminal, provider, "More on that.", "More noted.")
+    assert provider.requests[0].user_texts == ["About coupons.", "More on that."]
+    terminal.send("/export page.html")
+    terminal.see("Saved ")
+    assert "More noted." in (workspace / "page.html").read_text()
+    terminal.send("/fork")
+    terminal.choose("More on that.")
+    terminal.see("Forked into session")
+    terminal.until(lambda: terminal.caret_line == "› More on that.")
+
+
+def test_a_paste_of_500_lines_arrives_whole_and_unsent(start, provider):
+    lines = "\n".join(f"/line {number}\twith ünïcode" for number in range(500))
+    provider.play("Got it.")
+    terminal = start()
+    terminal.press(f"\x1b[200~{lines.replace(chr(10), chr(13))}\x1b[201~")
+    terminal.see("[paste #1")
+    assert (provider.requests, "line 250" in terminal.text) == ([], False)
+    terminal.press(ENTER)
+    terminal.see("Got it.")
+    assert provider.requests[0].user_texts == [lines]
+
+
+def test_streaming_past_the_screen_and_resizing_repeat_nothing(start, provider):
+    paragraphs = [f"Paragraph {number} ends.\n\n" for number in range(80)]
+    chunks = [chat_frames(Say(text))[0] for text in paragraphs]
+    provider.play(Stream([*(part for chunk in chunks for part in (chunk, 0.01)), *chat_frames(Say("The end."))]))
+    terminal = start()
+    terminal.send("Go on at length.")
+    for number, columns in ((20, 60), (50, 120)):
+        terminal.see(f"Paragraph {number} ")
+        terminal.resize(columns, 30)
+    terminal.see("The end.")
+    terminal.idle()
+    assert re.findall(r"Paragraph (\d+) ends", terminal.text) == list(map(str, range(80)))
+    assert terminal.text.count("scripted") == 1
+    assert not re.search(rb"\x1b\[[23]J|\x1b\[\?1049h", terminal.raw)
+
+
+def test_output_is_inert_and_no_color_is_honoured(start, provider, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    terminal = start()
+    trick = bash(r"printf '[/bold] \033]0;owned\007\033[2J[red]shown\n'; false")
+    converse(terminal, provider, "Go.", trick, Say("[/path] \x1b]0;owned\x07\x1b[31m", [write("a", "b")]), "Over.")
+    assert ("[/bold] [red]shown" in terminal.text, "[/path]" in terminal.text, terminal.screen.title) == (
+        True,
+        True,
+        "",
+    )
+    assert not re.search(rb"\x1b\[(\d+;)*(3[0-8]|4[0-8]|9\d)(;\d+)*m", terminal.raw)
+
+
+def test_the_cursor_stays_at_the_caret_among_wide_characters(start, provider):
+    terminal = start(columns=40)
+    terminal.press("日本語 😀 e\u0301x")
+    terminal.see("x")
+    terminal.until(lambda: terminal.screen.cursor.x == 2 + 6 + 1 + 2 + 1 + 2)
+    terminal.press("字" * 14)  # 12 fit on the first row, which has one cell to spare
+    terminal.until(lambda: terminal.text.count("字") == 14)
+    row = terminal.screen.buffer[terminal.screen.cursor.y]
+    assert (row[terminal.screen.cursor.x - 2].data, row[terminal.screen.cursor.x].data) == ("字", " ")
+
+
+def test_a_mistyped_command_stays_in_the_editor(start, provider):
+    terminal = start()
+    terminal.send("/compcat now")
+    terminal.see("did you mean /compact?")
+    assert (terminal.caret_line, provider.requests) == ("› /compcat now", [])
+
+
+def test_own_commands_run_outside_the_sandbox_and_files_attach(start, workspace, home, provider):
+    put(home, {"outside.txt": "from my home\n", "private.txt": "not for the model\n"})
+    put(workspace, {"notes.md": "attached words\n"})
+    terminal = start()
+    for line, shown in (("!cat ~/outside.txt", "from my home"), ("!!cat ~/private.txt", "not for the model")):
+        terminal.send(line)
+        terminal.see(shown)
+        terminal.idle()
+    converse(terminal, provider, "See @notes.md please", "Seen.")
+    sent = provider.requests[0].raw.decode()
+    assert ("from my home" in sent, "attached words" in sent, "not for the model" in sent) == (True, True, False)
+
+
+def test_costs_are_in_sight_and_the_model_changes_mid_session(start, workspace, provider):
+    put(workspace, {"AGENTS.md": "Use tabs."})
+    terminal = start()
+    terminal.send("/tools")
+    terminal.until(lambda: re.search(r"bash +\d+", terminal.text))
+    converse(terminal, provider, "Hello.", "Hi there.")
+    terminal.send("/context")
+    terminal.see("of 128,000", "Context files: AGENTS.md")
+    terminal.send("/model anthropic/scripted")
+    terminal.send("/thinking high")
+    terminal.see("anthropic/scripted, thinking high")
+    converse(terminal, provider, "Again.", "Hi again.")
+    request = provider.requests[0]
+    assert (request.path, request.body["output_config"], request.user_texts) == (
+        "/v1/messages",
+        {"effort": "high"},
+        ["Hello.", "Again."],
+    )
+
+
+def test_what_is_typed_during_compaction_is_delivered_afterwards_once_and_in_order(start, provider):
+    terminal = start()
+    converse(terminal, provider, "Never push.", Say("x " * 3000, [bash("true")]), "Understood.")
+    provider.play(Stream([2.0, *chat_frames(Say("Goal: nothing yet."))]), "Both heard.")
+    terminal.send("/handoff")
+    terminal.until(lambda: provider.requests)
+    terminal.send("one more")
+    terminal.send("two more")
+    terminal.see("Both heard.")
+    texts = provider.requests[-1].user_texts
+    assert (texts[-2:], "Never push." in texts[0], len(provider.requests)) == (["one more", "two more"], True, 2)
+
+
+def test_a_first_run_takes_a_pasted_key(start, home, provider, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY"):
+        monkeypatch.delenv(name)
+    (home / ".rienda/harness.toml").unlink()
+    key = "sk-ant-api03-" + "k3y" * 12
+    provider.play("Welcome.")
+    terminal = start("Hello.", idle=False)
+    terminal.choose("Paste an API key")
+    terminal.see("Paste the key")
+    terminal.press(f"\x1b[200~{key}\n\x1b[201~{ENTER}")
+    terminal.see("Welcome.")
+    assert (provider.requests[0].headers["x-api-key"], key.encode() in terminal.raw) == (key, False)
+
+
+def test_a_failure_is_shown_and_the_session_goes_on(start, provider):
+    terminal = start()
+    provider.play(Fail(401))
+    terminal.send("Hello.")
+    terminal.see("HTTP 401")
+    terminal.idle()
+    converse(terminal, provider, "Again.", "Better now.")
+
+
+@pytest.mark.parametrize("ending", ["hangup", "terminate"])
+def test_a_hangup_or_a_signal_saves_the_session(start, home, provider, ending):
+    provider.play(bash("echo begun; sleep 600"))
+    terminal = start()
+    terminal.send("Go.")
+    terminal.until(lambda: terminal.text.count("begun") == 2)
+    if ending == "hangup":
+        terminal.hang_up()
+        wait_until(lambda: terminal.process.poll() is not None)
+    else:
+        terminal.process.terminate()
+        assert terminal.wait() == 130
+        assert termios.tcgetattr(terminal.device) == terminal.modes_at_start
+        assert terminal.raw.rfind(b"\x1b[?2004l") > terminal.raw.rfind(b"\x1b[?2004h")
+    (journal,) = home.glob(".rienda/projects/*/sessions/*.jsonl")
+    assert json.loads(journal.read_bytes().splitlines()[-1])["status"] == "aborted"
+
+
+def test_suspending_gives_the_terminal_back(workspace, provider):
+    """A shell provides the job control: a session's own leader cannot be suspended."""
+    terminal = Terminal(workspace, program=["bash", "--norc", "-i"])
+    try:
+        terminal.send(RIENDA)
+        terminal.idle()
+        terminal.press("a draft\x1a")
+        terminal.see("Stopped")
+        terminal.send("stty -a | grep -o ' icanon'; fg")
+        terminal.see("\n icanon", "› a draft")
+        terminal.press("\x03\x04")
+        terminal.until(lambda: os.tcgetpgrp(terminal.master) == terminal.process.pid)
+    finally:
+        os.killpg(os.tcgetpgrp(terminal.master), signal.SIGKILL)
+        terminal.close()
