@@ -6,7 +6,8 @@ import sys
 from rienda.cli import options
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line, to_json
-from rienda.harness.project import Project
+from rienda.harness.folders import Folders
+from rienda.harness.workspaces import default_workspace, existing_folder
 from rienda.state.journal import Journal
 from rienda.state.store import SessionSummary, Store
 from rienda.views.times import ago
@@ -22,7 +23,8 @@ def main(arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
     if args.export and (args.query or args.json):
         raise UsageError("--export takes neither a query nor --json")
-    store = Project.find(workspace=args.workspace).store
+    cwd, folders = existing_folder(args.workspace or "."), Folders.of_user()
+    store = Store(folders.project_data(cwd if args.workspace else default_workspace(cwd, folders) or cwd))
     if args.export:
         _export(store, *args.export)
         return 0

@@ -207,7 +207,7 @@ class Changes:
             if not (file is None or isinstance(file, File)):
                 raise RiendaError(f"{name} was not stored as it was before")
             if not os.path.isabs(name):
-                originals[name] = file and (file.data, GIT_MODES[file.kind])
+                originals[name] = (file.data, GIT_MODES[file.kind]) if file else None
         return originals
 
     async def close(self) -> None:

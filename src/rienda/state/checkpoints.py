@@ -247,6 +247,7 @@ class Checkpoints:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_LITERAL_PATHSPECS": "1",
             "HOME": self._boundary.home,  # for the user's own list of ignored files
+            "MALLOC_TOP_PAD_": str(4 << 20),  # or glibc returns zlib's memory after each file, which doubles the time
         }
         settings = ("-c", "core.compression=1", "-c", "core.fsync=none", "-c", "core.protectNTFS=false")
         try:

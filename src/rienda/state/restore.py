@@ -8,7 +8,7 @@ from typing import Literal
 from rienda.core.boundary import Boundary
 from rienda.core.events import Value
 from rienda.core.globs import display
-from rienda.core.history import Edit, Version
+from rienda.core.history import Edit, Source, Version
 from rienda.state import disk
 from rienda.state.disk import File
 from rienda.state.ledger import by_path, new_edit
@@ -33,8 +33,9 @@ class Rewrite(Value):
 
     def stored(self, store: Store) -> Edit:
         """Keeps both sides, so that the rewrite can be reversed."""
-        found, wanted = (file and Version(store.put_blob(file.data), file.kind) for file in (self.found, self.wanted))
-        source: Literal["tool", "command"] = "tool" if _by_a_tool(self.edits) else "command"
+        sides = self.found, self.wanted
+        found, wanted = (Version(store.put_blob(file.data), file.kind) if file else None for file in sides)
+        source: Source = "tool" if _by_a_tool(self.edits) else "command"
         return new_edit(self.path, found, wanted, source, self.edits[0].by)
 
 
