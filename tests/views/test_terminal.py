@@ -51,7 +51,7 @@ def test_fixing_a_bug(start, workspace, provider):
     write_cart(workspace)
     terminal = start("--check", "python3 -B -m unittest")
     converse(terminal, provider, "Fix the cart.", Call("read", {"path": "cart.py"}), FIX, "The coupon is fixed.")
-    terminal.see("Fix the cart.", "amount * self.percent_off", "verified", "bubblewrap", "$0.00")
+    terminal.see("Fix the cart.", "amount * self.percent_off", "Verified", "bubblewrap", "$0.00")
     assert "class Cart" not in terminal.text
     terminal.send("/diff")
     terminal.until(lambda: terminal.text.count("amount * self.percent_off") == 2)

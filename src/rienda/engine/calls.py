@@ -51,9 +51,11 @@ class Calls:
                 try:
                     if reply.stop == "truncated":
                         raise ToolError(_CUT_OFF)
-                    if self._foreground.gave_way:
-                        raise ToolError(_OVERTAKEN)
+                    self._require_not_overtaken()
                     admitted = await admit(call, self._setup, self._approvals)
+                    if not admitted.read_only:
+                        await _all(reading)
+                        self._require_not_overtaken()
                 except ToolError as refusal:
                     results[call.id] = self._record(call.id, call.name, Output(str(refusal), error=True))
                     continue
@@ -61,7 +63,6 @@ class Calls:
                 if admitted.read_only and len(calls) > 1:
                     reading.append(asyncio.create_task(execute(admitted)))
                 else:
-                    await _all(reading)
                     await execute(admitted)
             await _all(reading)
         except BaseException:
@@ -70,6 +71,10 @@ class Calls:
             await asyncio.gather(*reading, return_exceptions=True)
             raise
         return [(call, results[call.id]) for call in calls]
+
+    def _require_not_overtaken(self) -> None:
+        if self._foreground.gave_way:
+            raise ToolError(_OVERTAKEN)
 
     async def _execute(self, admitted: Admitted) -> ToolResult:
         call, tool, setup = admitted.call, admitted.tool, self._setup

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -32,7 +31,8 @@ class Display:
         self.transcript = Transcript(self.style.colour)
         self.agent: Agent | None = None
         self.activity: tuple[str, float] | None = None  # what is being waited for, and since when
-        self._printed: deque[str] = deque()
+        self._printed: list[str] = []
+        self._fresh = True  # whether the transcript has yet to give a line
         self._branch: str | None = None
         self._name = ""
 
@@ -41,6 +41,7 @@ class Display:
         self.print([])
         self.agent, earlier, self.transcript = agent, self.transcript, Transcript(self.style.colour)
         self.transcript.expanded, self.transcript.show_thinking = earlier.expanded, earlier.show_thinking
+        self._fresh = True
         for entry in entries:
             self.transcript.feed(entry)
         self.look_around()
@@ -59,7 +60,7 @@ class Display:
 
     def print(self, lines: Iterable[str]) -> None:
         """Adds styled lines to the scrollback, after everything that is finished."""
-        self._printed += self._guarded(lambda: self.transcript.finished(self._screen.width, seconds=60))
+        self._take_finished(seconds=60)
         if lines := list(lines):
             self._printed += ["", *lines]
         self._screen.refresh()
@@ -75,11 +76,16 @@ class Display:
         self.print(map(self.style.warn, text.split("\n")))
 
     def finished(self, width: int) -> list[str]:
-        lines = [*self._printed, *self._guarded(lambda: self.transcript.finished(width))]
-        self._printed.clear()
+        self._take_finished()
         if self.transcript.behind:
             self._screen.app.invalidate()
+        lines, self._printed = self._printed, []
         return list(map(scrub, lines))
+
+    def _take_finished(self, **budget: float) -> None:
+        lines = self._guarded(lambda: self.transcript.finished(self._screen.width, **budget))
+        self._printed += ["", *lines] if lines and lines[0] and self._fresh else lines
+        self._fresh &= not lines
 
     def live(self, width: int, rows: int) -> list[str]:
         below = [*self._queue(width), *self._spinner()]
