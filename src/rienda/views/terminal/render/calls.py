@@ -19,6 +19,7 @@ from rienda.views.terminal.render.page import (
     Span,
     cells,
     clean,
+    reveal,
     shorten,
 )
 
@@ -26,6 +27,7 @@ _PROMPTS = {"bash": "$ ", "shell": "! ", "private shell": "!! "}
 _COUNTED = {"read": "line", "grep": "line", "find": "file", "ls": "name"}
 _NOTHING_FOUND = ("No matches.", "No files match.", "The folder is empty.")
 _PAGE = re.compile(r"\[Lines (\d+-\d+ of [^.]+)\.")
+_WROTE = re.compile(r"\(([\d,]+ lines?)(?:, now ([\d,]+ lines?))?\)\.$")
 ENDING = re.compile(r"\[((?:Exit code|Killed by signal|Timed out|Interrupted)\b.*)\]")
 
 # How many lines are shown of each thing, until it is expanded.
@@ -64,7 +66,7 @@ class Outcome:
 
 def title(name: str, subject: str, style: str = DIM) -> list[Span]:
     if name in _PROMPTS:
-        return [(_PROMPTS[name], style), (clean(subject), BOLD)]
+        return [(_PROMPTS[name], style), (reveal(subject), BOLD)]
     return [("✗ " if style == RED else "• ", style), (clean(name), BOLD), (f" {clean(subject)}".rstrip(), PLAIN)]
 
 
@@ -148,7 +150,7 @@ def _command(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
     first, *more = (outcome.argument("command", "cmd") or outcome.subject).strip().split("\n")
     sign, command = title(outcome.name, first, RED if outcome.error else DIM)
     yield from out.rows([command], [sign], _COMMAND_LINES, words=True)
-    yield from out.start(more, _COMMAND_LINES - 1, BOLD)
+    yield from out.start([reveal(line) for line in more], _COMMAND_LINES - 1, BOLD)
     # The sandbox may have added a note of its own after the exit code.
     endings = [at for at in range(max(len(lines) - 2, 0), len(lines)) if ENDING.fullmatch(lines[at])]
     at = endings[-1] if outcome.error and endings else len(lines)
@@ -179,8 +181,10 @@ def _edit(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
 
 
 def _write(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
-    report = re.search(r"\(([^()]*)\)\.$", lines[0])
-    size = ("new, " * lines[0].startswith("Created") + report[1]) if report else "unchanged"
+    if report := _WROTE.search(lines[0]):
+        size = f"now {report[2]}, was {report[1]}" if report[2] else f"new, {report[1]}"
+    else:
+        size = "unchanged"
     yield _heading(outcome, out.page, (f"  {clean(size)}", DIM))
     if report and (content := outcome.argument("content")):
         written = content.replace("\r\n", "\n").removesuffix("\n").split("\n")

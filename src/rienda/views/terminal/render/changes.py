@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from rienda.views.terminal.render.page import BOLD, CYAN, DIM, GREEN, PLAIN, RED, Page, Span, Spans, clean, mix
+from rienda.views.terminal.render.page import BOLD, CYAN, DIM, GREEN, PLAIN, RED, Page, Span, Spans, clean, mix, reveal
 
 NUMBERED = re.compile(r"([-+])(\d{1,9}):(?: |$)")
 _SIGNS = {"+": GREEN, "-": RED}
@@ -25,7 +25,7 @@ def numbered(page: Page, lines: Sequence[str], margin: Spans = (), *, wrap: bool
             yield from page.wrap([(clean(line), DIM)], margin, margin)
             continue
         style = _SIGNS[row[1]]
-        spans = _stress_change(clean(line[row.end() :]), _counterpart(lines, at), style)
+        spans = _stress_change(reveal(line[row.end() :]), _counterpart(lines, at), style)
         gutter = [*margin, (f"{row[2]:>{digits}} ", DIM), (f"{row[1]} ", style)]
         if wrap:
             yield from page.wrap(spans, gutter, [*margin, (" " * (digits + 3), PLAIN)], words=False)
@@ -39,7 +39,7 @@ def _counterpart(lines: Sequence[str], at: int) -> str:
     before, old, new, after = (lines[n][:1] if 0 <= n < len(lines) else "" for n in range(first - 1, first + 3))
     if (old, new) != ("-", "+") or before == "-" or after == "+":
         return ""
-    return clean(lines[first + (first == at)].partition(": ")[2][:_LONGEST_COMPARED])
+    return reveal(lines[first + (first == at)].partition(": ")[2][:_LONGEST_COMPARED])
 
 
 def _stress_change(text: str, other: str, style: str) -> list[Span]:
@@ -68,4 +68,6 @@ def _unified(page: Page, lines: Sequence[str]) -> Iterator[str]:
             style = BOLD if line.startswith(("diff ", "+++ ")) else DIM
         else:
             style = _SIGNS.get(line[:1], PLAIN)
-        yield from page.wrap([(clean(line[:1]) + clean(line[1:]), style)], rest=[(" ", PLAIN)], words=False)
+        yield from page.wrap(
+            [(reveal(line[:1]) + reveal(line[1:].removesuffix("\r")), style)], rest=[(" ", PLAIN)], words=False
+        )

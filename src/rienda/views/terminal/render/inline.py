@@ -39,10 +39,14 @@ def inline(text: str, style: str, colour: bool) -> list[Span]:
 
 
 def safe_cut(text: str) -> int:
-    """A place near the middle of `text` that is not inside markup, unless the markup fills the first half."""
+    """A place near the middle of `text` that is not inside markup, unless the markup fills the first half.
+
+    Spaces go with what follows, because a row that ends at a space would forget it.
+    """
     middle = len(text) // 2
     cut = text.rfind(" ", 0, middle) + 1 or middle
     for found in _MARKUP.finditer(text):
         if found.end() > cut:
-            return min(cut, found.start()) or found.end()
-    return cut
+            cut = min(cut, found.start()) or found.end()
+            break
+    return len(text[:cut].rstrip()) or cut

@@ -16,7 +16,7 @@ _LONGEST_PIECE = 500  # a longer line is drawn in pieces
 _LONGEST_TABLE_ROW = 1_500
 _TABLE_SAMPLE = 2_000  # characters from which a table's columns are measured
 
-_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}) *(\S*)")
+_FENCE = re.compile(r"( *(?:[-*+] +|\d{1,9}[.)] +)?)(`{3,}(?=[^`]*$)|~{3,}) *(\S*)")
 _HEADING = re.compile(r" {0,3}#{1,6} +")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
 _MARGIN = re.compile(r"(?P<quotes>(?: {0,3}> ?)*)(?P<indent> *)(?:(?:(?P<bullet>[-*+])|(?P<number>\d{1,9}[.)])) +)?")
@@ -70,7 +70,8 @@ class Markdown:
         if self._row:
             yield from self._text(line)
         elif self._fence:
-            if line.strip().startswith(self._fence) and not line.strip(self._fence[0] + " "):
+            bare = _dedent(line, self._fence_indent + 3).rstrip()
+            if bare.startswith(self._fence) and not bare.strip(self._fence[0]):
                 self._fence = ""
                 yield self._page.line(("```", DIM))
             else:
@@ -87,7 +88,7 @@ class Markdown:
         elif fence := _FENCE.match(line):
             self._fence_indent, self._fence = len(fence[1]), fence[2]
             self._language, self._opener = fence[3].lower(), ""
-            yield self._page.line(("```" + fence[3], DIM))
+            yield self._page.line((fence[1].lstrip() + "```" + fence[3], DIM))
         elif _RULE.fullmatch(line):
             yield self._page.line(("─" * min(self._page.width, 40), DIM))
         else:
@@ -100,11 +101,11 @@ class Markdown:
             spans, self._hanging = [*spans, *self._code(text, whole)], ()
         else:
             if not self._row:
-                heading = _HEADING.match(text)
-                self._line_style = mix(self._style, BOLD if heading else PLAIN)
-                margin, self._hanging, text = _margins(text[heading.end() :] if heading else text, bool(heading))
-                if heading:
+                if heading := _HEADING.match(text):
+                    self._line_style, self._hanging, text = mix(self._style, BOLD), (), text[heading.end() :]
                     yield GAP
+                else:
+                    self._line_style, (margin, self._hanging, text) = self._style, _margins(text)
             spans = [*spans, *inline(text, self._line_style, self._page.colour)]
         margin, spans = yield from self._page.fill(spans, margin, self._hanging, words=not self._fence)
         self._row = None if whole else (margin, spans)
@@ -113,7 +114,7 @@ class Markdown:
 
     def _code(self, text: str, whole: bool) -> Spans:
         if not self._row:
-            text = text[: self._fence_indent].lstrip() + text[self._fence_indent :]
+            text = _dedent(text, self._fence_indent)
         if self._row or self._style or not whole or not self._page.colour:
             return [(text, self._style)]
         spans, self._opener = highlight(text, self._language, self._opener)
@@ -144,10 +145,14 @@ class Markdown:
         self._table = None
 
 
-def _margins(line: str, heading: bool) -> tuple[Spans, Spans, str]:
+def _dedent(line: str, most: int) -> str:
+    return line[:most].lstrip() + line[most:]
+
+
+def _margins(line: str) -> tuple[Spans, Spans, str]:
     """The margin of a line's first row, that of its other rows, and its text."""
-    if heading or not (found := _MARGIN.match(line)):
-        return (), (), line
+    found = _MARGIN.match(line)
+    assert found, "every part of a margin is optional"
     outer = [("│ " * found["quotes"].count(">"), DIM), (found["indent"], PLAIN)]
     marker = "• " if found["bullet"] else f"{found['number']} " if found["number"] else ""
     return [*outer, (marker, DIM)], [*outer, (" " * len(marker), PLAIN)], line[found.end() :]

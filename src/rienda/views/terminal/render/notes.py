@@ -24,8 +24,11 @@ from rienda.views.terminal.render.page import (
 )
 from rienda.views.terminal.render.status import round_tokens
 
-_ATTACHMENT = re.compile(r'\n*^<file path="([^\n]*?)"[^\n]*>\n(.*?)^</file>$', re.MULTILINE | re.DOTALL)
-_MESSAGE_LINES, _MESSAGE_ROWS, _FAILURE_LINES, _MOST_FILES = 10, 12, 6, 8
+_ATTACHMENT = re.compile(r'<(file|folder|image) path="([^"\n]*)"(?:/>|>\n)')
+_MESSAGE_LINES = 10
+_MESSAGE_ROWS = 12  # for each line
+_FAILURE_LINES = 6
+_MOST_FILES = 8
 _VERDICTS = {
     "verified": ("✓ ", "Verified", GREEN),
     "unverified": ("• ", "Unverified", PLAIN),
@@ -43,17 +46,31 @@ def note(page: Page, sign: str, text: str, style: str) -> Rows:
 
 
 def persons_message(message: UserMessage, out: Excerpts) -> Rows:
-    lines = _ATTACHMENT.sub("", message.text).strip().split("\n")
+    words, attached = _without_attachments(message.text)
+    lines = words.strip().split("\n")
     shown = out.keep(len(lines), _MESSAGE_LINES)
     for at, line in enumerate(lines[:shown]):
         margin = INDENT if at else [("> ", mix(BOLD, CYAN))]
         yield from out.rows([(clean(line), mix(BOLD, CYAN))], margin, _MESSAGE_ROWS, words=True)
     yield from out.left_out(len(lines) - shown, "more")
-    for path, content in _ATTACHMENT.findall(message.text):
-        size = plural(content.count("\n"), "line")
-        yield out.page.line(*INDENT, (f"+ {clean(path)}  {size}", DIM))
-    if message.images:
-        yield out.page.line(*INDENT, (f"+ {plural(len(message.images), 'image')}", DIM))
+    pasted = len(message.images) - sum(size == "image" for _, size in attached)
+    for name, size in attached + [(plural(pasted, "image"), "")] * (pasted > 0):
+        yield out.page.line(*INDENT, (f"+ {clean(name)}  {size}".rstrip(), DIM))
+
+
+def _without_attachments(text: str) -> tuple[str, list[tuple[str, str]]]:
+    """The words, and the name and size of each element that `views.attachments` wrote among them."""
+    words, attached, at = [], [], 0
+    while found := _ATTACHMENT.search(text, at):
+        kind, name = found.groups()
+        closing = "" if kind == "image" else f"\n</{kind}>"
+        if (end := text.find(closing, found.end())) < 0:
+            break
+        size = plural(text.count("\n", found.end(), end) + 1, "line" if kind == "file" else "name")
+        attached.append((name, size if closing else "image"))
+        words.append(text[at : found.start()].strip("\n"))
+        at = end + len(closing)
+    return "\n".join(filter(None, [*words, text[at:].strip("\n")])), attached
 
 
 def approval(page: Page, answer: ApprovalAnswer, asked: str) -> Rows:

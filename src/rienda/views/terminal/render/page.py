@@ -20,12 +20,19 @@ GAP = None  # a blank line, but only between two others, and never twice
 INDENT: Spans = (("  ", PLAIN),)
 
 _DISORDERING = re.compile("[\x85\u2028-\u202e\u2066-\u2069]")  # these break a line, or reverse it
+_PICTURES = {code: 0x2400 + code for code in range(32) if code != 9} | dict.fromkeys(range(0x7F, 0xA0), 0x2421)
+_RAGGED = 12  # characters that a row may always give up to keep a word whole
 
 
 def clean(text: str) -> str:
     """`text` as part of one line, with nothing in it that a terminal would obey."""
     text = inert(text).replace("\n", " ").expandtabs(4)
     return text if text.isascii() else _DISORDERING.sub("\ufffd", scrub(text))
+
+
+def reveal(text: str) -> str:
+    """Like `clean`, for what a person must judge: a control character is shown as its picture, and hides nothing."""
+    return clean(text if text.isprintable() else text.translate(_PICTURES))
 
 
 def mix(*styles: str) -> str:
@@ -66,17 +73,16 @@ def _slice(spans: Spans, start: int, end: int) -> list[Span]:
 
 
 def split(spans: Spans, room: int, *, words: bool = True) -> tuple[Spans, Spans]:
-    """The first row, and the rest. A word that is longer than a row is broken where it stands."""
+    """The first row, and the rest. A word longer than a row, or a script without spaces, breaks at the edge."""
     text = "".join(text for text, _ in spans)
     if (end := _fitting(text, room)) == len(text):
         return spans, ()
     if not end:
         return [("…", DIM)], _slice(spans, 1, len(text))
-    space = text.rfind(" ", 0, end + 1) if words else -1
-    if space > 0 and len(text[space + 1 : space + room + 2].partition(" ")[0]) <= room and text[space:end].isascii():
-        return _slice(spans, 0, space), _slice(spans, space + 1, len(text))
-    if space > max(end - 12, 0):  # scripts without spaces break anywhere, so a far one is not worth a short row
-        return _slice(spans, 0, space), _slice(spans, space + 1, len(text))
+    if words and (space := text.rfind(" ", 0, end + 1)) > 0:
+        word = text[space + 1 : space + room + 2].partition(" ")[0]
+        if end - space < _RAGGED or (word.isascii() and len(word) <= room):
+            return _slice(spans, 0, space), _slice(spans, space + 1, len(text))
     return _slice(spans, 0, end), _slice(spans, end, len(text))
 
 

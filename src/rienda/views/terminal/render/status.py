@@ -20,7 +20,7 @@ def footer(state: State, *, width: int, colour: bool, branch: str | None, name: 
     folder, model = _from_home(state.cwd), state.model
     if len(folder) > width // 2:
         folder = os.path.basename(folder)
-    if len(model) > width // 2:
+    if len(model) > width // 3:
         model = model.rpartition("/")[2]
     place = [(3, folder, DIM), (2, branch or "", DIM), (1, name, DIM)]
     rules = [

@@ -1,6 +1,7 @@
 """A session as lines: those that are final, for the scrollback, and those that still change, for below it."""
 
 import copy
+import re
 import time
 from collections import Counter, deque
 from collections.abc import Callable
@@ -22,6 +23,8 @@ _Draw = Callable[[Excerpts], Rows]
 _THOUGHT = mix(DIM, ITALIC)
 _SLICE = 500  # characters of a reply between two looks at the clock
 _LIVE_LINES = 5
+_CHECKING = "Checking: "
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
 _CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
 
 
@@ -87,6 +90,8 @@ class Transcript:
                 self._asked[event.id] = f"{event.tool} {event.subject}"
             case ApprovalAnswer():
                 self._block(notes.approval(page, event, self._asked.pop(event.request, "")))
+            case Notice(text=text) if text.startswith(_CHECKING):  # its result takes the place of this
+                self._running["check"] = _Running("check", text.removeprefix(_CHECKING))
             case Notice():
                 self._block(notes.note(page, "•", event.text, DIM))
             case Compaction() | Reset():
@@ -138,7 +143,7 @@ class Transcript:
         page.width = width
         drawn = [] if self._midway else list(self._markdown.preview())
         if self._thought is not None:
-            latest = self._thought.strip().rpartition("\n")[2].strip("*# ")
+            latest = _SENTENCE_END.split(self._thought.strip())[-1].strip("*# ")
             drawn += [GAP, page.line(("Thinking… ", _THOUGHT), (clean(latest), _THOUGHT))]
         if self._running:
             each = min(max((rows - 1) // len(self._running) - 1, 0), _LIVE_LINES)
@@ -152,7 +157,7 @@ class Transcript:
         """In full, what the latest run showed in part. Each result is given once."""
         shortened, self._shortened = self._shortened, []
         out = Excerpts(Page(width, self._page.colour), full=True)
-        return list(self._spacing.lines(row for draw in shortened for row in chain([GAP], draw(out), [GAP])))
+        return list(Spacing().lines(row for draw in shortened for row in chain([GAP], draw(out))))
 
     def _say(self, text: str, style: str) -> None:
         if not text:
