@@ -4,7 +4,7 @@ from models.wires import WIRES
 
 @pytest.fixture(autouse=True)
 def brisk_retries(monkeypatch):
-    monkeypatch.setattr("rienda.engine.replies._FIRST_DELAY", 0.01)
+    monkeypatch.setattr("rienda.engine.requests._FIRST_DELAY", 0.01)
 
 
 @pytest.fixture(params=WIRES, ids=lambda wire: wire.name)

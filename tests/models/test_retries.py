@@ -116,17 +116,10 @@ OVERFLOWS = [
 
 
 @pytest.mark.parametrize("overflow", OVERFLOWS)
-async def test_an_overflow_prunes_the_older_heavy_results(provider, wire, overflow):
-    provider.play(Call("note", {"text": "a" * 900}), Call("note", {"text": "b" * 900}), overflow, "Done.")
+async def test_an_overflow_is_recognised_and_makes_room(provider, wire, overflow):
+    provider.play(Call("note", {"text": "old " * 900}), overflow, "A summary.", "Done.")
     assert (await ask(wire.model)).result.text == "Done."
-    old, new = provider.requests[-1].results.values()
-    assert ("removed" in old, new) == (True, "noted " + "b" * 900)
-
-
-@pytest.mark.parametrize("before", [[], [Call("note", {"text": "a" * 900}), OVERFLOWS[0]]], ids=["nothing", "once"])
-async def test_an_overflow_that_pruning_cannot_cure_is_a_limit(provider, wire, before):
-    provider.play(*before, OVERFLOWS[0], "Never sent.")
-    assert ((await ask(wire.model)).result.status, provider.steps) == ("limit", ["Never sent."])
+    assert len(provider.requests[3].raw) < len(provider.requests[1].raw) / 2
 
 
 @pytest.mark.parametrize(

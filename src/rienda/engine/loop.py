@@ -75,7 +75,14 @@ class Loop:
         while inbox.steering:
             record(inbox.steering.popleft())
             self._repetition.reset()
+        self._repeat_answer_instruction()
         return waiting
+
+    def _repeat_answer_instruction(self) -> None:
+        """A summary cannot stand in for a schema."""
+        answer, context = self._answer, self._setup.session.context
+        if answer and context.summary and not any(message.text == answer.instruction for message in context.messages):
+            self.tell(answer.instruction)
 
     async def _act(self, reply: AssistantMessage) -> None:
         _require_not_refused(reply)

@@ -98,11 +98,11 @@ class Bounds:
 
     def _save(self, data: bytes) -> str:
         if self._artifacts is None:
-            return "The output was not saved: there is no workspace to read it from."
+            return "The lines were not saved: there is no workspace to read them from."
         try:
             write_private(path := os.path.join(self._artifacts, f"{new_id()}.txt"), data)
         except OSError as error:
-            return f"The output could not be saved: {error.strerror}."
+            return f"The lines could not be saved: {error.strerror}."
         lost = b"bytes were not kept: the output passed" in data
         return f"{'Its start and end, all that was kept, are' if lost else 'The whole output is'} in {path}"
 

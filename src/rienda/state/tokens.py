@@ -6,7 +6,7 @@ from rienda.core.messages import AssistantMessage, Call, Message, Prefix, ToolSp
 from rienda.core.text import to_json
 
 # Roughly where tokenizers cut. Going by length alone would miss hashes, numbers and CJK text by a factor of three.
-_TOKEN = rb"(?s) ?[A-Z]?[a-z]{1,7}| ?[A-Z]{1,2}|\d{1,2}|\s{1,8}| ?[^\w\s]{1,2}|."
+_TOKEN = rb"(?s) ?[A-Z]?[a-z]{1,7}| ?[A-Z]{1,2}|\s{1,8}| ?[^\w\s]{1,2}|."
 _FRAMING_TOKENS, _IMAGE_TOKENS = 8, 1_500
 
 

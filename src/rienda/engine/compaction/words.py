@@ -10,7 +10,7 @@ from itertools import groupby
 from rienda.core.events import Value
 from rienda.state.tokens import estimate
 
-_ATTACHED = re.compile(r'<file path="[^\n]*">\n.*?\n</file>', re.DOTALL)
+_ATTACHMENT = re.compile(r'(?=<file path="[^\n]*">\n)')
 _SENTENCE = re.compile(r".{1,300}?(?:[.!?]+\s+|[\u3002\uff01\n]+|\Z)|.{1,300}\s|.{1,300}", re.DOTALL)
 # Wording that sets a rule, or lifts one. The first kind usually outlasts the task that it came with.
 _RULES = (
@@ -35,7 +35,7 @@ class _Sentence(Value, order=True):
 
 def quote(messages: Sequence[str], answered: int, tokens: int) -> tuple[str, str]:
     """Quotations of the first `answered` messages and of the rest, which together take at most `tokens`."""
-    split = [_sentences(at, _ATTACHED.sub("", text).strip()) for at, text in enumerate(messages)]
+    split = [_sentences(at, _typed(text)) for at, text in enumerate(messages)]
     current = [sentence for message in reversed(split[min(answered, len(split) - 1) :]) for sentence in _ends(message)]
     choice = _Choice()
     choice.take(([sentence] for sentence in current), tokens // 3)
@@ -65,6 +65,12 @@ class _Choice:
             if new and self._tokens + cost <= up_to:
                 self.sentences.update(new)
                 self._tokens += cost
+
+
+def _typed(message: str) -> str:
+    """Without its attachments. Each ends at its last closing tag, since a file may hold one of its own."""
+    before, *attachments = _ATTACHMENT.split(message)
+    return (before + "".join(text.rpartition("\n</file>")[2] for text in attachments)).strip()
 
 
 def _sentences(message: int, text: str) -> list[_Sentence]:
