@@ -10,7 +10,7 @@ from itertools import groupby
 from rienda.core.events import Value
 from rienda.state.tokens import estimate
 
-_ATTACHMENT = re.compile(r'(?=<file path="[^\n]*">\n)')
+_OPENING, _CLOSING = re.compile(r'(?=<(?:file|folder) path="[^\n]*">\n)'), re.compile(r"\n</(?:file|folder)>")
 _SENTENCE = re.compile(r".{1,300}?(?:[.!?]+\s+|[\u3002\uff01\n]+|\Z)|.{1,300}\s|.{1,300}", re.DOTALL)
 # Wording that sets a rule, or lifts one. The first kind usually outlasts the task that it came with.
 _RULES = (
@@ -69,8 +69,8 @@ class _Choice:
 
 def _typed(message: str) -> str:
     """Without its attachments. Each ends at its last closing tag, since a file may hold one of its own."""
-    before, *attachments = _ATTACHMENT.split(message)
-    return (before + "".join(text.rpartition("\n</file>")[2] for text in attachments)).strip()
+    before, *attachments = _OPENING.split(message)
+    return (before + "".join(_CLOSING.split(text)[-1] for text in attachments)).strip()
 
 
 def _sentences(message: int, text: str) -> list[_Sentence]:
