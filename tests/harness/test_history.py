@@ -146,6 +146,15 @@ async def test_what_the_person_edits_between_two_commands_is_theirs(workspace):
         assert [(file.path, file.by) for file in plan.files] == [("a", "touch a"), ("b", "touch b")]
 
 
+@both_ways
+async def test_a_file_that_a_command_put_back_is_not_replayed(workspace, attended):
+    put(workspace, {"a": "a\n"})
+    before = tree(workspace)
+    async with Sitting(workspace, attended) as sitting:
+        await sitting.say("work", write("a", "b\n"), write("new", "n\n"), bash("echo a > a; rm new"))
+        assert (await sitting.undo(), await sitting.go_to("Did work"), tree(workspace)) == ([], [], before)
+
+
 async def test_staged_work_newer_commits_and_nested_repositories_are_untouched(workspace):
     (inner := workspace / "vendor").mkdir()
     git(inner, "init", "--quiet")

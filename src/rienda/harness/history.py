@@ -113,6 +113,8 @@ class History:
 
     async def diff(self) -> str:
         """What the last run that changed anything has changed so far, as a unified diff."""
+        if self._setup.boundary and self._setup.boundary.elsewhere:
+            raise UsageError("there is no diff, because the files are on another machine")
         run: list[Entry] = []
         newest_first = reversed(self._journal.lineage(self._journal.head))
         for entry in self._journal.read(newest_first, RunStart, ToolResult, Changed):

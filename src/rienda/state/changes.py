@@ -32,6 +32,7 @@ class Changes:
 
     It also keeps the ledger from which a run is undone. Where a person is `attended` to, and may be editing too, each
     command is set between two snapshots. Otherwise that cost is saved, and the account is settled once, at the end.
+    So is the time between commands, if a job was left `in_background`.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Changes:
         record: Callable[[Entry], object],
         before: Standing,
         attended: bool,
+        in_background: Callable[[], bool] = lambda: False,
     ) -> None:
         self._boundary, self._repository, self._store, self._record = boundary, repository, store, record
         self._baseline = before.baseline
@@ -53,8 +55,10 @@ class Changes:
         self._latest: Checkpoint | None = None
         self._listed: list[FileChange] = []  # how that differs from the baseline
         self._attended = attended
-        self._opening: Checkpoint | None = None  # of this run; the baseline may be an earlier run's
-        self._written: list[Written] = []  # in this run
+        self._in_background = in_background
+        self._settled: Checkpoint | None = None  # the ledger holds all that the agent did up to here
+        self._written: list[Written] = []  # since then
+        self._unwatched = not attended or in_background()  # since then, the agent may have changed files unseen
         self._may_have_written = self._ran_commands = False
         self.blind: str | None = None
         self.note(before.written)
@@ -70,8 +74,8 @@ class Changes:
             if (git := find_program("git", self._boundary)) is None:
                 raise RiendaError("git is not installed")
             self._checkpoints = Checkpoints(git, self._store.checkpoints, self._boundary, self._repository)
-            self._opening = await self._checkpoints.take()
-            self._baseline = self._baseline or self._opening
+            self._settled = await self._checkpoints.take()
+            self._baseline = self._baseline or self._settled
         except RiendaError as error:
             self.blind = str(error)
 
@@ -91,8 +95,9 @@ class Changes:
     @contextlib.asynccontextmanager
     async def around_command(self, command: str) -> AsyncIterator[None]:
         """Surrounds each command or check that may write. What it changed is recorded even if the run is aborted."""
-        self._ran_commands = True
-        before = await self._take() if self._attended else None
+        if before := await self._take() if self._attended else None:
+            await self._settle(before)
+        self._ran_commands = not before
         try:
             yield
         finally:
@@ -113,9 +118,21 @@ class Changes:
     async def _record_command(self, command: str, before: Checkpoint) -> None:
         from rienda.state.ledger import new_edit
 
-        found, by = await self._differences(before, await self._take()), one_line(command, 60)
+        self._unwatched, after = self._in_background(), await self._take()
+        found, by = await self._differences(before, after), one_line(command, 60)
         edits = tuple(new_edit(path, old, new, "command", by) for path, (old, new) in found.items())
         self._record(Changed(edits=edits, commands=True))
+        self._settled = after
+
+    async def _settle(self, now: Checkpoint | None) -> None:
+        """Enters, as unclear, whatever has changed unwatched and is not explained by the file tools."""
+        if self._unwatched and self._settled:
+            from rienda.state.ledger import unexplained
+
+            edits = unexplained(await self._differences(self._settled, now), self._written, self._store)
+            if edits or self._ran_commands:
+                self._record(Changed(edits=tuple(edits), commands=self._ran_commands))
+        self._settled, self._written = now, []
 
     async def _differences(self, before: Checkpoint, after: Checkpoint | None) -> dict[str, Difference]:
         try:
@@ -215,12 +232,8 @@ class Changes:
         if self._taking:
             self._taking.cancel()
             await asyncio.gather(self._taking, return_exceptions=True)
-        if self._may_have_written and self._opening and not self._attended:
-            from rienda.state.ledger import unexplained
-
-            edits = unexplained(await self._differences(self._opening, self._latest), self._written, self._store)
-            if edits or self._ran_commands:
-                self._record(Changed(edits=tuple(edits), commands=self._ran_commands))
+        if self._may_have_written:
+            await self._settle(self._latest)
 
 
 def _is_executable(path: str) -> bool:

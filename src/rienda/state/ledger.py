@@ -11,8 +11,9 @@ from rienda.core.events import Entry, Value
 from rienda.core.history import Changed, Edit, Kind, Moved, Source, Version, Written
 from rienda.core.messages import ToolResult
 from rienda.core.text import scrub
+from rienda.state import disk
 from rienda.state.journal import Journal
-from rienda.state.store import Store
+from rienda.state.store import Store, digest
 
 LEDGER = (ToolResult, Changed, Moved)
 
@@ -61,7 +62,7 @@ def by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
 def unexplained(
     seen: Mapping[str, tuple[Version | None, Version | None]], written: Iterable[Written], store: Store
 ) -> list[Edit]:
-    """The edits to enter after a run's `written` files, so that its ledger adds up to what snapshots have `seen`."""
+    """The edits to enter after the tools' `written` files, so that the ledger adds up to what snapshots have `seen`."""
 
     def as_in_git(version: Version | None) -> Version | None:
         if version is None or (data := store.blob(version.content)) is None:
@@ -79,7 +80,18 @@ def unexplained(
                 edits.append(new_edit(path, own[-1].after, last, "unclear", by))
         else:  # something came before a tool's write, where nothing can be entered now: one edit replaces them all
             edits += [*backwards(own), new_edit(path, first, last, "unclear", by)]
+    for path, own in by_tools.items():
+        if path not in seen and own[0].before != own[-1].after and _is_now(path, own[0].before):
+            edits += (replace(edit, source="unclear") for edit in backwards(own))  # something has put it back
     return edits
+
+
+def _is_now(path: str, blob: Version | None) -> bool:
+    try:
+        file = disk.read(path)
+    except OSError:
+        return False
+    return blob == (Version(digest(file.data), file.kind) if file else None)
 
 
 def route_to(journal: Journal, target: str | None) -> Route:

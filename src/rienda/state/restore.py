@@ -110,6 +110,8 @@ def _outcome(path: str, edits: Sequence[Edit], steps: Sequence[Step], boundary: 
 
 
 def _forbidden(path: str, edits: Sequence[Edit], boundary: Boundary) -> str | None:
+    if boundary.elsewhere:
+        return "the files are on another machine"
     if ".git" in path.lower().split("/"):
         return "git's own files are never touched"
     if boundary.access(path) != "write":
