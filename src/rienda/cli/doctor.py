@@ -16,9 +16,11 @@ from rienda.environment.host import find_program
 from rienda.environment.sandbox import Sandbox
 from rienda.environment.tiers import guarantees
 from rienda.harness.inspection import inspect_project
-from rienda.harness.project import Project, existing_folder
+from rienda.harness.project import Project
+from rienda.harness.roles import default_model
+from rienda.harness.workspaces import existing_folder
 from rienda.instructions.context_files import ContextFiles
-from rienda.models.select import discover
+from rienda.policy.endpoints import spelled
 
 Report = dict[str, Any]
 
@@ -40,12 +42,17 @@ async def _examine(project: Project) -> Report:
     report["untrusted"] = [] if project.trusted else list(project.loosening)
     report["checks"] = [check.name or check.run for check in project.settings.checks]
     try:
-        report["model"] = project.settings.roles.get("default") or await discover()
+        report["model"] = await default_model(project.settings)
     except RiendaError as error:
         report["model"], report["model_problem"] = None, str(error)
     with tempfile.TemporaryDirectory() as empty:
         tried = project if project.workspace else replace(project, workspace=existing_folder(empty))
-        async with inspect_project(tried) as (_, place):
+        async with inspect_project(tried) as (policy, place):
+            report["network"] = {
+                "granted": [rule.text for rule in policy.allow if rule.endpoints],
+                "registries": [spelled(registry) for registry in await place.sandbox.registries()],
+                "secrets": {name: list(hosts) for name, hosts in project.settings.sandbox.secrets.items()},
+            }
             report["sandbox"] = _describe(place.sandbox)
             report["git"] = find_program("git", place.sandbox.boundary)
             report["not_loaded"] = []
@@ -72,7 +79,7 @@ def _lines(report: Report) -> Iterator[str]:
     def row(label: str, text: object) -> str:
         return f"{label:<14}" + str(text).replace("\n", "\n" + " " * 14)
 
-    sandbox = report["sandbox"]
+    sandbox, network = report["sandbox"], report["network"]
     yield row("rienda", report["version"])
     yield row("sandbox", sandbox["tier"])
     yield from (row("", f"{'yes' if holds else 'NO ':<4}{claim}") for claim, holds in sandbox["guarantees"].items())
@@ -87,6 +94,9 @@ def _lines(report: Report) -> Iterator[str]:
     for label, items in (
         ("hidden", sandbox["hidden"]),
         ("protected", sandbox["protected"]),
+        ("network", network["granted"]),
+        ("registries", network["registries"]),
+        ("secrets", [f"{name} for {' and '.join(hosts)}" for name, hosts in network["secrets"].items()]),
         ("checks", report["checks"]),
     ):
         yield row(label, ", ".join(items) or "none")

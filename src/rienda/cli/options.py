@@ -27,6 +27,7 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
 def add_project_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("boundary and settings").add_argument
     add("--approval", choices=get_args(Mode), help="what runs without asking (default: auto, all inside the boundary)")
+    add("--allow-host", action="append", metavar="HOST[:PORT]", help="a host or local port that commands may reach")
     add("--no-sandbox", action="store_true", help="run commands unconfined, if you supply a boundary yourself")
     add("--workspace", metavar="FOLDER", help="what may be written (default: the git root, else this folder)")
     add("--config", metavar="FILE", help="one more layer of settings")
@@ -35,7 +36,8 @@ def add_project_flags(parser: argparse.ArgumentParser) -> None:
 
 def project_arguments(args: argparse.Namespace, **tables: dict[str, Any]) -> dict[str, Any]:
     """The keywords of `Agent.from_project` for the project flags, with more `tables` of settings."""
-    tables |= {"policy": {"mode": args.approval}, "sandbox": {"tier": "off" if args.no_sandbox else None}}
+    sandbox = {"tier": "off" if args.no_sandbox else None, "network": args.allow_host}
+    tables |= {"policy": {"mode": args.approval}, "sandbox": sandbox}
     settings = {
         name: {key: value for key, value in table.items() if value is not None} for name, table in tables.items()
     }

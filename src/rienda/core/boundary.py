@@ -61,9 +61,10 @@ class Boundary(Value):
     shields: tuple[Shield, ...] = ()
     grants: tuple[Grant, ...] = ()
     env: tuple[str, ...] = ()  # variables to pass besides the standard ones, by name or as NAME=value
-    network: tuple[str, ...] = ()  # hosts and ports that commands may reach
+    local_ports: tuple[int, ...] = ()  # those of the host that the settings grant
     own_files: tuple[str, ...] = ()  # rienda's, such as a journal, which lie where the sandbox can write
     enforced: bool = True  # false if the person supplies the boundary themselves, and only the gate reads this one
+    elsewhere: str = ""  # the command that reaches the machine whose paths these are, if it is not this one
 
     def root(self, path: str) -> Root:
         """The deepest root over `path`. Of two with one path, the later wins."""

@@ -4,19 +4,15 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 
-from msgspec.structs import replace
-
-from rienda.core.effects import Connect, Effect
 from rienda.core.entries import ApprovalAnswer, ApprovalRequest, Denial
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.engine.clocks import Clocks
+from rienda.engine.midway import Midway
 from rienda.engine.permissions import Permissions
 from rienda.engine.session import Session
 from rienda.environment.sandbox import Sandbox
-from rienda.environment.services import ANYWHERE
-from rienda.policy.endpoints import rule_for_connection, spelled
-from rienda.policy.gate import Decision, decide
+from rienda.policy.gate import Decision
 
 
 class Answer(Value):
@@ -36,75 +32,16 @@ class Approvals:
     def __init__(
         self, session: Session, approver: Approver | None, permissions: Permissions, sandbox: Sandbox | None
     ) -> None:
-        self._session, self._approver, self._permissions, self._sandbox = session, approver, permissions, sandbox
+        self._session, self._approver, self._permissions = session, approver, permissions
         self._asking = asyncio.Lock()
         self.clocks = Clocks()
         self.denied: list[Denial] = []
-        self._connections: dict[str, asyncio.Task[str | None]] = {}  # this command's questions, by their reason
-        self._open: set[asyncio.Task[str | None]] = set()
-        self._closed = False
-        if sandbox:
-            sandbox.gate, sandbox.on_command = self._gate, self._next_command
+        self._midway = Midway(sandbox, permissions, self.settle, approver is not None) if sandbox else None
 
     async def close(self) -> None:
-        """Withdraws the open questions. From now on a job that outlives the run gets only what the rules allow."""
-        self._closed = True
-        for question in self._open:
-            question.cancel()
-        await asyncio.gather(*self._open, return_exceptions=True)
-
-    def _next_command(self) -> None:
-        """An answer lasts for one command, and a question for as long as anything runs that could use the answer."""
-        self._connections = {reason: task for reason, task in self._connections.items() if not task.done()}
-        if self._sandbox and not self._sandbox.busy:
-            for question in self._open:
-                question.cancel()
-
-    async def _gate(self, effect: Effect) -> str | None:
-        """Settles what a command asks for while it runs."""
-        assert self._sandbox
-        decision = decide(self._permissions.policy, self._sandbox.boundary, "sandbox", [effect], None)
-        if isinstance(effect, Connect):
-            decision = await self._broadened(effect, decision)
-        if decision.verdict == "allow":
-            return None
-        if self._closed:
-            return f"Denied: {decision.reason}, and no run is under way."
-        if (question := self._connections.get(decision.reason)) is None:
-            tool = "network" if isinstance(effect, Connect) else "git"
-            subject = (
-                "any host or port"
-                if effect == ANYWHERE
-                else spelled(effect)
-                if isinstance(effect, Connect)
-                else decision.reason
-            )
-            question = asyncio.create_task(self.settle(decision, tool, subject, getattr(effect, "preview", "")))
-            self._open.add(question)
-            question.add_done_callback(self._open.discard)
-            if isinstance(effect, Connect):
-                self._connections[decision.reason] = question
-        await asyncio.wait([question])
-        return (
-            f"Denied: {decision.reason}, and the question got no answer." if question.cancelled() else question.result()
-        )
-
-    async def _broadened(self, connection: Connect, decision: Decision) -> Decision:
-        """Two questions are about more than one place, and must say so: Landlock's, and that of the registries."""
-        assert self._sandbox
-        policy = self._permissions.policy
-        if connection == ANYWHERE:
-            reason = "a command needs sockets, and under Landlock that opens every host and local port to it"
-            if rule := next((rule for rule in (*policy.deny, *policy.ask) if rule.endpoints), None):
-                return Decision("deny", "network", f"{reason}, against the rule {rule.text}", self._sandbox.upgrade)
-            return _offering(decision, reason, f"network({ANYWHERE.host}:*)")
-        if decision.rule == "network" and decision.verdict == "ask" and self._approver and not self._closed:
-            registries = await self._sandbox.registries()
-            if connection in registries:
-                hosts = ", ".join(dict.fromkeys(rule_for_connection(one)[len("network(") : -1] for one in registries))
-                reason = f"connecting to your package registries ({hosts}) leaves the sandbox"
-                return _offering(decision, reason, f"network({hosts})")
-        return decision
+        """Nobody is asked anything after this."""
+        if self._midway:
+            await self._midway.close()
 
     async def settle(self, decision: Decision, tool: str, subject: str, preview: str = "") -> str | None:
         """None if the call may run, and otherwise what the model is told."""
@@ -132,6 +69,9 @@ class Approvals:
             with self.clocks.paused():
                 given = approver(question)
                 given = await given if inspect.isawaitable(given) else given
+        except asyncio.CancelledError:
+            self._session.record(ApprovalAnswer(request=question.id, allowed=False, note="The question was withdrawn."))
+            raise
         except Exception as error:
             self._session.notify(f"The approver failed, which counts as no: {error!r}")
             given = False
@@ -144,10 +84,6 @@ class Approvals:
         except RiendaError as error:
             self._session.notify(f"The rule holds for this session only: {error}")
         return answer
-
-
-def _offering(decision: Decision, reason: str, rule: str) -> Decision:
-    return replace(decision, reason=reason, remedy=f'add "{rule}" to policy.allow', suggestion=rule)
 
 
 def _question(decision: Decision, tool: str, subject: str, preview: str) -> ApprovalRequest:

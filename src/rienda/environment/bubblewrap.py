@@ -21,12 +21,20 @@ def private_roots(temporary: str) -> list[Root]:
     return [Root("/tmp", "write", temporary), Root("/var/tmp", "write", temporary)]
 
 
-def arguments(boundary: Boundary, hits: Sequence[Hit], links: Mapping[str, str], placeholders: str) -> list[str]:
-    """`placeholders` is a folder for the files that stand in for hidden ones."""
+def arguments(
+    boundary: Boundary, hits: Sequence[Hit], links: Mapping[str, str], placeholders: str, overlays: Sequence[str]
+) -> list[str]:
+    """`placeholders` is a folder for the files that stand in for hidden ones.
+
+    `overlays` are read-only folders that commands may add to all the same, in memory.
+    """
     mounts = _mounts(boundary, hits, placeholders)
+    readable = (path for path in overlays if mounts.get(path) == ("--ro-bind-try", path))
+    mounts |= {path: ("--overlay-src", path, "--tmp-overlay") for path in readable}
     if len(mounts) > _MOST_MOUNTS:
         raise RiendaError(f"the rules shield more than {_MOST_MOUNTS:,} separate paths; name their folders instead")
-    mounts |= {link: ("--symlink", target) for link, target in links.items() if not _is_hosts(link, boundary)}
+    free = (link for link in links if not _is_hosts(link, boundary) and not any(is_under(m, link) for m in mounts))
+    mounts |= {link: ("--symlink", links[link]) for link in free}
     _clear_the_way(boundary, list(mounts))
     isolation = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
     isolation += ["--as-pid-1", "--cap-drop", "ALL", "--chdir", "/"]

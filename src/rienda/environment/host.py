@@ -12,12 +12,17 @@ from rienda.core.globs import is_under
 
 def find_program(name: str, boundary: Boundary) -> str | None:
     """The program on PATH, passing over any that the sandbox could have written, such as those of an active venv."""
-    writable = [boundary.workspace, *(r.path for r in boundary.roots if r.access == "write" and not r.source)]
+    writable = writable_folders(boundary)
     for folder in filter(os.path.isabs, os.environ.get("PATH", os.defpath).split(os.pathsep)):
         path = os.path.join(folder, name)
         if os.access(path, os.X_OK) and os.path.isfile(path) and not leads_through(path, writable):
             return path
     return None
+
+
+def writable_folders(boundary: Boundary) -> list[str]:
+    """Those of the host's own that commands can change."""
+    return [boundary.workspace, *(root.path for root in boundary.roots if root.access == "write" and not root.source)]
 
 
 def ancestors(folder: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rienda.core.boundary import Boundary
 from rienda.core.globs import is_under
@@ -15,7 +15,12 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 def rules(boundary: Boundary, hits: Sequence[Hit]) -> list[tuple[str, str]]:
     closed = _closed(boundary, hits)
-    found = [("/proc", "read"), ("/dev/shm", "shared"), *((device, "write") for device in _DEVICES)]
+    found = [
+        ("/proc", "read"),
+        ("/dev/shm", "shared"),
+        (os.path.realpath("/etc/resolv.conf"), "read"),
+        *((device, "write") for device in _DEVICES),
+    ]
     for root in {root.path: root for root in boundary.roots}.values():
         if root.access == "write" or root.path == boundary.workspace:
             found.append((root.path, root.access))
@@ -51,9 +56,9 @@ def _around(path: str, closed: Sequence[str]) -> Iterator[tuple[str, str]]:
                 yield from _around(os.path.join(path, name), inside)
 
 
-def furnish_home(private_home: str, home: str) -> None:
-    """Links the user's toolchains into the home folder that commands get, where they expect to find them."""
-    for name in IN_HOME:
-        if os.path.exists(target := os.path.join(home, name)):
-            os.makedirs(os.path.dirname(link := os.path.join(private_home, name)), exist_ok=True)
-            os.symlink(target, link)
+def furnish_home(private_home: str, home: str, stand_ins: Mapping[str, str]) -> None:
+    """Links the user's toolchains into the home folder that commands get, and `stand_ins` for other paths in `home`."""
+    toolchains = {path: path for name in IN_HOME if os.path.exists(path := os.path.join(home, name))}
+    for path, target in {**stand_ins, **toolchains}.items():
+        os.makedirs(os.path.dirname(link := os.path.join(private_home, os.path.relpath(path, home))), exist_ok=True)
+        os.symlink(target, link)

@@ -1,21 +1,23 @@
 """Everything that a session's workers share, and how one is started on each tier."""
 
+import contextlib
 import os
 import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary, Root
 from rienda.core.globs import display
-from rienda.environment import bubblewrap, landlock
+from rienda.environment import bubblewrap, caches, landlock
 from rienda.environment.gitconfig import GitConfig
-from rienda.environment.host import find_program, parent_folder
+from rienda.environment.host import ancestors, find_program, parent_folder
 from rienda.environment.link import INTERPRETER, Worker, WorkerLost
+from rienda.environment.network.hub import PROXY_PORT, Network
 from rienda.environment.services import Gate, Service
 from rienda.environment.streams import Listeners, Stream
 from rienda.environment.survey import Hit
@@ -28,12 +30,18 @@ class Launcher:
     """Making one blocks: it looks at the machine, and lays out the session's private folders."""
 
     def __init__(
-        self, boundary: Boundary, cache: str | None, withheld: Collection[str], services: Sequence[Service]
+        self,
+        boundary: Boundary,
+        cache: str | None,
+        withheld: Collection[str],
+        services: Sequence[Service],
+        gate: Gate,
+        secrets: Mapping[str, Sequence[str]],
     ) -> None:
         self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="rienda-"))
         self.bubblewrap = find_program("bwrap", boundary)
         self.shell = os.path.realpath(find_program("bash", boundary) or "/bin/bash")
-        self._withheld = withheld
+        self._withheld, self._gate = withheld, gate
         self._temporary, self._home, self._shared = (self._make(name) for name in ("tmp", "home", "shared"))
         self._cache = cache or self._make("cache")
         self._links: dict[str, str] = {}
@@ -42,6 +50,10 @@ class Launcher:
         self._provisions = [
             s.prepare(f"{self._sockets}/{s.name}", self._make(f"shared/{s.name}")) for s in self._services
         ]
+        self._overlays: list[str] = []
+        self._stores: dict[str, str] = {}
+        self._settings: dict[str, str] = {}  # by its path in the home folder, each file that stands in for the user's
+        self.network: Network | None = None
         self.boundary = boundary
         if not boundary.enforced:
             return
@@ -51,20 +63,27 @@ class Launcher:
         system, self._links = readable_roots(boundary, INTERPRETER)
         private = [Root(self.scratch, "none"), Root(self._shared, "read"), Root(self._cache, "write")]
         self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots))
+        self.network = Network(self.boundary, gate, secrets, self.scratch, self._shared)
+        if boundary.home != "/" and boundary.access(boundary.home) == "none":
+            self._overlays, self._stores = caches.stores(boundary.home, self._cache, [root.path for root in system])
+            for name, text in self.network.registries.files.items():
+                if self.boundary.access(path := os.path.join(boundary.home, name)) == "none":
+                    self._settings[path] = self._put(os.path.basename(name), text)
 
     def _make(self, name: str) -> str:
         os.mkdir(path := os.path.join(self.scratch, name), 0o700)
         return path
 
-    def _put(self, name: str, text: str) -> None:
-        with open(os.path.join(self._shared, name), "wb") as file:
+    def _put(self, name: str, text: str) -> str:
+        with open(path := os.path.join(self._shared, name), "wb") as file:
             file.write(os.fsencode(text))
+        return path
 
-    async def serve(self, gate: Gate) -> None:
+    async def serve(self) -> None:
         """Opens the services' sockets."""
 
         async def answer(service: Service, client: Stream) -> None:
-            await service.serve(*client, gate)
+            await service.serve(*client, self._gate)
 
         for service in self._services:
             with parent_folder(path := f"{self._sockets}/{service.name}") as folder:
@@ -80,15 +99,24 @@ class Launcher:
         else:
             private = [Root(path, "write", path) for path in (self._temporary, self._home)]
             if self.boundary.enforced and not os.listdir(self._home):
-                landlock.furnish_home(self._home, self.boundary.home)
+                landlock.furnish_home(self._home, self.boundary.home, self._stores | self._settings)
         return replace(self.boundary, roots=(*private, Root("/proc", "read"), *self.boundary.roots))
 
     async def start(self, tier: Tier, boundary: Boundary, hits: Sequence[Hit]) -> Worker:
+        if tier == "bubblewrap" and self._overlays:
+            with contextlib.suppress(WorkerLost):
+                return await self._start(tier, boundary, hits)
+            self._overlays = []  # they need bubblewrap 0.11, and a kernel and a file system that allow them
+        return await self._start(tier, boundary, hits)
+
+    async def _start(self, tier: Tier, boundary: Boundary, hits: Sequence[Hit]) -> Worker:
         wrapper: list[str] = []
         if tier == "bubblewrap":
             if self.bubblewrap is None:
                 raise WorkerLost("it is not installed")
-            wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, self._links, self._shared)]
+            stand_ins = (self._stores | self._settings).items()
+            links = {path: to for path, to in stand_ins if self._links.keys().isdisjoint(ancestors(path))} | self._links
+            wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, links, self._shared, self._overlays)]
         if boundary.enforced:
             hidden = [display(hit.real, boundary.workspace) for hit in hits if hit.hidden]
             added = [line for provision in self._provisions for line in provision.git_config]
@@ -97,10 +125,22 @@ class Launcher:
         rules = landlock.rules(boundary, hits) if tier == "landlock" else []
         rules.append((self._sockets, "connect"))
         env = command_environment(boundary, self._private_variables(tier, boundary), self._withheld)
-        return await Worker.start(wrapper, tier, rules, env)
+        if self.network:
+            env |= self.network.credentials.variables  # whatever sandbox.env says
+        if self.network is None or tier not in ("bubblewrap", "landlock"):
+            return await Worker.start(wrapper, tier, rules, env)
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        async with contextlib.AsyncExitStack() as unless_started:
+            unless_started.enter_context(ours)
+            with theirs:
+                worker = await Worker.start(wrapper, tier, rules, env, theirs.fileno())
+            unless_started.push_async_callback(worker.close)
+            worker.hatch = await self.network.attach(ours, proxied=tier == "bubblewrap", doorbell=worker.doorbell)
+            unless_started.pop_all()
+        return worker
 
     def _private_variables(self, tier: Tier, boundary: Boundary) -> dict[str, str]:
-        if not boundary.enforced:
+        if self.network is None:
             return {}
         if tier == "bubblewrap":
             folders = {"HOME": boundary.home if boundary.home != "/" else "/tmp", "TMPDIR": "/tmp"}
@@ -110,20 +150,20 @@ class Launcher:
         return {
             **folders,
             **{name: value for provision in self._provisions for name, value in provision.env.items()},
-            "XDG_CACHE_HOME": self._cache,
-            "npm_config_cache": os.path.join(self._cache, "npm"),
-            "UV_LINK_MODE": "copy",  # it would warn that hard links cannot cross mounts
+            **caches.cache_variables(self._cache),
+            **self.network.variables(PROXY_PORT if tier == "bubblewrap" else None),
             "npm_config_update_notifier": "false",
             "GIT_CONFIG_SYSTEM": os.path.join(self._shared, "gitconfig"),
         }
 
     def script_path(self, script: str) -> str:
         """Puts a script where commands can read it and nothing can change it."""
-        self._put(name := f"{os.urandom(6).hex()}.sh", script)
-        return os.path.join(self._shared, name)
+        return self._put(f"{os.urandom(6).hex()}.sh", script)
 
     async def close(self) -> None:
         await self._listeners.close()
+        if self.network:
+            await self.network.close()
         for service in self._services:
             await service.close()
         for folder, children, _ in os.walk(self.scratch):  # tools such as go leave read-only folders

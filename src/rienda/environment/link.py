@@ -18,6 +18,7 @@ import msgspec
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.text import one_line
+from rienda.environment.network.hatch import Hatch
 from rienda.environment.worker import frames, serve
 
 Reply = TypeVar("Reply")
@@ -81,6 +82,7 @@ class _Signalled(Value):
 
 class _Confined(Value):
     abi: int
+    doorbell: bool = False
 
 
 class Worker(asyncio.Protocol):
@@ -95,12 +97,14 @@ class Worker(asyncio.Protocol):
         self._waiting: dict[int, tuple[asyncio.Future[tuple[dict[str, Any], bytes]], Sink | None]] = {}
         self._ended = asyncio.Event()
         self.landlock_abi = 0
+        self.doorbell = False  # whether it reports what commands try to connect to
+        self.hatch: Hatch | None = None
 
     @classmethod
     async def start(
-        cls, wrapper: Sequence[str], tier: str, rules: Sequence[tuple[str, str]], env: dict[str, str]
+        cls, wrapper: Sequence[str], tier: str, rules: Sequence[tuple[str, str]], env: dict[str, str], hatch: int = -1
     ) -> Worker:
-        """Starts a worker through `wrapper`, and returns once it has confined itself."""
+        """Starts a worker through `wrapper`, and returns once it has confined itself. It inherits `hatch`."""
         ours, theirs = socket.socketpair()
         own_env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ and not wrapper}
         argv = [*wrapper, INTERPRETER, "-I", "-S", "-X", "utf8", "-c", _BOOT, _PACKAGES]
@@ -111,6 +115,7 @@ class Worker(asyncio.Protocol):
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
                     stderr=subprocess.PIPE,
+                    pass_fds=[hatch] if hatch >= 0 else [],
                     env=own_env,
                     cwd="/",
                     start_new_session=True,
@@ -122,13 +127,14 @@ class Worker(asyncio.Protocol):
         try:
             await asyncio.get_running_loop().create_unix_connection(lambda: worker, sock=ours)
             async with asyncio.timeout(_START_SECONDS):
-                confined, _ = await worker._call(_Confined, {"op": "confine", "tier": tier, "rules": rules, "env": env})
+                request = {"op": "confine", "tier": tier, "rules": rules, "env": env, "hatch": hatch}
+                confined, _ = await worker._call(_Confined, request)
         except BaseException as error:
             complaint = await worker.close()
             if isinstance(error, WorkerLost | OSError):
                 raise WorkerLost(complaint or getattr(error, "strerror", None) or str(error) or "it hung") from None
             raise
-        worker.landlock_abi = confined.abi
+        worker.landlock_abi, worker.doorbell = confined.abi, confined.doorbell
         return worker
 
     @property
@@ -198,6 +204,8 @@ class Worker(asyncio.Protocol):
             if hasattr(self, "_transport"):
                 self._transport.abort()
             self._ended.set()
+            if self.hatch:
+                await self.hatch.close()
             if not await _until(lambda: process.poll() is not None, _STOP_SECONDS) or process.returncode:
                 _end_session(process.pid)
                 await _until(lambda: process.poll() is not None, _STOP_SECONDS)

@@ -6,7 +6,7 @@ import asyncio
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -54,8 +54,12 @@ class Sandbox:
         cache: str | None = None,
         withheld: Collection[str] = (),
         services: Sequence[Service] = (),
+        secrets: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """`aside` takes what is removed from protected paths. Commands never get the `withheld` variables."""
+        """`aside` takes what is removed from protected paths. Commands never get the `withheld` variables.
+
+        For each variable in `secrets` they get a placeholder, which works only with the hosts that are named for it.
+        """
         self.boundary = boundary
         self.git_folders = git_folders
         self.tier: Tier | None = None
@@ -64,7 +68,7 @@ class Sandbox:
         self.last_command_ended = 0.0
         self.gate: Gate = _nobody_decides  # each run puts its own here
         self.on_command: Callable[[], None] = lambda: None  # called as a command starts, and as it ends
-        self._services = services
+        self._services, self._secrets = services, secrets or {}
         self._tiers = tiers if boundary.enforced else ("none",)
         self._aside, self._cache, self._withheld = aside, cache, withheld
         self._starting: asyncio.Task[None] | None = None
@@ -91,7 +95,7 @@ class Sandbox:
 
         try:
             hits = await asyncio.to_thread(self._prepare)
-            await self._launcher.serve(lambda effect: self.gate(effect))
+            await self._launcher.serve()
             for tier in self._tiers:
                 boundary = self._launcher.boundary_on(tier)
                 try:
@@ -112,7 +116,9 @@ class Sandbox:
         from rienda.environment.launch import Launcher
         from rienda.environment.survey import Survey
 
-        self._launcher = Launcher(self.boundary, self._cache, self._withheld, self._services)
+        self._launcher = Launcher(self.boundary, self._cache, self._withheld, self._services, self._ask, self._secrets)
+        if network := self._launcher.network:
+            self.warnings += network.credentials.problems
         if self.boundary.enforced:
             scratch = self._launcher.scratch
             aside = self._aside or f"{scratch}-set-aside"  # beside it, because it must outlive the session
@@ -129,13 +135,49 @@ class Sandbox:
         return self._worker.landlock_abi if self._worker else 0
 
     @property
+    def asks_for_ports(self) -> bool:
+        """Whether it notices a connection to one of the host's ports. If not, only the settings can grant one."""
+        return self._worker is not None and self._worker.doorbell
+
+    @property
     def upgrade(self) -> str:
         """How to reach the best tier."""
         return how_to_get_bubblewrap(installed=self._launcher.bubblewrap is not None)
 
     async def registries(self) -> Sequence[Connect]:
         """Where the user's own package managers download from."""
-        return ()
+        return await network.registries.places() if (network := self._launcher.network) else ()
+
+    async def _ask(self, effect: Effect) -> str | None:
+        """Few programs show why a connection failed, so the model is told beside the command's output."""
+        refusal = await self.gate(effect)
+        if refusal and isinstance(effect, Connect) and refusal not in self._notes:
+            self._notes.append(refusal)
+        return refusal
+
+    async def forward(self, port: int) -> int:
+        """Lets the person reach the server on `port` of the sandbox. Returns its port on the host's loopback."""
+        await self.ready()
+        if self.tier != "bubblewrap" or self._launcher.network is None:
+            raise RiendaError("this sandbox has no network of its own, so its servers are on localhost already")
+        return await self._launcher.network.forward(port, lambda: self._worker.hatch if self._worker else None)
+
+    @property
+    def forwards(self) -> Mapping[int, int]:
+        """The host's port for each forwarded one."""
+        return network.forwards if self._worker and (network := self._launcher.network) else {}
+
+    def program(self, name: str) -> str | None:
+        """Where it is on PATH, passing over any that commands could have written."""
+        from rienda.environment.host import find_program
+
+        return find_program(name, self.boundary)
+
+    def apart(self, boundary: Boundary) -> Sandbox:
+        """Another sandbox on this tier, with the same cache. It is granted nothing, and asks nobody."""
+        assert self.tier, "await ready() first"
+        withheld = (*self._withheld, *self._secrets)
+        return Sandbox(boundary, tiers=(self.tier,), cache=self._cache, withheld=withheld)
 
     def gap(self) -> Gap | None:
         """Why a command that started now would not be held to the boundary, if it would not."""

@@ -4,13 +4,14 @@ import os
 import sys
 from typing import Literal
 
-Tier = Literal["bubblewrap", "landlock", "none"]
+Tier = Literal["bubblewrap", "landlock", "seatbelt", "remote", "none"]
 
 # What holds for a command, and the tiers that make it hold. The tests try every cell.
 GUARANTEES: dict[str, tuple[Tier, ...]] = {
     "Writes stay in the workspace and private folders": ("bubblewrap", "landlock"),
     "The home folder is unreadable, but for toolchains": ("bubblewrap", "landlock"),
     "The network and the host's local ports are out of reach": ("bubblewrap", "landlock"),
+    "A grant opens one host, port or socket, and no other": ("bubblewrap",),
     "The host's Unix sockets outside the workspace are out of reach": ("bubblewrap", "landlock"),
     "rienda's own environment, with its keys, is unreadable": ("bubblewrap", "landlock"),
     "Nothing outlives the session": ("bubblewrap", "landlock", "none"),

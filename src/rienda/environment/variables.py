@@ -16,7 +16,7 @@ _PASSED = frozenset(
 )
 _INTERPRETER_SETTINGS = ("PYTHONHOME", "PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__")
 # Nothing may wait for a person: there is no terminal.
-_UNATTENDED = {
+UNATTENDED = {
     "TERM": "dumb",
     "PAGER": "cat",
     "GIT_PAGER": "cat",
@@ -36,7 +36,12 @@ def command_environment(boundary: Boundary, private: dict[str, str], withheld: C
         env = {name: value for name, value in os.environ.items() if name in _PASSED or name.startswith("LC_")}
     else:
         env = {name: value for name, value in os.environ.items() if name not in (*withheld, *_INTERPRETER_SETTINGS)}
-    env |= _UNATTENDED | private
+    return env | UNATTENDED | private | chosen_variables(boundary, withheld)
+
+
+def chosen_variables(boundary: Boundary, withheld: Collection[str]) -> dict[str, str]:
+    """What `sandbox.env` passes or sets."""
+    env: dict[str, str] = {}
     for item in boundary.env:
         pattern, assigned, value = item.partition("=")
         # A wildcard is never enough to pass a provider's key.

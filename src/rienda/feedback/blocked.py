@@ -20,14 +20,14 @@ _SYMPTOMS = (
     Symptom(
         _NO_NETWORK,
         ("bubblewrap",),
-        "The sandbox has no network.",
-        "install what it needs first, or pass --no-sandbox if you supply a boundary yourself",
+        "The sandbox reaches other hosts only through the proxy in $https_proxy, which this program did not use.",
+        "set the program to use that proxy, or run it yourself",
     ),
     Symptom(
         _NO_NETWORK,
         ("landlock",),
-        "The sandbox has no network, not even for a server on localhost.",
-        "install what it needs first; for local servers, get bubblewrap as `rienda doctor` shows",
+        "The sandbox has no network unless all of it is granted, and then only IPv4.",
+        'get bubblewrap as `rienda doctor` shows, or add "network(0.0.0.0:*)" to policy.allow',
     ),
     Symptom(
         r"Device or resource busy|EBUSY",
@@ -50,5 +50,15 @@ _SYMPTOMS = (
 )
 
 
-def recognise(output: str, tier: str | None) -> Symptom | None:
-    return next((s for s in _SYMPTOMS if tier in s.tiers and re.search(s.pattern, output)), None)
+_UNGRANTED_PORT = Symptom(
+    r"Connection refused|ECONNREFUSED|Failed to connect to (localhost|127\.0\.0\.1)",
+    ("bubblewrap",),
+    "If that server runs outside the sandbox, its port has to be granted.",
+    'add "localhost:PORT" to sandbox.network',
+)
+
+
+def recognise(output: str, tier: str | None, *, asks_for_ports: bool = True) -> Symptom | None:
+    """Where the sandbox `asks_for_ports`, it says itself when it has refused one."""
+    symptoms = _SYMPTOMS if asks_for_ports else (*_SYMPTOMS, _UNGRANTED_PORT)
+    return next((s for s in symptoms if tier in s.tiers and re.search(s.pattern, output)), None)

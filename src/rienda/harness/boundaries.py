@@ -12,9 +12,9 @@ from rienda.environment.sandbox import Sandbox
 from rienda.environment.services import Service
 from rienda.environment.tiers import Tier
 from rienda.harness.folders import home_folder
+from rienda.harness.keys import provider_keys
 from rienda.harness.project import Project
 from rienda.harness.settings import Settings
-from rienda.models.select import provider_keys
 from rienda.policy.rules import Policy, Rule
 
 # What would make git, rienda, another agent or an editor run something outside the sandbox, or loosen its own rules.
@@ -29,11 +29,11 @@ _EXAMPLES = ("*.example", "*.sample", "*.template", "*.dist", "*.example.*", "*.
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 
 
-def build_policy(settings: Settings, workspace: str) -> Policy:
+def build_policy(settings: Settings, workspace: str, home: str | None = None) -> Policy:
     def parse(texts: Sequence[str]) -> tuple[Rule, ...]:
-        return tuple(Rule.parse(text, workspace, home) for text in texts)
+        return tuple(Rule.parse(text, workspace, home or home_folder()) for text in texts)
 
-    policy, home = settings.policy, home_folder()
+    policy = settings.policy
     allow = (*policy.allow, *(f"network({host})" for host in settings.sandbox.network))
     return Policy(policy.mode, parse(allow), parse(policy.ask), parse(policy.deny))
 
@@ -67,15 +67,17 @@ def build_boundary(
     roots += [Root(path, "read") for path in own_code if enforced and opened.access(path) == "none" and path != home]
     roots += [Root(path, "none") for path in private if enforced and not is_under(workspace, path)]
     roots += [Root(path, "read") for path in artifacts]
-    shields = [*_rule_shields(policy), *_standard_shields(settings, policy, workspace, home, readable)]
+    shields = build_shields(settings, policy, workspace, home, readable)
     # The host runs its own code, and trusts its own repository's configuration.
     kept = [path for path in own_code if enforced and opened.access(path) == "write" and not is_under(workspace, path)]
     shields += [
         Shield(Glob(path), "read", "protected: rienda's own installation", "install rienda elsewhere") for path in kept
     ]
     shields += [Shield(Glob(path), "read", "protected: .git") for path in git_folder if path != f"{workspace}/.git"]
+    local = (endpoint for rule in policy.allow for endpoint in rule.endpoints if endpoint.host == "localhost")
+    ports = tuple(port for endpoint in local for port in endpoint.ports)
     return Boundary(
-        workspace, home, tuple(roots), tuple(shields), env=sandbox.env, network=sandbox.network, enforced=enforced
+        workspace, home, tuple(roots), tuple(shields), env=sandbox.env, local_ports=ports, enforced=enforced
     )
 
 
@@ -95,9 +97,16 @@ def build_sandbox(
         git_folders=tuple({repository.common_dir: None, repository.git_dir: None}) if repository else (),
         aside=os.path.join(project.data, "set-aside") if project else None,
         cache=project.folders.project_cache(boundary.workspace) if project else None,
-        withheld=provider_keys(),
+        withheld=provider_keys(settings),
+        secrets=settings.sandbox.secrets,
         services=services,
     )
+
+
+def build_shields(
+    settings: Settings, policy: Policy, workspace: str, home: str, readable: Sequence[str]
+) -> list[Shield]:
+    return [*_rule_shields(policy), *_standard_shields(settings, policy, workspace, home, readable)]
 
 
 def _rule_shields(policy: Policy) -> Iterator[Shield]:

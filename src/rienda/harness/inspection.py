@@ -5,8 +5,10 @@ from contextlib import asynccontextmanager
 
 from rienda.core.effects import Effect, Read, Write
 from rienda.core.errors import UsageError
+from rienda.engine.permissions import Permissions
 from rienda.environment.repository import find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
+from rienda.harness.folders import home_folder
 from rienda.harness.project import Project
 from rienda.policy.gate import Decision, decide
 from rienda.policy.rules import Policy
@@ -19,8 +21,9 @@ async def inspect_project(project: Project) -> AsyncIterator[tuple[Policy, Place
     """The sandbox is started, as it would be for a run."""
     if (workspace := project.workspace) is None:
         raise UsageError(f"{project.cwd} holds your home folder, which is too wide to be a workspace")
-    policy, repository = build_policy(project.settings, workspace), find_repository(workspace)
-    boundary = build_boundary(project.settings, policy, workspace, repository, project.folders.all, ())
+    configured, repository = build_policy(project.settings, workspace), find_repository(workspace)
+    policy = Permissions(configured, workspace, home_folder(), f"{project.data}/permissions.json").policy
+    boundary = build_boundary(project.settings, configured, workspace, repository, project.folders.all, ())
     sandbox = build_sandbox(project.settings, boundary, repository, None)
     try:
         await sandbox.ready()

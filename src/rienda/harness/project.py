@@ -10,9 +10,9 @@ from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.globs import is_under, moved
 from rienda.environment.host import ancestors
-from rienda.environment.repository import find_root
 from rienda.harness.folders import Folders, home_folder
 from rienda.harness.settings import FILE_NAME, Layer, Settings, combine, read_layer, validated
+from rienda.harness.workspaces import default_workspace, existing_folder
 from rienda.policy.rules import Rule
 from rienda.state.store import Store
 
@@ -27,6 +27,8 @@ class Project(Value):
     loosening: dict[str, Any]
     trusted: bool
     config: str | None
+    files: dict[str, bytes] = {}  # noqa: RUF012
+    packages: tuple[str, ...] = ()
 
     @classmethod
     def find(
@@ -39,17 +41,22 @@ class Project(Value):
         trust: bool = False,
     ) -> Project:
         cwd, folders = existing_folder(folder), Folders.of_user()
-        root = _default_workspace(cwd, folders) if workspace is None else existing_folder(workspace)
+        root = default_workspace(cwd, folders) if workspace is None else existing_folder(workspace)
         cwd = cwd if root is None or is_under(cwd, root) else root
         user = read_layer(os.path.join(folders.config, FILE_NAME))
         project = read_layer(os.path.join(root, FILE_NAME)) if root and root != folders.config else {}
         given = None if config is None else os.path.abspath(os.path.expanduser(config))
         later = [read_layer(given, required=True) if given else {}, validated(overrides or {}, "options")]
+        if "secrets" in project.get("sandbox", {}):
+            raise UsageError(
+                f"{root}/{FILE_NAME}: only your own settings can bind a secret to a host (sandbox.secrets)"
+            )
         loosening: dict[str, Any] = {}
         if project and root:
             from rienda.harness.trust import Trust, split
 
-            sandboxed = all(combine([user, own, *later]).sandbox.tier != "off" for own in ({}, project))
+            either_way = [combine([user, own, *later]).sandbox for own in ({}, project)]
+            sandboxed = all(sandbox.tier != "off" and not sandbox.command for sandbox in either_way)
             parts = split(project, combine([user]), sandboxed)
             loosening = parts.loosening
             trust = trust or not loosening or Trust(folders.project_data(root)).covers(loosening)
@@ -59,6 +66,14 @@ class Project(Value):
             _require_no_link_out(settings, root)
         return cls(root, cwd, folders, settings, loosening, trust or not loosening, given and os.path.realpath(given))
 
+    def notices(self) -> Iterator[str]:
+        """What is not in force, so that nothing is ignored in silence."""
+        if not self.trusted:
+            yield (
+                f"This project is not trusted, so these keys of its harness.toml are ignored: "
+                f"{', '.join(self.loosening)}. `rienda trust` shows and accepts them; --trust does for one run."
+            )
+
     @property
     def data(self) -> str:
         return self.folders.project_data(self.workspace or self.cwd)
@@ -66,24 +81,6 @@ class Project(Value):
     @property
     def store(self) -> Store:
         return Store(self.data)
-
-
-def existing_folder(folder: str | os.PathLike[str]) -> str:
-    try:
-        if folder and os.path.isdir(path := os.path.realpath(os.path.expanduser(folder))):
-            return path
-    except OSError:
-        raise UsageError("the current folder no longer exists") from None
-    raise UsageError(f"{os.fspath(folder)!r} is not a folder")
-
-
-def _default_workspace(cwd: str, folders: Folders) -> str | None:
-    """The git root, else the current folder; never one that holds the home folder."""
-    home = home_folder()
-    root = next((folder for folder in (find_root(cwd), cwd) if folder and not is_under(home, folder)), None)
-    if root and (root == folders.data or is_under(root, folders.projects)):
-        raise UsageError(f"{root} holds rienda's sessions and what you have trusted; pass --workspace . if you mean it")
-    return root
 
 
 def _inherited(workspace: str | None) -> Iterator[Layer]:

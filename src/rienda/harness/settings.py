@@ -12,7 +12,7 @@ from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import require_usable
 from rienda.environment.host import read_regular
-from rienda.models.custom import ProviderSettings
+from rienda.models.custom import ProviderSettings, with_custom
 from rienda.models.select import ModelSettings
 from rienda.policy.limits import Limits
 from rienda.policy.rules import Mode, Rule
@@ -23,7 +23,7 @@ Layer = dict[str, Any]
 TierChoice = Literal["auto", "bubblewrap", "landlock", "off"]
 
 _LARGEST = 1 << 20
-_ADD_UP = {("policy", "deny"), ("policy", "ask"), ("policy", "protected"), ("tools", "exclude")}
+_ADD_UP = {("policy", "deny"), ("policy", "ask"), ("policy", "protected"), ("tools", "exclude"), ("sandbox", "network")}
 
 
 class _Table(Value, forbid_unknown_fields=True):
@@ -49,6 +49,9 @@ class SandboxSettings(_Table):
     writable: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     network: tuple[str, ...] = ()
+    secrets: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    command: tuple[str, ...] = ()  # starts a program on another machine, as ("ssh", "box") does
+    workspace: str = ""  # its path there, if that differs
 
 
 class CheckSettings(_Table):
@@ -98,6 +101,8 @@ def validated(layer: Mapping[str, Any], origin: str) -> Layer:
         hosts = (f"network({host or '?'})" for host in settings.sandbox.network)
         for text in (*policy.allow, *policy.ask, *policy.deny, *hosts):
             _require_plausible(Rule.parse(text, "/", "/"))
+        _require_origins(settings.sandbox.secrets)
+        with_custom(settings.providers)
         roster.adjust(roster.DEFAULT, settings.tools.roster or ())
         names = [check.name or check.run for check in settings.checks]
         if any(not check.run.strip() for check in settings.checks) or len(set(names)) < len(names):
@@ -113,6 +118,14 @@ def validated(layer: Mapping[str, Any], origin: str) -> Layer:
     except UsageError as error:
         raise UsageError(f"{origin}: {error}") from None
     return dict(layer)
+
+
+def _require_origins(secrets: Mapping[str, Iterable[str]]) -> None:
+    if secrets:
+        from rienda.environment.network.credentials import origin
+
+        for origins in secrets.values():
+            list(map(origin, origins))
 
 
 def _require_plausible(rule: Rule) -> None:
@@ -163,7 +176,7 @@ def _unknown_keys(value: Any, kind: Any, table: str) -> Iterable[tuple[str, str,
 
 
 def combine(layers: Iterable[Layer]) -> Settings:
-    """The last layer wins, except that restrictions add up, checks merge by name, and a roster may adjust the last."""
+    """The last layer wins, but restrictions and hosts add up, checks merge by name, and a roster adjusts the last."""
     merged: Layer = {}
     for layer in layers:
         for name, table in layer.items():

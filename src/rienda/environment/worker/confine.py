@@ -13,7 +13,7 @@ import struct
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
-_SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
+_SET_DUMPABLE, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 36, 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _CAP_DAC_OVERRIDE = 1 << 1
 
@@ -34,8 +34,15 @@ _ABI_SCOPES, ABI_UNIX_SOCKETS = 6, 9
 
 _AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK = 1, 2, 10, 16
 _IO_URING_SETUP = 425  # a ring can open a socket without calling socket()
-# By machine: the audit architecture, socket(), and the calls that reach the kernel's key store.
-_SYSTEM_CALLS = {"x86_64": (0xC000003E, 41, (248, 249, 250)), "aarch64": (0xC00000B7, 198, (217, 218, 219))}
+_PIDFD_OPEN, _PIDFD_GETFD = 434, 438
+_NEW_LISTENER, _WAIT_THROUGH_SIGNALS = 8, 32
+# By machine: the audit architecture, socket(), connect(), seccomp(), and the calls that reach the kernel's key store.
+_SYSTEM_CALLS = {
+    "x86_64": (0xC000003E, 41, 42, 317, (248, 249, 250)),
+    "aarch64": (0xC00000B7, 198, 203, 277, (217, 218, 219)),
+}
+_LOAD, _EQUAL, _AT_LEAST, _HAS_BIT, _GIVE = 0x20, 0x15, 0x35, 0x45, 0x06
+_ALLOW, _HOLD, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 
 
 def _call(function: str, *arguments: int | bytes | None) -> int:
@@ -58,18 +65,25 @@ def adopt_orphans() -> None:
     _call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def inside_namespaces(rules: list[tuple[str, str]]) -> None:
-    """Closes what mounts and namespaces leave open: the host's sockets in visible folders, vsock, and keys."""
+def inside_namespaces(rules: list[tuple[str, str]]) -> int | None:
+    """Closes what mounts and namespaces leave open: the host's sockets in visible folders, vsock, and keys.
+
+    Returns the descriptor on which each connect() waits, if the kernel can hold them.
+    """
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if landlock_abi() >= ABI_UNIX_SOCKETS:
         # The sandbox's own sockets need no rule. Any ruleset stops moves between folders, unless it allows them.
         _restrict_files(_RESOLVE_UNIX | _REFER, 0, [("/", _REFER), *((path, _RIGHTS[use]) for path, use in rules)])
-    if os.uname().machine in _SYSTEM_CALLS:
-        _filter_calls((_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK))
+    if os.uname().machine not in _SYSTEM_CALLS:
+        return None
+    return _filter_calls((_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK), "connect" if _can_look_into_commands() else "")
 
 
-def with_landlock(rules: list[tuple[str, str]]) -> None:
-    """Allows only `rules`, each a path and a key of `_RIGHTS`, and no socket that could leave the sandbox."""
+def with_landlock(rules: list[tuple[str, str]]) -> int | None:
+    """Allows only `rules`, each a path and a key of `_RIGHTS`, and no socket that could leave the sandbox.
+
+    Returns the descriptor on which each request for an IPv4 socket waits, if the kernel can hold them.
+    """
     if not (abi := landlock_abi()):
         raise OSError(errno.ENOSYS, "this kernel has no Landlock")
     if os.uname().machine not in _SYSTEM_CALLS:
@@ -78,8 +92,26 @@ def with_landlock(rules: list[tuple[str, str]]) -> None:
     handled = sum(rights for since, rights in _RIGHTS_BY_ABI.items() if abi >= since)
     scopes = _SCOPE_SIGNALS_AND_ABSTRACT_SOCKETS if abi >= _ABI_SCOPES else 0
     _restrict_files(handled, scopes, [(path, _RIGHTS[access]) for path, access in rules])
-    _filter_calls((_AF_UNIX,) if abi >= ABI_UNIX_SOCKETS else ())
     _drop_capabilities()
+    return _filter_calls((_AF_UNIX,) if abi >= ABI_UNIX_SOCKETS else (), "socket")
+
+
+def borrow_descriptor(process: int, fd: int) -> int:
+    """A copy of another process's descriptor."""
+    handle = _call("syscall", _PIDFD_OPEN, process, 0)
+    try:
+        return _call("syscall", _PIDFD_GETFD, handle, fd, 0)
+    finally:
+        os.close(handle)
+
+
+def _can_look_into_commands() -> bool:
+    try:
+        os.close(borrow_descriptor(os.getpid(), 0))
+        with open("/proc/sys/kernel/yama/ptrace_scope") as scope:
+            return int(scope.read()) < 2
+    except OSError as error:
+        return error.errno == errno.ENOENT
 
 
 def _drop_capabilities() -> None:
@@ -106,22 +138,42 @@ def _restrict_files(handled: int, scopes: int, rules: list[tuple[str, int]]) -> 
     os.close(ruleset)
 
 
-def _filter_calls(socket_families: tuple[int, ...]) -> None:
-    architecture, socket_call, key_calls = _SYSTEM_CALLS[os.uname().machine]
-    load, equal, at_least, give = 0x20, 0x15, 0x35, 0x06
-    allow, fail = 0x7FFF0000, 0x00050000
+def _filter_calls(socket_families: tuple[int, ...], held: str) -> int | None:
+    """`held` names the call that is to wait for the worker. Only one filter of a process can do that."""
+    for flags in (_NEW_LISTENER | _WAIT_THROUGH_SIGNALS, _NEW_LISTENER) if held else ():
+        try:
+            return _install(_program(socket_families, held), flags)
+        except OSError:
+            continue
+    _install(_program(socket_families, ""), 0)
+    return None
+
+
+def _program(socket_families: tuple[int, ...], held: str) -> list[tuple[int, int, int, int]]:
+    architecture, socket_call, connect_call, seccomp_call, key_calls = _SYSTEM_CALLS[os.uname().machine]
 
     def when(test: int, value: int, outcome: int) -> list[tuple[int, int, int, int]]:
-        return [(test, 0, 1, value), (give, 0, 0, outcome)]
+        return [(test, 0, 1, value), (_GIVE, 0, 0, outcome)]
 
     # Another architecture, or x32, numbers its calls differently.
-    program = [(load, 0, 0, 4), (equal, 1, 0, architecture), (give, 0, 0, fail | errno.ENOSYS), (load, 0, 0, 0)]
-    program += when(at_least, 0x40000000, fail | errno.ENOSYS)
+    program = [(_LOAD, 0, 0, 4), (_EQUAL, 1, 0, architecture), (_GIVE, 0, 0, _FAIL | errno.ENOSYS), (_LOAD, 0, 0, 0)]
+    program += when(_AT_LEAST, 0x40000000, _FAIL | errno.ENOSYS)
     for number in (_IO_URING_SETUP, *key_calls):
-        program += when(equal, number, fail | errno.ENOSYS)
-    program += [(equal, 1, 0, socket_call), (give, 0, 0, allow), (load, 0, 0, 16)]
+        program += when(_EQUAL, number, _FAIL | errno.ENOSYS)
+    if held == "connect":
+        program += when(_EQUAL, connect_call, _HOLD)
+    if held == "socket":  # a command that outlived the worker could otherwise answer its own calls
+        program += [(_EQUAL, 0, 4, seccomp_call), (_LOAD, 0, 0, 24)]
+        program += [*when(_HAS_BIT, _NEW_LISTENER, _FAIL | errno.EBUSY), (_GIVE, 0, 0, _ALLOW)]
+    program += [(_EQUAL, 1, 0, socket_call), (_GIVE, 0, 0, _ALLOW), (_LOAD, 0, 0, 16)]
     for family in socket_families:
-        program += when(equal, family, allow)
-    program.append((give, 0, 0, fail | errno.ENETUNREACH))
+        program += when(_EQUAL, family, _ALLOW)
+    if held == "socket":  # not IPv6 too: libraries probe for that as they load, and nobody should be asked about it
+        program += when(_EQUAL, _AF_INET, _HOLD)
+    return [*program, (_GIVE, 0, 0, _FAIL | errno.ENETUNREACH)]
+
+
+def _install(program: list[tuple[int, int, int, int]], flags: int) -> int:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in program))
-    _call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(program), ctypes.addressof(code)), 0, 0)
+    described = struct.pack("HP", len(program), ctypes.addressof(code))
+    return _call("syscall", _SYSTEM_CALLS[os.uname().machine][3], 1, flags, described)

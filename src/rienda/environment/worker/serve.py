@@ -16,6 +16,8 @@ from .processes import end_descendants, signal_groups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .frames import Header
 
 _STOPPING_POLL_SECONDS = 0.02
@@ -31,6 +33,7 @@ class Server:
     def __init__(self) -> None:
         self._env: dict[str, str] = {}
         self._commands: list[Command] = []
+        self._handlers: dict[int, Callable[[], None]] = {}
         self._poll = select.poll()
         self._poll.register(0, select.POLLIN)
         self._wakeups, waker = os.pipe()
@@ -47,6 +50,8 @@ class Server:
                 if fd == self._wakeups:
                     os.read(fd, 4096)
                     self._reap()
+                elif fd in self._handlers:
+                    self._handlers[fd]()
                 elif fd:
                     self._read_output(fd)
                 elif data := os.read(0, 1 << 18):
@@ -92,44 +97,47 @@ class Server:
         _send({"id": request["id"], **reply[0]}, reply[1])
 
     def _perform(self, request: Header, payload: bytes) -> tuple[Header, bytes] | None:
-        match request["op"]:
-            case "read":
-                return files.read(request["path"], request["line"], request["count"], request["most"])
-            case "write":
-                return files.write(request["path"], request["expect"], payload), b""
-            case "list":
-                return files.list_folder(request["path"]), b""
-            case "run":
-                self._commands.append(command := Command(request, self._env, _send))
-                self._poll.register(command.output, select.POLLIN)
-            case "stop":
-                for command in self._commands:
-                    if command.id == request["id"] and not command.answered:
-                        command.stop({other.pid for other in self._commands if other is not command})
-            case "signal":
-                return {"alive": bool(signal_groups({request["group"]}, request["number"]))}, b""
-            case "confine":
-                self._env = request["env"]
-                return _confine(request["tier"], request["rules"]), b""
+        op = request["op"]
+        if op == "read":
+            return files.read(request["path"], request["line"], request["count"], request["most"])
+        if op == "write":
+            return files.write(request["path"], request["expect"], payload), b""
+        if op == "list":
+            return files.list_folder(request["path"]), b""
+        if op == "signal":
+            return {"alive": bool(signal_groups({request["group"]}, request["number"]))}, b""
+        if op == "confine":
+            self._env = request["env"]
+            return self._confine(request["tier"], request["rules"], request.get("hatch", -1)), b""
+        if op == "run":
+            self._commands.append(command := Command(request, self._env, _send))
+            self._poll.register(command.output, select.POLLIN)
+        elif op == "stop":
+            for command in self._commands:
+                if command.id == request["id"] and not command.answered:
+                    command.stop({other.pid for other in self._commands if other is not command})
         return None
+
+    def _confine(self, tier: str, rules: list[tuple[str, str]], hatch: int) -> Header:
+        if sys.platform != "linux":
+            if tier in ("bubblewrap", "landlock"):
+                raise OSError(errno.ENOSYS, "it needs Linux")
+            return {"abi": 0}
+        from . import confine
+
+        confine.adopt_orphans()
+        if tier not in ("bubblewrap", "landlock"):
+            return {"abi": confine.landlock_abi()}
+        from .doorbell import Doorbell
+
+        held = confine.inside_namespaces(rules) if tier == "bubblewrap" else confine.with_landlock(rules)
+        self._handlers = Doorbell(hatch, held, namespaced=tier == "bubblewrap").handlers
+        for fd in self._handlers:
+            self._poll.register(fd, select.POLLIN)
+        return {"abi": confine.landlock_abi(), "doorbell": held is not None}
 
     def close(self) -> None:
         end_descendants({command.pid for command in self._commands if command.code is None})
-
-
-def _confine(tier: str, rules: list[tuple[str, str]]) -> Header:
-    if sys.platform != "linux":
-        if tier in ("bubblewrap", "landlock"):
-            raise OSError(errno.ENOSYS, "it needs Linux")
-        return {"abi": 0}
-    from . import confine
-
-    confine.adopt_orphans()
-    if tier == "bubblewrap":
-        confine.inside_namespaces(rules)
-    elif tier == "landlock":
-        confine.with_landlock(rules)
-    return {"abi": confine.landlock_abi()}
 
 
 def main() -> None:
