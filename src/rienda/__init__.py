@@ -6,15 +6,17 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from rienda.core.entries import ApprovalRequest, Check, Result
+    from rienda.core.entries import ApprovalRequest, Check, Question, Result
     from rienda.core.errors import RiendaError, UsageError
     from rienda.core.events import Event
     from rienda.engine.approvals import Answer
-    from rienda.engine.hooks import Block, ExtensionAPI, ToolCall
+    from rienda.engine.hooks import Block, ToolCall
     from rienda.harness.agent import Agent, RunFailed
+    from rienda.harness.extensions.api import ExtensionAPI, Surroundings
     from rienda.harness.sessions import SessionChoice
-    from rienda.tools.contract import ToolError
+    from rienda.tools.contract import Output, Picture, Tool, ToolError
     from rienda.tools.function import tool
+    from rienda.tools.schema_tool import SchemaTool
 
 # Each name is imported when it is first used, so that no command pays for what it does not need.
 _HOMES = {
@@ -24,11 +26,17 @@ _HOMES = {
     "Block": "engine.hooks",
     "Check": "core.entries",
     "Event": "core.events",
-    "ExtensionAPI": "engine.hooks",
+    "ExtensionAPI": "harness.extensions.api",
+    "Output": "tools.contract",
+    "Picture": "tools.contract",
+    "Question": "core.entries",
     "Result": "core.entries",
     "RiendaError": "core.errors",
     "RunFailed": "harness.agent",
+    "SchemaTool": "tools.schema_tool",
     "SessionChoice": "harness.sessions",
+    "Surroundings": "harness.extensions.api",
+    "Tool": "tools.contract",
     "ToolCall": "engine.hooks",
     "ToolError": "tools.contract",
     "UsageError": "core.errors",
@@ -42,10 +50,16 @@ __all__ = [
     "Check",
     "Event",
     "ExtensionAPI",
+    "Output",
+    "Picture",
+    "Question",
     "Result",
     "RiendaError",
     "RunFailed",
+    "SchemaTool",
     "SessionChoice",
+    "Surroundings",
+    "Tool",
     "ToolCall",
     "ToolError",
     "UsageError",

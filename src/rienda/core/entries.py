@@ -53,6 +53,7 @@ class CallStart(Entry, kw_only=True, tag="call_start"):
     call_id: str
     name: str
     subject: str
+    within: str = ""  # as in its result
 
 
 class ApprovalRequest(Entry, kw_only=True, tag="approval_request"):
@@ -70,6 +71,19 @@ class ApprovalAnswer(Entry, kw_only=True, tag="approval_answer"):
     allowed: bool
     note: str = ""
     saved: str = ""  # the rule that the answer added
+
+
+class Question(Entry, kw_only=True, tag="question"):
+    """An extension's dialog. Without `options`, any text answers it."""
+
+    extension: str
+    text: str
+    options: tuple[str, ...] = ()
+
+
+class QuestionAnswer(Entry, kw_only=True, tag="question_answer"):
+    request: str
+    answer: str | None
 
 
 class Denial(Value):
@@ -145,6 +159,8 @@ KnownEntry = (
     | CallStart
     | ApprovalRequest
     | ApprovalAnswer
+    | Question
+    | QuestionAnswer
     | Checked
     | Custom
     | Result

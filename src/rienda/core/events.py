@@ -41,6 +41,13 @@ class OutputDelta(Event, kw_only=True, tag="output_delta"):
     text: str
 
 
+class StatusText(Event, kw_only=True, tag="status"):
+    """An extension's few words for the footer. They replace its earlier ones."""
+
+    extension: str
+    text: str
+
+
 class Notice(Event, kw_only=True, tag="notice"):
     """Something that the person should know. The model does not see it."""
 

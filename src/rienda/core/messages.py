@@ -63,6 +63,8 @@ class AssistantMessage(Entry, kw_only=True, tag="assistant"):
 
 
 class ToolResult(Entry, kw_only=True, tag="tool_result"):
+    """With `within`, it answers a call that code made, and the model never sees it."""
+
     call_id: str
     name: str
     text: str
@@ -70,6 +72,7 @@ class ToolResult(Entry, kw_only=True, tag="tool_result"):
     images: tuple[Image, ...] = ()
     seen: tuple[tuple[str, str], ...] = ()  # (path, signature) of the file content that the model now knows
     written: tuple[Written, ...] = ()
+    within: str = ""  # the id of the call that made this one, or "extension"
 
 
 Message = UserMessage | AssistantMessage | ToolResult

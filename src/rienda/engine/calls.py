@@ -3,6 +3,10 @@
 import asyncio
 import contextlib
 import time
+from collections import ChainMap
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,20 +14,23 @@ from rienda.core.effects import Execute, Read, Write
 from rienda.core.entries import CallStart
 from rienda.core.errors import Disconnected, RiendaError
 from rienda.core.messages import AssistantMessage, Call, Image, ToolResult
-from rienda.core.text import one_line
+from rienda.core.text import one_line, to_json
 from rienda.engine.admission import Admitted, admit
 from rienda.engine.approvals import Approvals
 from rienda.engine.foreground import Foreground
+from rienda.engine.nesting import MOST_DEPTH, WHOLE_BYTES, Caller
 from rienda.engine.output import Bounds, Capture
 from rienda.engine.setup import Setup
 from rienda.engine.stopping import is_stopped, raise_if_stopped
 from rienda.feedback.blocked import recognise
 from rienda.state.changes import Changes
-from rienda.state.journal import JournalError
-from rienda.tools.contract import CallContext, Output, ToolError
+from rienda.state.journal import JournalError, new_id
+from rienda.tools.contract import CallContext, Output, Tool, ToolError
 
 _CUT_OFF = "Not run: the reply hit the output limit, so this call may be incomplete. Send it again, in smaller pieces."
 _OVERTAKEN = "Not run: an earlier call is still running, and the user has sent a message."
+
+Reach = Callable[[str], Awaitable[Mapping[str, Tool[Any]]]]
 
 
 class Calls:
@@ -36,6 +43,8 @@ class Calls:
         self._foreground = Foreground(setup, bounds)
         self.touched: list[str] = []  # paths, for the context files of their folders
         self.obstacles: dict[str, None] = {}  # what the sandbox seems to have blocked, for the person
+        self._extensions = Caller("extension")  # makes the calls of hooks and commands
+        setup.registry.calls, setup.hooks.clocks = self, approvals.clocks
 
     async def run(self, reply: AssistantMessage) -> list[tuple[Call, ToolResult]]:
         """Calls that only read run together. One that may write waits for those before it, and holds up the rest."""
@@ -43,7 +52,10 @@ class Calls:
         reading: list[asyncio.Task[None]] = []
 
         async def execute(admitted: Admitted) -> None:
-            results[admitted.call.id] = await self._execute(admitted)
+            call = admitted.call
+            with Caller(call.id).acting():
+                results[call.id] = self._record(call.id, call.name, await self._execute(admitted))
+            raise_if_stopped()
 
         calls, self._foreground.gave_way = reply.calls, False
         try:
@@ -52,7 +64,7 @@ class Calls:
                     if reply.stop == "truncated":
                         raise ToolError(_CUT_OFF)
                     self._require_not_overtaken()
-                    admitted = await admit(call, self._setup, self._approvals)
+                    admitted = await self._admit(call, self._setup)
                     if not admitted.read_only:
                         await _all(reading)
                         self._require_not_overtaken()
@@ -72,36 +84,71 @@ class Calls:
             raise
         return [(call, results[call.id]) for call in calls]
 
+    async def nested(self, name: str, arguments: Mapping[str, Any], reach: Reach) -> Output:
+        """A call that code makes. It takes the same path, but its result goes to the caller, whole."""
+        caller, call = Caller.current() or self._extensions, Call(new_id(), name, to_json(dict(arguments)).decode())
+        try:
+            if caller.depth >= MOST_DEPTH:
+                raise ToolError(f"Not run: calls are nested more than {MOST_DEPTH} deep.")
+            with Caller(call.id, caller.depth + 1).acting():
+                output = await self._in_order(call, caller, reach)
+        except ToolError as refusal:
+            output = Output(str(refusal), error=True)
+        self._record(call.id, name, output, caller.call_id)
+        raise_if_stopped()
+        caller.seen.update(output.seen)
+        return Output(self._whole.bound(output.text, output.excerpt), output.error, pictures=output.pictures)
+
+    async def _in_order(self, call: Call, caller: Caller, reach: Reach) -> Output:
+        async with caller.turn:
+            admitted = await self._admit(call, replace(self._setup, tools=await reach(call.name)))
+            raise_if_stopped()
+            if not admitted.read_only:
+                await caller.done_reading()
+                return await self._execute(admitted, caller)
+        with caller.reading():
+            return await self._execute(admitted, caller)
+
+    @cached_property
+    def _whole(self) -> Bounds:
+        bounds = Bounds(self._setup)
+        bounds.room = WHOLE_BYTES
+        return bounds
+
+    async def _admit(self, call: Call, setup: Setup) -> Admitted:
+        """A tool that forwards is harmless in itself, but takes its turn as one that may write."""
+        admitted = await admit(call, setup, self._approvals)
+        return replace(admitted, read_only=False) if getattr(admitted.tool, "forwards", False) else admitted
+
     def _require_not_overtaken(self) -> None:
         if self._foreground.gave_way:
             raise ToolError(_OVERTAKEN)
 
-    async def _execute(self, admitted: Admitted) -> ToolResult:
+    async def _execute(self, admitted: Admitted, caller: Caller | None = None) -> Output:
+        """With no `caller`, the call is the model's."""
         call, tool, setup = admitted.call, admitted.tool, self._setup
-        await self._announce(admitted)
+        await self._announce(admitted, caller.call_id if caller else "")
         capture, seen = self._bounds.capture(call.id, self._session.emit), self._session.context.seen
         context = CallContext(
             admitted.effects,
             setup.limits,
-            self._bounds.room,
+            WHOLE_BYTES if caller else self._bounds.room,
             capture,
-            seen,
+            ChainMap(caller.seen, seen) if caller else seen,
             self._started,
             setup.place,
             admitted.widened,
         )
-        running = self._timed(admitted, context, capture)
         if any(isinstance(effect, Execute) for effect in admitted.effects):
             command, watched = tool.subject(admitted.args), None if admitted.read_only else self._changes
             async with watched.around_command(command) if watched else contextlib.nullcontext():
-                output = await self._foreground.run(command, running, capture)
+                running = self._timed(admitted, context, capture)
+                output = await self._foreground.run(command, running, capture, patient=caller is not None)
             output = self._with_cause(output) if output.error else output
         else:
-            output = await running
+            output = await self._timed(admitted, context, capture)
         self.touched += [effect.target.path for effect in admitted.effects if isinstance(effect, Read | Write)]
-        result = self._record(call.id, call.name, await setup.hooks.tool_result(call, output))
-        raise_if_stopped()
-        return result
+        return await setup.hooks.tool_result(call, output)
 
     async def _timed(self, admitted: Admitted, context: CallContext, capture: Capture) -> Output:
         """However a tool ends, that is its output. If the run was stopped, the caller finds out after recording it."""
@@ -115,7 +162,7 @@ class Calls:
         except Disconnected:
             capture.finish("")
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             known = isinstance(error, ToolError | RiendaError)
             cause = str(error) if known else f"{type(error).__name__}: {error}"
             output = Output(
@@ -123,29 +170,30 @@ class Calls:
             )
         return replace(output, text=capture.finish(output.text))
 
-    async def _announce(self, admitted: Admitted) -> None:
+    async def _announce(self, admitted: Admitted, within: str) -> None:
         """Before a call that may write, the workspace's first snapshot and the record of the call are on the disk."""
         call, subject = admitted.call, admitted.tool.subject(admitted.args)
         if self._changes and not admitted.read_only:
             await self._changes.before_writing()
-        self._session.record(CallStart(call_id=call.id, name=call.name, subject=one_line(subject, 200)))
+        self._session.record(CallStart(call_id=call.id, name=call.name, subject=one_line(subject, 200), within=within))
         if not admitted.read_only:
             try:
                 self._session.journal.sync()
             except JournalError as error:
-                self._record(call.id, call.name, Output(f"Not run: {error}.", error=True))
+                self._record(call.id, call.name, Output(f"Not run: {error}.", error=True), within)
                 raise
 
     def _with_cause(self, output: Output) -> Output:
         sandbox = self._setup.place.sandbox
-        if (symptom := recognise(output.text[-self._bounds.room :], sandbox.tier)) is None:
+        symptom = recognise(output.text[-self._bounds.room :], sandbox.tier, asks_for_ports=sandbox.asks_for_ports)
+        if symptom is None:
             return output
         self.obstacles[f"{symptom.cause} To allow it: {symptom.remedy}."] = None
         return replace(output, text=f"{output.text}\n[{symptom.cause} Only the user can change that.]")
 
-    def _record(self, call_id: str, name: str, output: Output) -> ToolResult:
+    def _record(self, call_id: str, name: str, output: Output, within: str = "") -> ToolResult:
         text = self._bounds.bound(output.text, output.excerpt) or "[No output]"
-        result = ToolResult(call_id=call_id, name=name, text=text, error=output.error, seen=output.seen)
+        result = ToolResult(call_id=call_id, name=name, text=text, error=output.error, seen=output.seen, within=within)
         if output.pictures or output.replaced:
             result = self._with_blobs(result, output)
         return self._session.record(result)

@@ -22,10 +22,11 @@ class Foreground:
         self._setup, self._bounds = setup, bounds
         self.gave_way = False
 
-    async def run(self, command: str, running: Coroutine[Any, Any, Output], capture: Capture) -> Output:
+    async def run(self, command: str, running: Coroutine[Any, Any, Output], capture: Capture, patient: bool) -> Output:
+        """Code that made a call needs its whole result, so it is `patient`."""
         task = asyncio.create_task(running)
         try:
-            if not (await asyncio.wait([task], timeout=_PATIENCE_SECONDS))[0]:
+            if not (await asyncio.wait([task], timeout=None if patient else _PATIENCE_SECONDS))[0]:
                 await self._until_done_or_steered(task)
         except asyncio.CancelledError:
             await _stop(task)

@@ -1,23 +1,22 @@
-"""The extension contract: where other code may attach to a run, and what it may do there."""
+"""Where other code may attach to a run, and what it may do there."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import inspect
 from collections.abc import Callable
 from typing import Any, Literal, get_args
 
 import msgspec
 
-from rienda.core.entries import Custom
-from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
-from rienda.core.messages import AssistantMessage, UserMessage
-from rienda.engine.inbox import Inbox
+from rienda.core.messages import AssistantMessage
+from rienda.engine.clocks import Clocks
 from rienda.engine.session import Session
-from rienda.tools.contract import Output, Tool
+from rienda.tools.contract import Output
 
-Hook = Literal["run_start", "request", "tool_call", "tool_result", "finish", "event"]
+Hook = Literal["ready", "run_start", "request", "tool_call", "tool_result", "finish", "event", "close"]
 Handler = Callable[..., Any]
 
 _HANDLER_SECONDS = 30
@@ -43,6 +42,22 @@ class Hooks:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.handlers: dict[Hook, list[Handler]] = {hook: [] for hook in get_args(Hook)}
+        self.clocks = Clocks()
+        self._background: list[asyncio.Task[object]] | None = None
+
+    def ready(self) -> None:
+        """The first time, starts the `ready` handlers. Nothing waits for them, and they have no time limit."""
+        if self._background is None:
+            handlers = self.handlers["ready"]
+            self._background = [asyncio.create_task(self._contained("ready", h, seconds=None)) for h in handlers]
+
+    async def close(self) -> None:
+        for task in self._background or ():
+            task.cancel()
+        await asyncio.gather(*self._background or (), return_exceptions=True)
+        for handler in reversed(self.handlers["close"]):
+            await self._contained("close", handler)
+        self._session.listeners[:] = [one for one in self._session.listeners if one not in self.handlers["event"]]
 
     async def notes(self, hook: Literal["run_start", "request"], *arguments: object) -> list[str]:
         """What the handlers want the model to be told."""
@@ -52,8 +67,8 @@ class Hooks:
     async def tool_call(self, call: ToolCall) -> ToolCall | Block:
         for handler in self.handlers["tool_call"]:
             try:
-                answer = await _invoke(handler, call)
-            except Exception as error:
+                answer = await self._invoke(handler, (call,), _HANDLER_SECONDS)
+            except (Exception, SystemExit) as error:
                 self._report("tool_call", handler, error)
                 return Block(f"a guard failed ({error!r})")
             if isinstance(answer, Block):
@@ -78,52 +93,21 @@ class Hooks:
                 return answer
         return None
 
-    async def _contained(self, hook: Hook, handler: Handler, *arguments: object) -> object:
+    async def _contained(
+        self, hook: Hook, handler: Handler, *arguments: object, seconds: float | None = _HANDLER_SECONDS
+    ) -> object:
         try:
-            return await _invoke(handler, *arguments)
-        except Exception as error:
+            return await self._invoke(handler, arguments, seconds)
+        except (Exception, SystemExit) as error:
             self._report(hook, handler, error)
             return None
 
-    def _report(self, hook: Hook, handler: Handler, error: Exception) -> None:
-        self._session.notify(f"The {hook} handler {getattr(handler, '__qualname__', handler)} failed: {error!r}")
+    async def _invoke(self, handler: Handler, arguments: tuple[object, ...], seconds: float | None) -> object:
+        if not inspect.isawaitable(answer := handler(*arguments)):
+            return answer
+        async with self.clocks.limit(seconds) if seconds else contextlib.nullcontext():
+            return await answer
 
-
-async def _invoke(handler: Handler, *arguments: object) -> object:
-    answer = handler(*arguments)
-    return await asyncio.wait_for(answer, _HANDLER_SECONDS) if inspect.isawaitable(answer) else answer
-
-
-class ExtensionAPI:
-    """What an extension's set-up function is given. docs/python.md describes each hook."""
-
-    def __init__(self, session: Session, hooks: Hooks, inbox: Inbox, tools: list[Tool[Any]]) -> None:
-        self._session, self._hooks, self._inbox, self._tools = session, hooks, inbox, tools
-
-    def on(self, hook: Hook, handler: Handler) -> None:
-        if hook not in self._hooks.handlers:
-            raise UsageError(f"there is no hook named {hook!r}; {did_you_mean(hook, self._hooks.handlers)}")
-        if hook == "event" and inspect.iscoroutinefunction(handler):
-            raise UsageError("an event handler cannot be async: the run never waits for an observer")
-        (self._session.listeners if hook == "event" else self._hooks.handlers[hook]).append(handler)
-
-    def add_tool(self, tool: Tool[Any]) -> None:
-        """Its calls pass the gate and the limits like any other's."""
-        self._tools.append(tool)
-
-    def record(self, name: str, data: Any) -> None:
-        """Keeps JSON-like `data` in the journal, on the active branch."""
-        self._session.record(Custom(name=name, data=data))
-
-    def records(self, name: str) -> list[Any]:
-        """What was recorded under `name` on the active branch. State folded from this survives resume and fork."""
-        return [entry.data for entry in self._session.journal.branch(Custom) if entry.name == name]
-
-    def steer(self, text: str) -> None:
-        self._inbox.steer(UserMessage(text=text, source="harness"))
-
-    def notify(self, text: str) -> None:
-        self._session.notify(text)
-
-
-Extension = Callable[[ExtensionAPI], object]
+    def _report(self, hook: Hook, handler: Handler, error: BaseException) -> None:
+        name, file = getattr(handler, "__qualname__", handler), getattr(handler, "__globals__", {}).get("__file__")
+        self._session.notify(f"The {hook} handler {name} failed: {error!r}" + (f" (in {file})" if file else ""))

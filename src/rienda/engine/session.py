@@ -26,6 +26,7 @@ class Session:
         self.context = Context(journal.branch(*FOLDED))
         self.listeners = listeners
         self._usage: Usage | None = None
+        self._held: list[str] | None = None
 
     @property
     def usage(self) -> Usage:
@@ -60,4 +61,16 @@ class Session:
                 self.notify(f"A listener failed and was removed: {error!r}")
 
     def notify(self, text: str) -> None:
-        self.emit(Notice(text=text))
+        if self._held is None:
+            self.emit(Notice(text=text))
+        else:
+            self._held.append(text)
+
+    def hold_notices(self) -> None:
+        """While a session opens, no view is listening yet."""
+        self._held = []
+
+    def release_notices(self) -> None:
+        held, self._held = self._held or [], None
+        for text in held:
+            self.notify(text)

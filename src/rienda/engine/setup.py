@@ -11,6 +11,7 @@ from rienda.engine.hooks import Hooks
 from rienda.engine.inbox import Inbox
 from rienda.engine.jobs import Jobs
 from rienda.engine.permissions import Permissions
+from rienda.engine.registry import Registry
 from rienda.engine.session import Session
 from rienda.environment.repository import Repository
 from rienda.instructions.context_files import ContextFiles
@@ -35,7 +36,11 @@ class Setup(Value, kw_only=True):
     limits: Limits
     secrets: Mapping[str, str]
     checks: tuple[Check, ...]
-    hooks: Hooks
+    registry: Registry
     inbox: Inbox
     jobs: Jobs
     approver: Approver | None
+
+    @property
+    def hooks(self) -> Hooks:
+        return self.registry.hooks

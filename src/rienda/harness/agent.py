@@ -11,30 +11,32 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
+from rienda.core.copy import Copy
 from rienda.core.entries import Check, Result
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Event
 from rienda.core.messages import AssistantMessage, Image, UserMessage
 from rienda.engine.approvals import Approver
-from rienda.engine.hooks import Extension
 from rienda.engine.inbox import Inbox
 from rienda.engine.jobs import Jobs
 from rienda.engine.permissions import Permissions
 from rienda.engine.run import Run
 from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
-from rienda.harness.assembly import Options, ToolChoice, assemble
-from rienda.harness.project import Project, existing_folder
-from rienda.harness.roles import Roles
-from rienda.harness.sessions import SessionChoice, open_session
+from rienda.harness.assembly import open_parts
+from rienda.harness.options import Extension, Options, Questioner, ToolChoice
+from rienda.harness.project import Project
+from rienda.harness.sessions import SessionChoice
 from rienda.harness.settings import combine, validated
 from rienda.harness.state import State, describe
+from rienda.harness.workspaces import existing_folder
 from rienda.models.contract import Model
 from rienda.models.providers import Thinking
 from rienda.state.context import Context
 
 if TYPE_CHECKING:
     from rienda.engine.answers import TypedAnswer
+    from rienda.harness.extensions.controls import Controls
     from rienda.harness.history import History
     from rienda.harness.shell import ShellResult
     from rienda.harness.window import Window
@@ -66,6 +68,7 @@ class Agent:
         settings: Mapping[str, Any] | None = None,
         journal: Path | None = None,
         approver: Approver | None = None,
+        questioner: Questioner | None = None,
         extensions: Sequence[Extension] = (),
     ) -> None:
         """Takes nothing from its surroundings but provider keys. `settings` has the keys of harness.toml."""
@@ -80,7 +83,9 @@ class Agent:
             instructions=instructions,
             settings=combine([validated(settings or {}, "settings")]),
             approver=approver,
+            questioner=questioner,
             extensions=extensions,
+            copy=workspace if isinstance(workspace, Copy) else None,
         )
         self._choice = SessionChoice(path=None if journal is None else os.path.abspath(journal))
         self._inbox = Inbox()
@@ -90,7 +95,6 @@ class Agent:
         self._run: Run | None = None
         self._turn = asyncio.Lock()  # one run at a time; another waits for it
         self._aborts = 0
-        self._notices: list[str] = []
 
     @classmethod
     def from_project(
@@ -104,12 +108,23 @@ class Agent:
         session: SessionChoice | None = None,
         context_files: bool = True,
         extra_instructions: str = "",
+        extension_files: Sequence[Path] = (),
+        no_extensions: bool = False,
+        without: Sequence[str] = (),
         **arguments: Any,
     ) -> Self:
         """The agent that the command line runs: with settings, context files and sessions from its surroundings."""
         project = Project.find(folder, workspace=workspace, config=config, overrides=settings, trust=trust)
         agent = cls(**arguments)
-        agent._options = agent._options.within(project, context_files, extra_instructions)
+        agent._options = replace(
+            agent._options.within(project),
+            copy=folder if isinstance(folder, Copy) else None,
+            context_files=context_files,
+            extra_instructions=extra_instructions,
+            extension_files=tuple(os.path.abspath(os.path.expanduser(path)) for path in extension_files),
+            no_extensions=no_extensions,
+            without=frozenset(without),
+        )
         agent._choice = session or agent._choice
         return agent
 
@@ -186,11 +201,23 @@ class Agent:
 
         return await run_own_command(await self._open(), command, share)
 
+    async def forward(self, port: int) -> int:
+        """Makes a port of the sandbox reachable from the host, and returns the host's."""
+        sandbox = (await self._open()).place.sandbox
+        await sandbox.ready()
+        return await sandbox.forward(port)
+
+    def fresh_copy(self) -> contextlib.AbstractAsyncContextManager[Copy]:
+        """An isolated copy of the workspace, prepared by `workspace.setup`. It can be another agent's workspace."""
+        from rienda.harness.copies import fresh_copy
+
+        return fresh_copy(self._parts, self._options)
+
     def warm_up(self) -> asyncio.Future[object]:
         """Starts the sandbox ahead of the first run, and tells listeners now what that run would have told them."""
         setup = self._parts
-        while self._notices:
-            setup.session.notify(self._notices.pop(0))
+        setup.session.release_notices()
+        setup.hooks.ready()
         sandbox = setup.place.own_sandbox
         return asyncio.gather(*([sandbox.ready()] if sandbox else []), return_exceptions=True)  # type: ignore[return-value]
 
@@ -211,6 +238,13 @@ class Agent:
         from rienda.harness.window import Window
 
         return Window(self._parts, self._turn)
+
+    @property
+    def extensions(self) -> Controls:
+        """The commands, keys and status texts that extensions have added."""
+        from rienda.harness.extensions.controls import Controls
+
+        return Controls(self._parts, self._turn)
 
     @property
     def boundary(self) -> Boundary | None:
@@ -241,19 +275,9 @@ class Agent:
 
     async def _open(self) -> Setup:
         if self._setup is None:
-            options = self._options
             async with contextlib.AsyncExitStack() as stack:
-                opened = open_session(self._choice, options.project, options.workspace)
-                stack.callback(opened.close)
-                self._roles = Roles(options.settings, options.project.folders if options.project else None)
-                stack.push_async_callback(self._roles.close)
-                session = Session(opened.journal, opened.store, self._listeners)
-                setup = await assemble(options, session, self._inbox, self._roles)
-                if sandbox := setup.place.own_sandbox:
-                    stack.push_async_callback(sandbox.close)
-                stack.push_async_callback(setup.jobs.close)
-                self._setup, self._closing = setup, stack.pop_all()
-            self._notices = [*opened.notices, *options.notices()]
+                parts = await open_parts(self._options, self._choice, self._inbox, self._listeners, stack)
+                (self._setup, self._roles), self._closing = parts, stack.pop_all()
         return self._setup
 
     async def _execute(
@@ -270,14 +294,13 @@ class Agent:
             message = message or _resumption(setup.session.context)
             unsubscribe = self.subscribe(listener) if listener else None
             try:
-                while self._notices:
-                    setup.session.notify(self._notices.pop(0))
+                setup.session.release_notices()
                 self._run = Run(setup, answer)
                 if self._aborts != aborts:
                     self._run.stop()
                 return await self._run.execute(message)
             finally:
-                self._run = None
+                self._run = setup.registry.calls = None
                 if unsubscribe:
                     unsubscribe()
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -14,82 +13,70 @@ from msgspec.structs import replace
 from rienda.core.boundary import Boundary, Shield
 from rienda.core.entries import Check, RunStart
 from rienda.core.errors import UsageError
-from rienda.core.events import Value
-from rienda.core.globs import Glob
-from rienda.engine.approvals import Approver
-from rienda.engine.hooks import Extension, ExtensionAPI, Hooks
+from rienda.core.globs import Glob, is_under
 from rienda.engine.inbox import Inbox
 from rienda.engine.jobs import Jobs
 from rienda.engine.permissions import Permissions
-from rienda.engine.session import Session
+from rienda.engine.registry import Registry
+from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
 from rienda.environment.repository import Repository, find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
+from rienda.harness.extensions.loading import Loader
 from rienda.harness.folders import home_folder
 from rienda.harness.keys import provider_keys
-from rienda.harness.project import Project
+from rienda.harness.options import Options
 from rienda.harness.roles import Roles
 from rienda.harness.secrets import known_secrets
-from rienda.harness.settings import Settings
+from rienda.harness.sessions import SessionChoice, open_session
 from rienda.instructions.context_files import ContextFiles
 from rienda.instructions.prompt import default_instructions
 from rienda.models.contract import Model
 from rienda.models.providers import Thinking
 from rienda.policy.rules import Policy
 from rienda.state.store import make_private_folders
-from rienda.tools import roster
 from rienda.tools.contract import Place, Tool
 
-ToolChoice = str | Tool[Any] | Callable[..., Any]
+
+async def open_parts(
+    options: Options, choice: SessionChoice, inbox: Inbox, listeners: list[Listener], closing: contextlib.AsyncExitStack
+) -> tuple[Setup, Roles]:
+    """Raises UsageError if the options make no agent. `closing` gets what is to be closed.
+
+    It starts no process, unless `sandbox.command` has to reach another machine.
+    """
+    project = options.project
+    opened = open_session(choice, project, options.workspace)
+    closing.callback(opened.close)
+    session = Session(opened.journal, opened.store, listeners)
+    session.hold_notices()
+    for notice in (*opened.notices, *(project.notices() if project else ())):
+        session.notify(notice)
+    loader = Loader(options, session, inbox)
+    closing.push_async_callback(loader.registry.hooks.close)
+    await loader.load()
+    providers = loader.registry.providers | options.settings.providers
+    options = replace(options, settings=replace(options.settings, providers=providers))
+    roles = Roles(options.settings, project.folders if project else None)
+    closing.push_async_callback(roles.close)
+    setup = await _assemble(options, session, loader.registry, inbox, roles)
+    if options.settings.sandbox.command:
+        from rienda.harness.elsewhere import relocate
+
+        setup = await relocate(setup, options.settings, project)
+    if sandbox := setup.place.own_sandbox:
+        closing.push_async_callback(sandbox.close)
+    closing.push_async_callback(setup.jobs.close)
+    return setup, roles
 
 
-class Options(Value, kw_only=True):
-    """An agent's arguments. With a `project`, it also takes in the user's folders and the context files."""
-
-    model: str | Model | None
-    thinking: Thinking | None
-    workspace: str | None
-    tools: Sequence[ToolChoice] | None
-    checks: Sequence[str | Check]
-    instructions: str | None
-    settings: Settings
-    approver: Approver | None
-    extensions: Sequence[Extension]
-    project: Project | None = None
-    context_files: bool = False
-    extra_instructions: str = ""
-
-    @property
-    def cwd(self) -> str | None:
-        return self.project.cwd if self.project else self.workspace
-
-    def within(self, project: Project, context_files: bool, extra_instructions: str) -> Options:
-        here = replace(self, project=project, workspace=project.workspace, settings=project.settings)
-        return replace(here, context_files=context_files, extra_instructions=extra_instructions)
-
-    def notices(self) -> list[str]:
-        """The settings that are not in force, so that none is ignored in silence."""
-        found = []
-        if self.project and not self.project.trusted:
-            found.append(
-                f"This project is not trusted, so these keys of its harness.toml are ignored: "
-                f"{', '.join(self.project.loosening)}. `rienda trust` shows and accepts them; --trust does for one run."
-            )
-        return found
-
-
-async def assemble(options: Options, session: Session, inbox: Inbox, roles: Roles) -> Setup:
-    """Raises UsageError if the options make no agent. It starts no process."""
+async def _assemble(options: Options, session: Session, registry: Registry, inbox: Inbox, roles: Roles) -> Setup:
     settings, workspace, project = options.settings, options.workspace, options.project
-    hooks, tools = Hooks(session), _chosen_tools(options)
-    for extension in options.extensions:
-        if inspect.isawaitable(setting_up := extension(ExtensionAPI(session, hooks, inbox, tools))):
-            await setting_up
-    tools, checks = roster.exclude(tools, settings.tools.exclude), _checks(options)
+    tools, checks = list(registry.tools.values()), _checks(options)
     _require_coherent(options, tools, checks)
     policy = build_policy(settings, workspace or "/")
     repository = find_repository(workspace) if workspace else None
-    boundary = _boundary(options, workspace, policy, repository, session) if workspace else None
+    boundary = _boundary(options, workspace, policy, repository, session, registry) if workspace else None
     keeping = project if project and session.store.folder == project.data else None
     sandbox = build_sandbox(settings, boundary, repository, keeping) if boundary else None
     context_files = None
@@ -99,10 +86,13 @@ async def assemble(options: Options, session: Session, inbox: Inbox, roles: Role
     instructions = options.instructions
     if instructions is None:
         instructions = default_instructions() if workspace else ""
+    bound = {name: os.environ.get(name, "") for name in settings.sandbox.secrets}
     model, thinking = await _model(options, session, roles)
     return Setup(
         session=session,
-        instructions="\n\n".join(filter(None, (instructions.strip(), options.extra_instructions))),
+        instructions="\n\n".join(
+            filter(None, (instructions.strip(), *registry.instructions, options.extra_instructions))
+        ),
         context_files=context_files,
         tools={tool.name: tool for tool in tools},
         place=Place(options.cwd or "/", sandbox),
@@ -112,9 +102,9 @@ async def assemble(options: Options, session: Session, inbox: Inbox, roles: Role
             policy, workspace or "/", home_folder(), f"{project.data}/permissions.json" if project else None
         ),
         limits=settings.limits,
-        secrets=known_secrets(provider_keys(settings), workspace, repository),
+        secrets=known_secrets(provider_keys(settings) | bound, workspace, repository),
         checks=checks,
-        hooks=hooks,
+        registry=registry,
         inbox=inbox,
         approver=options.approver,
         jobs=Jobs(),
@@ -122,26 +112,6 @@ async def assemble(options: Options, session: Session, inbox: Inbox, roles: Role
         thinking=thinking,
         role=roles.configured,
     )
-
-
-def _chosen_tools(options: Options) -> list[Tool[Any]]:
-    configured = options.settings.tools.roster
-    default = configured if configured is not None else roster.DEFAULT if options.workspace or options.project else ()
-    if options.tools is None:
-        return [roster.built_in(name) for name in default]
-    names = roster.adjust(default, [choice for choice in options.tools if isinstance(choice, str)])
-    own = [
-        choice if isinstance(choice, Tool) else _as_tool(choice)
-        for choice in options.tools
-        if not isinstance(choice, str)
-    ]
-    return [*map(roster.built_in, names), *own]
-
-
-def _as_tool(function: Callable[..., Any]) -> Tool[Any]:
-    from rienda.tools.function import tool
-
-    return tool(function)
 
 
 def _checks(options: Options) -> tuple[Check, ...]:
@@ -162,9 +132,6 @@ def _checks(options: Options) -> tuple[Check, ...]:
 
 
 def _require_coherent(options: Options, tools: Sequence[Tool[Any]], checks: Sequence[Check]) -> None:
-    names = [tool.name for tool in tools]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise UsageError(f"two tools are named {repeated[0]!r}")
     needing = [tool.name for tool in tools if tool.needs_workspace] + ["a check" for check in checks if check.always]
     if needing and options.workspace is None:
         if options.project is None:
@@ -176,7 +143,12 @@ def _require_coherent(options: Options, tools: Sequence[Tool[Any]], checks: Sequ
 
 
 def _boundary(
-    options: Options, workspace: str, policy: Policy, repository: Repository | None, session: Session
+    options: Options,
+    workspace: str,
+    policy: Policy,
+    repository: Repository | None,
+    session: Session,
+    registry: Registry,
 ) -> Boundary:
     header, project = session.journal.header, options.project
     artifacts = [session.store.artifacts(name) for name in (*header.forked_from, header.id)]
@@ -185,7 +157,9 @@ def _boundary(
     except OSError as error:
         raise UsageError(f"rienda cannot keep its data in {session.store.folder}: {error.strerror}") from None
     private = [session.store.folder, *(project.folders.all if project else ())]
-    boundary = build_boundary(options.settings, policy, workspace, repository, private, artifacts)
+    readable = [*(path for path in registry.readable if not is_under(path, workspace)), *artifacts]
+    boundary = build_boundary(options.settings, policy, workspace, repository, private, readable)
+    boundary = options.copy.adapt(boundary) if options.copy else boundary
     believed = filter(None, (session.journal.path, project.config if project else None))
     own = tuple(path for path in map(os.path.realpath, believed) if boundary.access(path) == "write")
     shields = (Shield(Glob(path), "read", "protected: rienda's own files") for path in own)

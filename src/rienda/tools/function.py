@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, get_type_hints, overload
 
 import msgspec
@@ -19,11 +20,11 @@ class FunctionTool(Tool[Any]):
 
     needs_workspace = False
 
-    def __init__(self, function: Callable[..., Any], name: str | None, read_only: bool) -> None:
+    def __init__(self, function: Callable[..., Any], name: str | None, read_only: bool, forwards: bool) -> None:
         self.function = function
         self.name = name or function.__name__
         self.description = inspect.getdoc(function) or ""
-        self.read_only = read_only
+        self.read_only, self.forwards = read_only, forwards
         if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", self.name, re.ASCII):
             raise UsageError(f"{self.name!r} cannot name a tool: use up to 64 ASCII letters, digits, _ and -")
         try:
@@ -46,7 +47,7 @@ class FunctionTool(Tool[Any]):
         return one_line(to_json(args).decode())
 
     def effects(self, args: Any, place: Place) -> Sequence[Effect]:
-        return [Opaque(self.read_only, granted=True)]
+        return [Opaque(self.read_only or self.forwards, granted=True)]
 
     async def run(self, args: Any, call: CallContext) -> Output:
         keywords = msgspec.structs.asdict(args)
@@ -79,10 +80,21 @@ def _fields(function: Callable[..., Any]) -> list[Any]:
 @overload
 def tool(function: Callable[..., Any], /) -> FunctionTool: ...
 @overload
-def tool(*, name: str | None = None, read_only: bool = False) -> Callable[[Callable[..., Any]], FunctionTool]: ...
-def tool(function: Callable[..., Any] | None = None, /, *, name: str | None = None, read_only: bool = False) -> Any:
+def tool(
+    *, name: str | None = None, read_only: bool = False, forwards: bool = False
+) -> Callable[[Callable[..., Any]], FunctionTool]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    read_only: bool = False,
+    forwards: bool = False,
+) -> Any:
     """Makes a tool of a function, plain or async. Its signature gives the schema, and its docstring the description.
 
-    Calls of a `read_only` tool may run at the same time as each other, and are allowed in read-only mode.
+    Calls of a `read_only` tool may run at the same time as each other, and are allowed in read-only mode. A tool that
+    `forwards` does nothing but call others, and is judged by those calls alone.
     """
-    return FunctionTool(function, name, read_only) if function else lambda given: FunctionTool(given, name, read_only)
+    make = partial(FunctionTool, name=name, read_only=read_only, forwards=forwards)
+    return make(function) if function else make

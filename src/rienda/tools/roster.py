@@ -1,11 +1,11 @@
 """Which tools are declared to the model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from importlib import import_module
 from typing import Any
 
-from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.errors import UsageError
 from rienda.tools.contract import Tool
 
 DEFAULT = ("read", "write", "edit", "bash")
@@ -22,23 +22,38 @@ BUILT_IN = {
 
 
 def adjust(roster: Sequence[str], change: Sequence[str]) -> list[str]:
-    """Plain names replace the roster, and `+name` and `-name` adjust it."""
+    """Plain names replace the roster, and `+name` and `-name` adjust it.
+
+    Which other tools exist is known only once extensions have loaded, so `-name` for one of those stays in the list.
+    """
     signed = [name for name in change if name.startswith(("+", "-"))]
     if signed and len(signed) < len(change):
         raise UsageError(f"the roster {','.join(change)} mixes plain names with + and -; use one kind")
     names = dict.fromkeys(roster if signed else ())
     for item in change:
-        if (name := item[1:] if signed else item) not in BUILT_IN:
-            raise UsageError(f"there is no tool named {name!r}; {did_you_mean(name, BUILT_IN)}")
-        if item.startswith("-"):
-            names.pop(name, None)
-        else:
+        name = item[1:] if signed else item
+        names.pop(name if item.startswith("-") else f"-{name}", None)
+        if not item.startswith("-"):
             names[name] = None
+        elif name not in BUILT_IN:
+            names[item] = None
     return list(names)
 
 
+def is_excluded(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
 def exclude(tools: Iterable[Tool[Any]], patterns: Sequence[str]) -> list[Tool[Any]]:
-    return [tool for tool in tools if not any(fnmatchcase(tool.name, pattern) for pattern in patterns)]
+    return [tool for tool in tools if not is_excluded(tool.name, patterns)]
+
+
+def as_tool(given: Tool[Any] | Callable[..., Any]) -> Tool[Any]:
+    if isinstance(given, Tool):
+        return given
+    from rienda.tools.function import tool
+
+    return tool(given)
 
 
 def built_in(name: str) -> Tool[Any]:

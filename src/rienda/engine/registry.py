@@ -1,0 +1,86 @@
+"""What extensions have added to a session."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rienda.core.events import Value
+from rienda.engine.hooks import Handler, Hooks
+from rienda.engine.session import Session
+from rienda.models.custom import ProviderSettings
+from rienda.tools import roster
+from rienda.tools.contract import Tool
+
+if TYPE_CHECKING:
+    from rienda.engine.calls import Calls
+
+ToolSource = Callable[[], Awaitable[Sequence[Tool[Any]]]]
+
+
+class Command(Value):
+    handler: Handler
+    help: str
+    extension: str
+
+
+class Registry:
+    """`tools` are the declared ones. `calls` is the path that a call takes, while a run or a command is under way."""
+
+    def __init__(self, session: Session, excluded: Sequence[str]) -> None:
+        self._session, self._excluded = session, excluded
+        self.hooks = Hooks(session)
+        self.loaded: list[str] = []
+        self.tools: dict[str, Tool[Any]] = {}
+        self.spare: dict[str, Tool[Any]] = {}  # undeclared, and known without asking a source
+        self.sources: list[tuple[ToolSource, str]] = []
+        self.commands: dict[str, Command] = {}
+        self.keys: dict[str, Command] = {}
+        self.providers: dict[str, ProviderSettings] = {}
+        self.statuses: dict[str, str] = {}
+        self.instructions: list[str] = []
+        self.readable: list[str] = []
+        self.calls: Calls | None = None
+
+    @property
+    def summaries(self) -> list[str]:
+        """A few words for each part of the long tail. No source is asked."""
+        spare = [tool.name for tool in self._in_reach(list(self.spare.values()))]
+        return [*spare, *(summary for _, summary in self.sources)]
+
+    async def undeclared(self) -> dict[str, Tool[Any]]:
+        """Of two with one name, the first."""
+        found: dict[str, Tool[Any]] = {}
+        for tools in (list(self.spare.values()), *await asyncio.gather(*(self._ask(*s) for s in self.sources))):
+            found |= {tool.name: tool for tool in self._in_reach(tools) if tool.name not in found}
+        return found
+
+    async def reach(self, name: str) -> dict[str, Tool[Any]]:
+        """The tools among which `name` is to be found. Sources are asked only if it takes that."""
+        known = {**{tool.name: tool for tool in self._in_reach(list(self.spare.values()))}, **self.tools}
+        return known if name in known else {**await self.undeclared(), **known}
+
+    def _in_reach(self, tools: Sequence[Tool[Any]]) -> list[Tool[Any]]:
+        return [tool for tool in roster.exclude(tools, self._excluded) if tool.name not in self.tools]
+
+    async def _ask(self, source: ToolSource, summary: str) -> Sequence[Tool[Any]]:
+        try:
+            return list(await source())
+        except Exception as error:
+            self._session.notify(f"The tools of {summary} cannot be listed: {error!r}")
+            return []
+
+    @contextlib.contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block fails, nothing that it added is left."""
+        tables: list[Any] = [*vars(self).values(), *self.hooks.handlers.values(), self._session.listeners]
+        saved = [(table, table.copy()) for table in tables if isinstance(table, list | dict)]
+        try:
+            yield
+        except BaseException:
+            for table, before in saved:
+                table.clear()
+                (table.update if isinstance(table, dict) else table.extend)(before)
+            raise

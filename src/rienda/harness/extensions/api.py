@@ -1,0 +1,192 @@
+"""What an extension's `setup(api)` is given."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from rienda.core.entries import Custom, Question, QuestionAnswer
+from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.events import StatusText, Value
+from rienda.core.messages import UserMessage
+from rienda.core.text import inert, one_line
+from rienda.engine.hooks import Handler, Hook
+from rienda.engine.inbox import Inbox
+from rienda.engine.registry import Command, Registry, ToolSource
+from rienda.engine.session import Session
+from rienda.harness.folders import home_folder
+from rienda.harness.project import Project
+from rienda.harness.settings import Settings
+from rienda.models.custom import ProviderSettings, with_custom
+from rienda.tools import roster
+from rienda.tools.contract import Output, Tool, ToolError
+
+if TYPE_CHECKING:
+    from rienda.engine.calls import Calls
+    from rienda.harness.options import Questioner
+
+
+class Surroundings(Value, kw_only=True):
+    """Where an agent works. If `trusted`, the project's own code and servers may run."""
+
+    workspace: str | None
+    cwd: str
+    home: str
+    config: str  # the user's folder, which holds harness.toml
+    data: str  # the user's, not the project's
+    cache: str
+    settings: Settings
+    trusted: bool
+    files: Mapping[str, bytes]  # those that need trust, as they were when it was settled; by path from the workspace
+    packages: tuple[str, ...]  # the folders of installed packages
+
+    @classmethod
+    def of(cls, project: Project) -> Surroundings:
+        return cls(
+            workspace=project.workspace,
+            cwd=project.cwd,
+            home=home_folder(),
+            **msgspec.structs.asdict(project.folders),
+            settings=project.settings,
+            trusted=project.trusted,
+            files=project.files,
+            packages=project.packages,
+        )
+
+
+class ExtensionAPI:
+    """Each extension has its own. `project` is None for an agent that takes nothing from its surroundings."""
+
+    def __init__(
+        self,
+        name: str,
+        project: Project | None,
+        session: Session,
+        registry: Registry,
+        inbox: Inbox,
+        questioner: Questioner | None,
+    ) -> None:
+        self.name, self.project = name, Surroundings.of(project) if project else None
+        self._session, self._registry, self._inbox, self._questioner = session, registry, inbox, questioner
+
+    def on(self, hook: Hook, handler: Handler) -> None:
+        handlers = self._registry.hooks.handlers
+        if hook not in handlers:
+            raise UsageError(f"there is no hook named {hook!r}; {did_you_mean(hook, handlers)}")
+        if hook == "event":
+            if inspect.iscoroutinefunction(handler):
+                raise UsageError("an event handler cannot be async: the run never waits for an observer")
+            self._session.listeners.append(handler)
+        handlers[hook].append(handler)
+
+    def add_tool(self, tool: Tool[Any] | Callable[..., Any], *, declared: bool = True) -> None:
+        """Its calls pass the gate and the limits. An undeclared tool joins the long tail, and costs no prefix."""
+        made, registry = roster.as_tool(tool), self._registry
+        if made.name in registry.tools or made.name in registry.spare:
+            raise UsageError(f"two tools are named {made.name!r}")
+        (registry.tools if declared else registry.spare)[made.name] = made
+
+    def add_tools(self, source: ToolSource, *, summary: str) -> None:
+        """`await source()` gives undeclared tools, whenever they are needed. `summary` names them in a few words."""
+        self._registry.sources.append((source, summary))
+
+    def add_command(self, name: str, handler: Callable[[str], object], help: str = "") -> None:
+        """`/name argument` calls `handler(argument)`. Text that it returns is sent as the person's prompt."""
+        if not re.fullmatch(r"\w[\w:.-]*", name):
+            raise UsageError(f"{name!r} cannot name a command: use letters, digits and _ - . :")
+        self._claim(self._registry.commands, name, f"/{name}", Command(handler, one_line(inert(help)), self.name))
+
+    def add_key(self, key: str, handler: Callable[[], object], help: str = "") -> None:
+        """`key` is ctrl+LETTER, alt+LETTER or f1 to f12. Text that `handler()` returns is sent, as a command's is."""
+        if not re.fullmatch(r"(ctrl|alt)\+[a-z]|f([1-9]|1[0-2])", key := key.lower()):
+            raise UsageError(f"{key!r} is not a key: use ctrl+LETTER, alt+LETTER or f1 to f12")
+        self._claim(self._registry.keys, key, key, Command(lambda _: handler(), one_line(inert(help)), self.name))
+
+    def add_provider(self, name: str, **settings: Any) -> None:
+        """Takes the keys of `[providers.NAME]` in harness.toml, which wins over it."""
+        provider = msgspec.convert(settings, ProviderSettings)
+        with_custom({name: provider})
+        self._registry.providers[name] = provider
+
+    def add_instructions(self, text: str) -> None:
+        """A section of the system prompt. Every request pays for it."""
+        self._registry.instructions.append(text.strip())
+
+    def add_readable(self, folder: str | os.PathLike[str]) -> None:
+        """Lets the sandbox read it."""
+        self._registry.readable.append(os.path.realpath(os.path.expanduser(folder)))
+
+    @property
+    def declared(self) -> list[Tool[Any]]:
+        return list(self._registry.tools.values())
+
+    @property
+    def summaries(self) -> list[str]:
+        """A few words for each part of the long tail."""
+        return self._registry.summaries
+
+    async def undeclared(self) -> list[Tool[Any]]:
+        return list((await self._registry.undeclared()).values())
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> Output:
+        """Calls any tool by the path that the model's calls take. A refusal or a failure comes back with `error`."""
+        return await self._calls.nested(name, arguments, self._registry.reach)
+
+    async def run(self, command: str, *, timeout: float | None = None) -> Output:
+        """Runs a command in the sandbox, as a call of `bash`, also if that is not on the roster."""
+
+        async def bash(name: str) -> dict[str, Tool[Any]]:
+            return {name: roster.built_in(name)}
+
+        return await self._calls.nested("bash", {"command": command, "timeout": timeout}, bash)
+
+    async def ask(self, question: str, options: Sequence[str] | None = None) -> str | None:
+        """The person's answer: one of `options`, or else any text. None if they decline, or nobody is there."""
+        if self._questioner is None:
+            return None
+        asked = self._session.record(Question(extension=self.name, text=question, options=tuple(options or ())))
+        answer = None
+        try:
+            with self._registry.hooks.clocks.paused():
+                given = self._questioner(asked)
+                given = await given if inspect.isawaitable(given) else given
+            answer = given if not options or given in options else None
+        finally:
+            self._session.record(QuestionAnswer(request=asked.id, answer=answer))
+        return answer
+
+    def record(self, name: str, data: Any) -> None:
+        """Keeps JSON-like `data` in the journal, on the active branch."""
+        self._session.record(Custom(name=name, data=data))
+
+    def records(self, name: str) -> list[Any]:
+        """What was recorded under `name` on the active branch. It follows resume, rewind and fork."""
+        return [entry.data for entry in self._session.journal.branch(Custom) if entry.name == name]
+
+    def steer(self, text: str) -> None:
+        """Tells the model something before its next request."""
+        self._inbox.steer(UserMessage(text=text, source="harness"))
+
+    def notify(self, text: str) -> None:
+        """Tells the person something."""
+        self._session.notify(text)
+
+    def set_status(self, text: str) -> None:
+        """This extension's few words in the footer. An empty text removes them."""
+        self._registry.statuses[self.name] = text = one_line(inert(text))
+        self._session.emit(StatusText(extension=self.name, text=text))
+
+    @property
+    def _calls(self) -> Calls:
+        if self._registry.calls is None:
+            raise ToolError("Tools can be called only while a run or a command is under way.")
+        return self._registry.calls
+
+    def _claim(self, table: dict[str, Command], name: str, shown: str, command: Command) -> None:
+        if (holder := table.setdefault(name, command)) is not command:
+            self.notify(f"{shown} of {self.name} is left out: {holder.extension} already has that name.")

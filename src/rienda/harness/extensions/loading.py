@@ -1,0 +1,88 @@
+"""Sets up a session's extensions, and settles its roster."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
+
+from rienda.core.errors import UsageError, did_you_mean
+from rienda.engine.inbox import Inbox
+from rienda.engine.registry import Registry
+from rienda.engine.session import Session
+from rienda.harness.extensions import batteries
+from rienda.harness.options import Extension, Options
+from rienda.tools import roster
+
+
+class Loader:
+    def __init__(self, options: Options, session: Session, inbox: Inbox) -> None:
+        self._options, self._session, self._inbox = options, session, inbox
+        self._names, self._own_tools = options.roster()
+        self.registry = Registry(session, options.excluded())
+
+    async def load(self) -> None:
+        """An extension that is passed in code is the program's own, so its failure is raised."""
+        options, registry = self._options, self.registry
+        for tool in (*(roster.built_in(name) for name in self._names if name in roster.BUILT_IN), *self._own_tools):
+            if registry.tools.setdefault(tool.name, tool) is not tool:
+                raise UsageError(f"two tools are named {tool.name!r}")
+        for extension in options.extensions:
+            await self._set_up(getattr(extension, "__name__", "extension"), extension)
+        await self._batteries(batteries.PROVIDING)
+        await self._promote()
+        self._exclude()
+        await self._batteries(batteries.FORWARDING)
+        self._exclude()
+
+    async def _batteries(self, table: Mapping[str, Callable[[batteries.Occasion], bool]]) -> None:
+        for name, is_wanted in table.items():
+            if name not in self._options.without and is_wanted(batteries.Occasion(self._options, self.registry)):
+                await self._contained(name, partial(_battery, name))
+
+    async def _contained(self, name: str, find: Callable[[], Extension]) -> None:
+        try:
+            with self.registry.all_or_nothing():
+                await self._set_up(name, find())
+        except (Exception, SystemExit) as error:
+            self._session.notify(f"The extension {name} is not loaded: {_describe(error, name)}")
+
+    async def _set_up(self, name: str, extension: Extension) -> None:
+        from rienda.harness.extensions.api import ExtensionAPI
+
+        options = self._options
+        api = ExtensionAPI(name, options.project, self._session, self.registry, self._inbox, options.questioner)
+        if inspect.isawaitable(setting_up := extension(api)):
+            await setting_up
+        self.registry.loaded.append(name)
+
+    async def _promote(self) -> None:
+        """Declares the undeclared tools that the roster names."""
+        registry = self.registry
+        for name in self._names:
+            if name in registry.tools or name in batteries.FORWARDING or name.startswith("-"):
+                continue
+            if name in (known := await registry.reach(name)):
+                registry.tools[name] = known[name]
+            elif not roster.is_excluded(name, self._options.excluded()):
+                choices = (*roster.BUILT_IN, *batteries.FORWARDING, *known)
+                raise UsageError(f"there is no tool named {name!r}; {did_you_mean(name, choices)}")
+
+    def _exclude(self) -> None:
+        kept = roster.exclude(self.registry.tools.values(), self._options.excluded())
+        self.registry.tools = {tool.name: tool for tool in kept}
+
+
+def _battery(name: str) -> Extension:
+    setup: Extension = import_module(f"rienda.batteries.{name}").setup
+    return setup
+
+
+def _describe(error: BaseException, path: str) -> str:
+    """The cause, and the last line of the extension's own file that led to it."""
+    import traceback
+
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+    cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    return f"{cause} (line {lines[-1]})" if lines else cause

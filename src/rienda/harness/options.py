@@ -1,0 +1,71 @@
+"""An agent's arguments, as one value."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from rienda.core.copy import Copy
+from rienda.core.entries import Check, Question
+from rienda.core.events import Value
+from rienda.engine.approvals import Approver
+from rienda.harness.project import Project
+from rienda.harness.settings import Settings
+from rienda.models.contract import Model
+from rienda.models.providers import Thinking
+from rienda.tools import roster
+from rienda.tools.contract import Tool
+
+if TYPE_CHECKING:
+    from rienda.harness.extensions.api import ExtensionAPI
+
+ToolChoice = str | Tool[Any] | Callable[..., Any]
+Extension = Callable[["ExtensionAPI"], object]
+Questioner = Callable[[Question], str | Awaitable[str | None] | None]
+
+
+class Options(Value, kw_only=True):
+    """With a `project`, the agent also takes in the user's folders, the context files and the extensions."""
+
+    model: str | Model | None
+    thinking: Thinking | None
+    workspace: str | None
+    tools: Sequence[ToolChoice] | None
+    checks: Sequence[str | Check]
+    instructions: str | None
+    settings: Settings
+    approver: Approver | None
+    questioner: Questioner | None
+    extensions: Sequence[Extension]
+    copy: Copy | None = None
+    project: Project | None = None
+    context_files: bool = False
+    extra_instructions: str = ""
+    extension_files: tuple[str, ...] = ()
+    no_extensions: bool = False
+    without: frozenset[str] = frozenset()  # batteries
+
+    @property
+    def cwd(self) -> str | None:
+        return self.project.cwd if self.project else self.workspace
+
+    def within(self, project: Project) -> Options:
+        return replace(self, project=project, workspace=project.workspace, settings=project.settings)
+
+    def roster(self) -> tuple[list[str], list[Tool[Any]]]:
+        """The names that were chosen, and the tools that were passed in code."""
+        configured = self.settings.tools.roster
+        default = configured if configured is not None else roster.DEFAULT if self.workspace or self.project else ()
+        if self.tools is None:
+            return list(default), []
+        names = roster.adjust(default, [choice for choice in self.tools if isinstance(choice, str)])
+        return names, [roster.as_tool(choice) for choice in self.tools if not isinstance(choice, str)]
+
+    def excluded(self) -> tuple[str, ...]:
+        """Patterns. A project's empty roster means no tools at all, not even an extension's."""
+        names, own = self.roster()
+        if self.project and not names and not own:
+            return ("*",)
+        return (*self.settings.tools.exclude, *(name[1:] for name in names if name.startswith("-")))
