@@ -67,9 +67,10 @@ def _preview(tool: Tool[Any], args: Any, effects: Sequence[Effect], setup: Setup
 
     if not isinstance(effect := effects[0], Write) or effect.implied:
         return ""
-    current, shield = None, setup.place.sandbox.boundary.shield(effect.target.path)
+    boundary = setup.place.sandbox.boundary
+    current, shield = None, boundary.shield(effect.target.path)
     with contextlib.suppress(OSError):
-        if shield is None or shield.access != "none":
+        if not boundary.elsewhere and (shield is None or shield.access != "none"):
             current = read_regular(effect.target.path, _LARGEST_PREVIEW).decode(errors="replace")
     change = tool.change(args, current)
     return Bounds(setup).redact(diffs.show(*change))[:_LARGEST_PREVIEW] if change else ""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
+from rienda.core.boundary import Boundary
 from rienda.core.entries import Result, RunStart, Status
 from rienda.core.errors import LimitReached, RiendaError
 from rienda.core.messages import UserMessage
@@ -24,7 +25,7 @@ from rienda.feedback import checks, evidence
 from rienda.policy.limits import Budget
 from rienda.state.changes import Changes
 from rienda.state.journal import JournalError
-from rienda.state.standing import standing
+from rienda.state.standing import Standing, standing
 
 if TYPE_CHECKING:
     from rienda.engine.answers import TypedAnswer
@@ -41,8 +42,7 @@ class Run:
         self._owed = [check.run for check in before.owed if check.run not in {given.run for given in setup.checks}]
         self._changes = None
         if boundary and (setup.permissions.policy.mode != "read-only" or before.baseline):
-            attended = setup.approver is not None
-            self._changes = Changes(boundary, setup.repository, session.store, session.record, before, attended)
+            self._changes = _changes(setup, boundary, before)
         bounds = Bounds(setup)
         self._context_files = setup.context_files() if setup.context_files else None
         self._calls = Calls(setup, self._approvals, bounds, self._changes)
@@ -170,6 +170,16 @@ class Run:
         with contextlib.suppress(JournalError):  # the session has said so already
             self._session.journal.sync()
         return result
+
+
+def _changes(setup: Setup, boundary: Boundary, before: Standing) -> Changes:
+    store, record = setup.session.store, setup.session.record
+    if boundary.elsewhere:
+        from rienda.environment.remote.sandbox import RemoteSandbox
+        from rienda.state.remote_changes import RemoteChanges
+
+        return RemoteChanges(cast(RemoteSandbox, setup.place.sandbox), store, record, before)
+    return Changes(boundary, setup.repository, store, record, before, attended=setup.approver is not None)
 
 
 def _describe_bug(error: BaseException) -> str:

@@ -22,10 +22,11 @@ async def run_own_command(setup: Setup, command: str, share: bool) -> ShellResul
     cwd, bounds = setup.place.cwd, Bounds(setup)
     workspace = setup.boundary.workspace if setup.boundary else cwd
     host = Sandbox(Boundary(workspace, home_folder(), (Root("/", "write"),), enforced=False), withheld=provider_keys())
+    machine = setup.place.sandbox if setup.boundary and setup.boundary.elsewhere else host  # where the files are
     capture = bounds.capture(CALL_ID, setup.session.emit)
     try:
-        await host.ready()
-        outcome = await host.run(command, cwd, capture, host.boundary)
+        await machine.ready()
+        outcome = await machine.run(command, cwd, capture, machine.boundary)
     except BaseException:
         capture.finish("")
         raise

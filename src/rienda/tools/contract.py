@@ -100,6 +100,9 @@ class Place(Value):
         """Calls `effects`, which may resolve paths. On another machine that takes a round trip."""
         return effects(self)
 
+    async def lacks(self, folder: str) -> bool:
+        return not os.path.isdir(folder)
+
     def show(self, path: str) -> str:
         return display(path, self.cwd)
 

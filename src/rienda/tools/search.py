@@ -109,9 +109,7 @@ async def _is_ignored(folder: str, call: CallContext) -> bool:
 
 def _program(name: str, call: CallContext) -> str | None:
     """Quoted for the shell. One from the workspace could be anything, and is not used."""
-    from rienda.environment.host import find_program
-
-    return (path := find_program(name, call.boundary)) and shlex.quote(path)
+    return (path := call.place.sandbox.program(name)) and shlex.quote(path)
 
 
 class _SearchArguments(Arguments):

@@ -1,0 +1,5 @@
+"""The names of what tools generate in a project. None of it is anybody's work, whatever .gitignore says."""
+
+DEPENDENCIES = ("node_modules", ".venv", ".tox", ".nox")
+CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".import_linter_cache", ".hypothesis")
+GENERATED = (*DEPENDENCIES, *CACHES, ".DS_Store")

@@ -1,0 +1,154 @@
+"""A sandbox that is another machine. Its boundary is the person's own work: here, only the gate reads ours."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import re
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import msgspec
+
+from rienda.core.boundary import Boundary
+from rienda.core.errors import RiendaError
+from rienda.core.events import Value
+from rienda.core.globs import is_under
+from rienda.core.text import one_line
+from rienda.environment.generated import GENERATED
+from rienda.environment.host import read_regular
+from rienda.environment.link import FileWindow, Sink, Worker
+from rienda.environment.remote.link import Lookup, RemoteWorker, Resolved, Route, source_of
+from rienda.environment.sandbox import Outcome, Sandbox
+
+_LONGEST_ARGUMENT = 100_000  # the kernel takes 128 KB
+_LARGEST_LISTING = _LARGEST_ARTIFACT = 256 << 20
+_LISTING_SECONDS = 300
+
+
+class Fingerprint(Value, array_like=True):
+    """`content` is a SHA-256, or the size and time of a large file. `lines` is None unless it is text."""
+
+    content: str
+    kind: int
+    lines: int | None
+
+
+Listing = dict[str, Fingerprint]
+
+
+def parse_listing(data: bytes) -> Listing:
+    """Raises ValueError. The standard parser, because a file's name need not be UTF-8."""
+    return {path: msgspec.convert(found, Fingerprint) for path, found in dict(json.loads(data)).items()}
+
+
+class RemoteSandbox(Sandbox):
+    """It starts out connected. After a drop, the next thing that needs the machine connects again."""
+
+    def __init__(self, boundary: Boundary, route: Route, worker: RemoteWorker, artifacts: Sequence[str]) -> None:
+        """`artifacts` are the host's folders whose files are sent over when a call names them."""
+        super().__init__(boundary)
+        self.tier, self._route, self._artifacts = "remote", route, artifacts
+        self._worker = self._remote = worker
+        self._sent: set[str] = set()
+
+    def start(self) -> None:
+        pass
+
+    def program(self, name: str) -> str | None:
+        path = self._remote.machine.programs.get(name)
+        return None if path is None or is_under(path, self.boundary.workspace) else path
+
+    async def resolve(self, paths: Sequence[Lookup]) -> list[Resolved]:
+        found = await (await self._connected()).resolve(paths)
+        return [
+            (own, own) if self._is_artifact(own := os.path.normpath(path)) else there
+            for (path, _), there in zip(paths, found, strict=True)
+        ]
+
+    @asynccontextmanager
+    async def worker(self, boundary: Boundary) -> AsyncIterator[Worker]:
+        yield _WithArtifacts(await self._connected(), self)  # type: ignore[misc]
+
+    async def run(self, script: str, cwd: str, sink: Sink, boundary: Boundary) -> Outcome:
+        worker = await self._connected()
+        script, cwd = await self.deliver(script), await self.deliver(cwd)
+        argv = [worker.machine.shell, "-c", script, "bash"]
+        if len(encoded := os.fsencode(script)) > _LONGEST_ARGUMENT:
+            argv = [worker.machine.shell, f"{worker.machine.scratch}/{os.urandom(6).hex()}.sh"]
+            await worker.write(argv[1], encoded, None)
+        try:
+            ended = await worker.run(argv, cwd, sink)
+        except FileNotFoundError:
+            ((_, nearest),) = await worker.resolve([(cwd, True)])
+            self._notes.append(f"The working folder {cwd} no longer exists, so this ran in {nearest}.")
+            ended = await worker.run(argv, nearest, sink)
+        finally:
+            self.last_command_ended = time.time()
+        self.busy, notes, self._notes = ended.busy, self._notes, []
+        return Outcome(ended.code, ended.survivors, notes)
+
+    async def listing(self) -> Listing:
+        """The workspace's files as they are now, but for the hidden ones."""
+        worker, printed, workspace = await self._connected(), _Whole(), self.boundary.workspace
+        arguments = [f"{worker.machine.scratch}/listing.json", ".git", *GENERATED]
+        argv = [worker.machine.python, "-I", "-S", "-X", "utf8", "-c", source_of("listing"), *arguments]
+        try:
+            await asyncio.wait_for(worker.run(argv, workspace, printed), _LISTING_SECONDS)
+            found = parse_listing(bytes(printed.data))
+        except (OSError, TypeError, ValueError) as error:
+            cause = one_line(printed.data[-200:].decode(errors="replace")) or str(error) or "it took too long"
+            raise RiendaError(f"the files of `{self._route.name}` could not be listed: {cause}") from None
+        return {path: file for path, file in found.items() if not self.boundary.hides(os.path.join(workspace, path))}
+
+    async def deliver(self, text: str) -> str:
+        """Sends the artifacts that `text` names, and returns it with their paths on the other side."""
+        for number, folder in enumerate(self._artifacts):
+            if folder not in text or not os.path.isdir(folder):
+                continue
+            there = f"{self._remote.machine.scratch}/artifacts-{number}"
+            names, named = os.listdir(folder), re.findall(rf"{re.escape(folder)}/?([\w.]*)", text)
+            for name in named if set(named) <= set(names) else names:  # a pattern may mean any of them
+                if (copy := f"{there}/{name}") not in self._sent:
+                    self._sent.add(copy)
+                    await self._remote.write(copy, read_regular(f"{folder}/{name}", _LARGEST_ARTIFACT), None)
+            text = text.replace(folder, there)
+        return text
+
+    def _is_artifact(self, path: str) -> bool:
+        return any(is_under(path, folder) for folder in self._artifacts)
+
+    async def _connected(self) -> RemoteWorker:
+        async with self._replacing:
+            if not self._remote.alive:
+                await self._end_own_worker("the connection was lost")
+                self._worker = self._remote = await RemoteWorker.connect(self._route)
+            return self._remote
+
+
+class _WithArtifacts:
+    """The file operations of a worker, for which the host's artifacts exist too."""
+
+    def __init__(self, worker: Worker, sandbox: RemoteSandbox) -> None:
+        self._worker, self._deliver, self.write = worker, sandbox.deliver, worker.write
+
+    async def read(self, path: str, most: int, line: int = 1, count: int | None = None) -> FileWindow:
+        return await self._worker.read(await self._deliver(path), most, line, count)
+
+    async def list_folder(self, path: str) -> list[str]:
+        return await self._worker.list_folder(await self._deliver(path))
+
+
+class _Whole:
+    keep, tail = _LARGEST_LISTING, 1
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        self.data += data
+
+    def skip(self, count: int) -> None:
+        pass
