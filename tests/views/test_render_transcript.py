@@ -103,7 +103,7 @@ def test_a_retry_voids_what_was_said():
 def test_one_line_events():
     question = ApprovalRequest(id="q", tool="bash", subject="git push", rule="r", reason="why")
     assert drawn(question, Custom(name="x", data=1), UserMessage(text="Continue.", source="harness")) == []
-    assert drawn(question, ApprovalAnswer(request="q", allowed=True)) == ["✓ Allowed bash git push"]
+    assert drawn(question, ApprovalAnswer(request="q", allowed=True)) == ["✓ Allowed"]
     assert drawn(Compaction(text="", tokens_before=37_200, tokens_after=18_000)) == ["• Compacted 37K → 18K"]
 
 

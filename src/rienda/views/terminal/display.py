@@ -78,7 +78,7 @@ class Display:
     def finished(self, width: int) -> list[str]:
         self._take_finished()
         if self.transcript.behind:
-            self._screen.app.invalidate()
+            self._screen.refresh(now=True)
         lines, self._printed = self._printed, []
         return list(map(scrub, lines))
 

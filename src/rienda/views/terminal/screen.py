@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
 
+from prompt_toolkit.data_structures import Size
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import (
@@ -38,7 +39,7 @@ _ACTION_KEYS: dict[tuple[str, ...], Action] = {
     ("s-tab",): "cycle_thinking",
     ("c-l",): "model",
 }
-_STYLE = {"prompt": "ansicyan bold", "accent": "ansicyan", "selected": "ansicyan bold", "dim": "dim"}
+_STYLE = {"prompt": "ansicyan bold", "accent": "ansicyan", "selected": "ansicyan bold noreverse", "dim": "dim"}
 _FRAME_SECONDS = 1 / 30
 _DOUBLE_PRESS_SECONDS = 0.8
 _HINT_SECONDS = 4
@@ -69,9 +70,12 @@ class Screen:
         self._dialog_turn = asyncio.Lock()
         self._hint, self._pressed = "", dict[str, float]()
         self._frame: asyncio.TimerHandle | None = None
+        self._stale, self._size = False, Size(0, 0)
+        self._live: list[str] = []
+        self._footer: list[str] = []
         body = HSplit(
             [
-                self._rows(lambda content: content.live(self.width, min(_MOST_LIVE_ROWS, self._height // 2))),
+                _rows(lambda: self._live),
                 Window(height=1),
                 DynamicContainer(lambda: self._dialog.container if self._dialog else self.editor.container),
                 ConditionalContainer(
@@ -84,12 +88,12 @@ class Screen:
                     Condition(lambda: bool(self._hint)),
                 ),
                 Window(height=1),
-                self._rows(lambda content: content.footer(self.width)),
+                _rows(lambda: self._footer),
             ],
             align=VerticalAlign.TOP,
         )
         self.app = InlineApplication(
-            lambda: self.content.finished(self.width) if self.content else [],
+            self._begin_frame,
             layout=Layout(body, self.editor.window),
             key_bindings=self._keys(),
             style=Style.from_dict(_STYLE),
@@ -100,18 +104,15 @@ class Screen:
     def width(self) -> int:
         return self.app.output.get_size().columns
 
-    @property
-    def _height(self) -> int:
-        return self.app.output.get_size().rows
-
-    def refresh(self) -> None:
-        """Draws again soon. A stream of changes shares frames, so that keys are never kept waiting."""
-
-        def draw() -> None:
-            self._frame = None
+    def refresh(self, *, now: bool = False) -> None:
+        """Draws the content again soon. A stream of changes shares frames, so that keys are never kept waiting."""
+        if now:
+            if self._frame:
+                self._frame.cancel()
+            self._frame, self._stale = None, True
             self.app.invalidate()
-
-        self._frame = self._frame or asyncio.get_running_loop().call_later(_FRAME_SECONDS, draw)
+        elif self._frame is None:
+            self._frame = asyncio.get_running_loop().call_later(_FRAME_SECONDS, lambda: self.refresh(now=True))
 
     def hint(self, text: str) -> None:
         """A line under the editor, for a moment."""
@@ -132,7 +133,7 @@ class Screen:
                 await asyncio.sleep(wait)
             self._dialog, self._hint = dialog, ""  # type: ignore[assignment]
             self.app.layout.focus(dialog.window)
-            self.app.invalidate()
+            self.refresh(now=True)
             try:
                 return await dialog.answer
             finally:
@@ -144,18 +145,16 @@ class Screen:
         if self.app.is_running and not self.app.is_done:
             self.app.exit()
 
-    def _rows(self, draw: Callable[[Content], list[str]]) -> ConditionalContainer:
-        lines: list[str] = []
-        drawn_for = -1
-
-        def current() -> list[str]:
-            nonlocal lines, drawn_for
-            if drawn_for != self.app.render_counter:
-                lines, drawn_for = draw(self.content) if self.content else [], self.app.render_counter
-            return lines
-
-        window = Window(FormattedTextControl(lambda: fragments(current())), dont_extend_height=True)
-        return ConditionalContainer(window, Condition(lambda: bool(current())))
+    def _begin_frame(self) -> list[str]:
+        """Returns the finished lines. A frame that a key has caused skips the content, and so comes quickly."""
+        size = self.app.output.get_size()
+        if self.content is None or not (self._stale or size != self._size):
+            return []
+        self._stale, self._size = False, size
+        finished = self.content.finished(size.columns)
+        self._live = self.content.live(size.columns, min(_MOST_LIVE_ROWS, size.rows // 2))
+        self._footer = self.content.footer(size.columns)
+        return finished
 
     def _keys(self) -> KeyBindings:
         keys = KeyBindings()
@@ -201,3 +200,7 @@ class Screen:
             if self.working:
                 self.requests.put_nowait("abort")
             self.hint("Ctrl+C again quits")
+
+
+def _rows(lines: Callable[[], list[str]]) -> Window:
+    return Window(FormattedTextControl(lambda: fragments(lines())), height=lambda: len(lines()))

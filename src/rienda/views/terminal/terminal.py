@@ -198,6 +198,7 @@ class Terminal:
         elif action == "take_back":
             self._give_back(self.agent.take_back())
         elif action == "expand":
+            self.display.print([])
             transcript.expanded = not transcript.expanded
             self.display.print(transcript.expansion(self.screen.width) if transcript.expanded else [])
             self.screen.hint(f"Output is shown {'in full' if transcript.expanded else 'shortened'}")

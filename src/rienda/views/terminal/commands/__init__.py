@@ -40,6 +40,7 @@ COMMANDS = {
     "compact": Command("window", "summarise the conversation now"),
     "handoff": Command("window", "write a handoff document, and start clean from it"),
     "jobs": Command("boundary", "show and stop background commands", True),
+    "forward": Command("boundary", "reach a port of the sandbox from your browser", True),
     "permissions": Command("boundary", "show and revoke what you have allowed", True),
     "trust": Command("boundary", "review what this project's settings loosen"),
     "help": Command("general", "show the commands and keys", True),

@@ -2,7 +2,7 @@
 
 import time
 
-from rienda.core.errors import RiendaError
+from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line
 from rienda.harness.trust import Trust
 from rienda.views.terminal.dialogs import Choice, Option
@@ -22,6 +22,13 @@ async def jobs(terminal: Terminal, _: str) -> None:
     if job := await terminal.screen.show(Choice("Stop which job?", options)):
         await terminal.agent.jobs.stop(job.number)
         terminal.display.say(f"Stopped job {job.number}.")
+
+
+async def forward(terminal: Terminal, port: str) -> None:
+    if not (port.isdecimal() and 0 < int(port) < 1 << 16):
+        raise UsageError("give the port that the server listens on, as in /forward 3000")
+    outside = await terminal.agent.forward(int(port))
+    terminal.display.say(f"http://127.0.0.1:{outside} now leads to port {port} of the sandbox.")
 
 
 async def permissions(terminal: Terminal, _: str) -> None:

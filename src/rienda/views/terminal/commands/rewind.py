@@ -6,13 +6,13 @@ from rienda.views.terminal.dialogs import Choice, Option
 from rienda.views.terminal.render import diff_lines
 from rienda.views.terminal.terminal import Terminal
 
-_MARKS = {"user": "you:", "assistant": "", "compaction": "summary:"}
+_MARKS = {"user": "> ", "assistant": "    ", "compaction": "    summary: "}
 _MOST_LISTED = 30
 
 
 def point_option(point: Point) -> Option[str]:
-    label = f"{'  ' * min(point.indent, 8)}{'●' if point.active else '○'} {_MARKS[point.kind] or ' '} {point.text}"
-    return Option(point.id, one_line(label, 400) if not point.indent else label)
+    label = f"{'  ' * min(point.indent, 8)}{_MARKS[point.kind]}{point.text}"
+    return Option(point.id, label, "" if point.active else "on another branch")
 
 
 async def tree(terminal: Terminal, _: str) -> None:
@@ -56,7 +56,7 @@ async def _go(terminal: Terminal, plan: Plan, *, offer: bool) -> None:
         doubtful_first = sorted(plan.files, key=lambda file: not (file.conflict or file.unclear))
         display.table([*map(_describe, doubtful_first[:_MOST_LISTED]), *more])
     if plan.unrestorable:
-        display.complain(f"These cannot be put back: {', '.join(plan.unrestorable)}")
+        display.say("\n  ".join(["Not put back:", *plan.unrestorable]))
     choice: str | None = "safe"
     if theirs or unclear or (offer and plan.files):
         choice = await terminal.screen.show(Choice("Put the files back too?", _options(bool(theirs or unclear))))

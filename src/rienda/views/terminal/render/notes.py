@@ -73,9 +73,9 @@ def _without_attachments(text: str) -> tuple[str, list[tuple[str, str]]]:
     return "\n".join(filter(None, [*words, text[at:].strip("\n")])), attached
 
 
-def approval(page: Page, answer: ApprovalAnswer, asked: str) -> Rows:
+def approval(page: Page, answer: ApprovalAnswer) -> Rows:
     sign, verdict, style = ("✓", "Allowed", GREEN) if answer.allowed else ("✗", "Denied", YELLOW)
-    detail = f"from now on: {answer.saved}" if answer.saved else one_line(answer.note or asked, 300)
+    detail = f"from now on: {answer.saved}" if answer.saved else one_line(answer.note, 300)
     yield page.line((f"{sign} {verdict}", style), (f" {clean(detail)}".rstrip(), DIM))
 
 

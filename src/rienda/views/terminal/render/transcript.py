@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 
 from rienda.core.compaction import Compaction, Reset
-from rienda.core.entries import ApprovalAnswer, ApprovalRequest, CallStart, Checked, RequestFailed, Result
+from rienda.core.entries import ApprovalAnswer, CallStart, Checked, RequestFailed, Result
 from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
 from rienda.views.terminal.render import notes
@@ -51,7 +51,6 @@ class Transcript:
         self._thought: str | None = None  # the end of the reasoning, while it goes on unseen
         self._arguments: dict[str, str] = {}  # by call
         self._running: dict[str, _Running] = {}
-        self._asked: dict[str, str] = {}
         self._own_commands: list[str] = []  # already shown, so their messages are not
         self._shortened: list[_Draw] = []
         self._run_ended = False
@@ -86,10 +85,8 @@ class Transcript:
                 self._shared_command(event.text.removeprefix("I ran:\n$ "))
             case UserMessage(files=files) if files:
                 self._block(notes.note(page, "•", f"Loaded {', '.join(files)}", DIM), look=True)
-            case ApprovalRequest():
-                self._asked[event.id] = f"{event.tool} {event.subject}"
             case ApprovalAnswer():
-                self._block(notes.approval(page, event, self._asked.pop(event.request, "")))
+                self._block(notes.approval(page, event))
             case Notice(text=text) if text.startswith(_CHECKING):  # its result takes the place of this
                 self._running["check"] = _Running("check", text.removeprefix(_CHECKING))
             case Notice():
