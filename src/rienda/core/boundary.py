@@ -65,6 +65,7 @@ class Boundary(Value):
     own_files: tuple[str, ...] = ()  # rienda's, such as a journal, which lie where the sandbox can write
     enforced: bool = True  # false if the person supplies the boundary themselves, and only the gate reads this one
     elsewhere: str = ""  # the command that reaches the machine whose paths these are, if it is not this one
+    origin: str = ""  # the workspace that this one is a copy of; what is there may be a command's work too
 
     def root(self, path: str) -> Root:
         """The deepest root over `path`. Of two with one path, the later wins."""

@@ -27,6 +27,10 @@ class Permissions:
         self.remembered: list[str] = []
         self._adopt(self._stored())
 
+    def moved(self, configured: Policy, workspace: str, home: str) -> "Permissions":
+        """The same remembered rules, for a workspace on another machine."""
+        return Permissions(configured, workspace, home, self._path)
+
     def remember(self, rule: str) -> None:
         self._save([*self._stored(), rule])
 

@@ -22,7 +22,8 @@ def find_program(name: str, boundary: Boundary) -> str | None:
 
 def writable_folders(boundary: Boundary) -> list[str]:
     """Those of the host's own that commands can change."""
-    return [boundary.workspace, *(root.path for root in boundary.roots if root.access == "write" and not root.source)]
+    roots = (root.path for root in boundary.roots if root.access == "write" and not root.source)
+    return [boundary.workspace, *filter(None, [boundary.origin]), *roots]
 
 
 def ancestors(folder: str) -> list[str]:

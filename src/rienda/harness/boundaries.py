@@ -11,6 +11,7 @@ from rienda.environment.repository import Repository
 from rienda.environment.sandbox import Sandbox
 from rienda.environment.services import Service
 from rienda.environment.tiers import Tier
+from rienda.forge.service import GitService
 from rienda.harness.folders import home_folder
 from rienda.harness.keys import provider_keys
 from rienda.harness.project import Project
@@ -96,10 +97,10 @@ def build_sandbox(
         tiers=tiers,
         git_folders=tuple({repository.common_dir: None, repository.git_dir: None}) if repository else (),
         aside=os.path.join(project.data, "set-aside") if project else None,
-        cache=project.folders.project_cache(boundary.workspace) if project else None,
+        cache=project.folders.project_cache(project.workspace or boundary.workspace) if project else None,
         withheld=provider_keys(settings),
         secrets=settings.sandbox.secrets,
-        services=services,
+        services=(*services, GitService(repository, boundary)) if repository else services,
     )
 
 
