@@ -32,7 +32,7 @@ def test_without_a_rule_a_commit_is_denied_and_the_rule_is_named(tier, checkout)
     played = run_on(tier, checkout, bash("git commit --allow-empty -m Two"))
     (denial,) = played.result.denied
     assert (played.result.status, denial.rule) == ("blocked", "protected: .git")
-    assert '"bash(git commit *)"' in denial.remedy
+    assert '"git(write)"' in denial.remedy
     assert git(checkout, "rev-list", "--count", "HEAD") == "1\n"
 
 

@@ -112,7 +112,7 @@ def test_with_nobody_to_ask_the_work_goes_on_and_the_run_ends_blocked(workspace,
     provider.play(Call("bash", {"command": "git add ."}), Call("write", {"path": "a", "content": "x"}), "Done.")
     done = rienda(workspace, "-p", "Go.")
     assert (done.code, (workspace / "a").read_text()) == (5, "x")
-    assert 'add "bash(git add *)" to policy.allow' in done.stderr
+    assert 'add "git(write)" to policy.allow' in done.stderr
 
 
 def test_why_suggests_a_rule_that_covers_the_same_test_on_another_file(workspace, home):

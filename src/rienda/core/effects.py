@@ -1,8 +1,11 @@
 """What a call would do, described before it runs so that the gate can judge it."""
 
+from typing import Literal
+
 from rienda.core.events import Value
 
 Words = tuple[str, ...]
+GitAction = Literal["write", "fetch", "push"]
 
 # These stand in a command's words for what only the running shell knows. Both are noncharacters of Unicode.
 ANY_TEXT = "\ufdd0"  # stays within its word: "$name", or a file name's *
@@ -41,7 +44,8 @@ class Execute(Value):
     """One simple command. An `allow` rule must match its `assignments` and `words`.
 
     A `deny` or `ask` rule may also match any of its `spellings`, such as the command that `sudo` runs. `repository`
-    holds the git folders that it must write to.
+    holds the git folders that it must write to, the common one first; with `upstreams`, that includes the configuration
+    of branches. A plain push needs only the `tracking` folders. `git` is set for git's everyday commands.
     """
 
     text: str
@@ -50,6 +54,9 @@ class Execute(Value):
     spellings: tuple[Words, ...] = ()
     repository: tuple[str, ...] = ()
     assignments: Words = ()
+    git: GitAction | None = None
+    tracking: tuple[str, ...] = ()
+    upstreams: bool = False
 
 
 class Opaque(Value):
@@ -66,7 +73,35 @@ class Connect(Value):
     port: int
 
 
-Effect = Read | Write | Execute | Opaque | Connect
+class RefChange(Value):
+    """What a push does to one ref of the remote. `name` is a branch's, or else the whole ref."""
+
+    name: str
+    kind: Literal["new", "ahead", "forced", "deleted"]
+
+    @property
+    def destructive(self) -> bool:
+        return self.kind in ("forced", "deleted")
+
+
+class Transfer(Value):
+    """A fetch or a push with the user's credentials. A push without `changes` only looks where the remote stands.
+
+    `remote` is empty if it is not known. `preview` lists the commits for the person.
+    """
+
+    direction: Literal["fetch", "push"]
+    remote: str = ""
+    url: str = ""
+    changes: tuple[RefChange, ...] = ()
+    preview: str = ""
+
+    @property
+    def destructive(self) -> bool:
+        return any(change.destructive for change in self.changes)
+
+
+Effect = Read | Write | Execute | Opaque | Connect | Transfer
 
 
 def only_reads(effect: Effect) -> bool:

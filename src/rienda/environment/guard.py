@@ -5,7 +5,7 @@ That is a path that did not exist to be mounted over, a link, a granted git fold
 
 from collections.abc import Sequence
 
-from rienda.core.boundary import Boundary
+from rienda.core.boundary import Boundary, Grant
 from rienda.core.globs import display, is_under
 from rienda.environment.host import first_link
 from rienda.environment.keeper import Keeper
@@ -30,15 +30,19 @@ class Guard:
         return [hit for hit in self._survey.hits() if hit.path not in self._own_repositories]
 
     def remember(self, boundary: Boundary, hits: Sequence[Hit], *, mounted: bool) -> None:
-        writing = [grant.path for grant in boundary.grants if grant.access == "write"]
+        writing = [grant for grant in boundary.grants if grant.access == "write"]
         # A link cannot be mounted over, and without it nothing would say that its target is shielded.
         kept = {link for hit in hits if hit.path != hit.real and (link := first_link(hit.path))}
-        kept |= {path for path in writing if path in self._git_folders}
+        kept |= {folder for folder in self._git_folders if any(is_under(grant.path, folder) for grant in writing)}
         if not mounted:
             kept |= {hit.real for hit in hits if not hit.hidden and boundary.access(hit.real) == "write"}
         self._keeper.remember(kept, [path for path in kept if path.endswith("/.git") or path in self._git_folders])
         self._existing = {hit.path for hit in hits}
-        self._granted = [path for path in writing if path not in self._git_folders]
+        self._granted = [grant.path for grant in writing if not self._is_gits_own(grant)]
+
+    def _is_gits_own(self, grant: Grant) -> bool:
+        """A grant to a git command opens a whole git folder, and still only what git should write there may stay."""
+        return grant.opens in self._git_folders and grant.path in (grant.opens, f"{grant.opens}/config")
 
     def undo(self) -> list[str]:
         """Returns what the model and the person are to be told about it."""

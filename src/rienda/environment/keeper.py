@@ -5,7 +5,6 @@ Nothing is destroyed: whatever is taken out of the workspace is set aside, where
 
 import contextlib
 import os
-import re
 import shutil
 import stat
 import time
@@ -13,13 +12,10 @@ from collections.abc import Collection, Iterator
 
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.environment.host import first_link, open_regular, parent_folder
+from rienda.environment import gitfolder
+from rienda.environment.host import first_link, open_regular, parent_folder, read_regular
 
-# What git's everyday commands write in a git folder. Everything else there can make git run a program.
-_GIT_DATA = re.compile(
-    r"objects|refs|reftable|logs|lfs|rr-cache|index|sharedindex\..*|packed-refs|shallow|rebase-merge|rebase-apply"
-    r"|sequencer|gc\.(log|pid)|[A-Z_]+|.*\.lock"
-)
+_LARGEST_VETTED = 1 << 24
 
 
 class _State(Value):
@@ -39,19 +35,22 @@ class Keeper:
         self._states: dict[str, _State] = {}
         self._children: dict[str, list[str]] = {}
         self._git_folders: set[str] = set()
+        self._vetted: dict[str, gitfolder.Vetting] = {}
 
     def remember(self, paths: Collection[str], git_folders: Collection[str]) -> None:
         """Takes their present state as the right one. Of `git_folders`, git's own data is left out."""
-        earlier, self._states, self._children = self._states, {}, {}
+        earlier, self._states, self._children, self._vetted = self._states, {}, {}, {}
         self._tops, self._git_folders = sorted({*paths, *git_folders}), set(git_folders)
         pending = list(self._tops)
         while pending:
-            if (state := _state(path := pending.pop())) is None:
+            if (path := pending.pop()) in self._states or (state := _state(path)) is None:
                 continue
             self._states[path] = state
             if state.is_folder:
                 if self._is_inner_git_folder(path):
                     self._git_folders.add(path)
+                if path in self._git_folders:
+                    self._vetted |= {f"{path}/{name}": vetting for name, vetting in gitfolder.VETTED.items()}
                 self._children[path] = self._list(path)
                 pending += self._children[path]
             elif earlier.get(path) != state:
@@ -65,11 +64,30 @@ class Keeper:
             path = pending.pop()
             if any(is_under(path, allowed) for allowed in exempt):
                 continue
-            if (was := self._states.get(path)) != _state(path):
-                changed[path] = self.revert(path, was)
+            if (was := self._states.get(path)) != _state(path) and (right := self._judged(path, was)) != _state(path):
+                changed[path] = self.revert(path, right)
             if was and was.is_folder:
-                pending += {*self._children[path], *self._list(path)}
+                pending += sorted({*self._children[path], *self._list(path)}, reverse=True)
         return {path: reverted for path, reverted in changed.items() if not _is_bytecode(path)}
+
+    def _judged(self, path: str, was: _State | None) -> _State | None:
+        """The state that a changed path should be in: the one it `was` in, unless it is a file that git may change."""
+        if (vetting := self._vetted.get(path)) is None:
+            return was
+        try:
+            now = _state(path)
+            before = read_regular(self._copy_path(path), _LARGEST_VETTED) if was else b""
+            after = read_regular(path, _LARGEST_VETTED) if now else b""
+            allowed = vetting(before, after)
+            if allowed == after and (now is None or os.lstat(path).st_nlink == 1):
+                return now
+            if allowed == before or now is None:
+                return was
+            with open(self._copy_path(path), "wb") as kept:
+                kept.write(allowed)
+        except OSError:
+            return was
+        return _State(now.mode, now.owner, ())
 
     def revert(self, path: str, was: _State | None = None) -> bool:
         """Sets aside what is at `path`, or the link that leads there, and puts back what `was`."""
@@ -91,13 +109,19 @@ class Keeper:
         return inner and os.path.isfile(os.path.join(path, "HEAD"))
 
     def _list(self, folder: str) -> list[str]:
+        """What is kept in `folder`. Of git's data, that is only what could lead git astray."""
+        above, name = os.path.split(folder)
+        if above in self._git_folders and name in gitfolder.SKELETON:
+            return []
         try:
             names = os.listdir(folder)
         except OSError:
             return []
         if folder in self._git_folders:
-            names = [name for name in names if not _GIT_DATA.fullmatch(name)]
-        elif folder.removesuffix("/info") in self._git_folders:
+            names = [name for name in names if not gitfolder.DATA.fullmatch(name)]
+            names += [*gitfolder.SKELETON, *gitfolder.REDIRECTS, *gitfolder.VETTED]
+            return [*(f"{folder}/{name}" for name in names), *gitfolder.irregular_files(folder)]
+        if folder.removesuffix("/info") in self._git_folders:
             names = [name for name in names if name != "refs"]  # from `git gc`
         return [f"{folder}/{name}" for name in names]
 

@@ -1,6 +1,7 @@
 """Finds the git repository around a folder, without running git."""
 
 import os
+import re
 
 from rienda.core.events import Value
 from rienda.core.globs import is_under
@@ -13,6 +14,18 @@ class Repository(Value):
     root: str
     git_dir: str
     common_dir: str
+
+    def hooks_folder(self) -> str | None:
+        """The folder in the working tree that the repository's own `core.hooksPath` names, if it does."""
+        try:
+            config = os.fsdecode(read_regular(os.path.realpath(f"{self.common_dir}/config"), 1 << 24))
+        except OSError:
+            return None
+        if not (named := re.findall(r'(?im)^\s*hookspath\s*=\s*"?([^"#;\n\0]+)', config)):
+            return None
+        folder = os.path.normpath(os.path.join(self.root, os.path.expanduser(named[-1].strip())))
+        inside = is_under(folder, self.root) and folder != self.root and not is_under(folder, self.common_dir)
+        return folder if inside else None
 
 
 def find_root(folder: str) -> str | None:

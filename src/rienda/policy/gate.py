@@ -9,10 +9,11 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rienda.core.boundary import Access, Boundary, Gap, Grant
-from rienda.core.effects import Connect, Effect, Execute, Opaque, Read, Write
+from rienda.core.effects import Connect, Effect, Execute, Opaque, Read, Transfer, Write
 from rienda.core.events import Value
 from rienda.core.globs import display
 from rienda.core.text import one_line
+from rienda.policy import git
 from rienda.policy.endpoints import rule_for_connection, spelled
 from rienda.policy.rules import Policy, Rule
 from rienda.policy.suggestions import rule_for_command, rule_for_path
@@ -49,8 +50,14 @@ def decide(
     strictest = max(decisions, key=lambda d: (_STRICTNESS[d.verdict], d is not _INSIDE), default=_INSIDE)
     if strictest.verdict == "ask" and policy.mode == "listed":
         return replace(strictest, verdict="deny", grants=())
-    grants = tuple(dict.fromkeys(grant for decision in decisions for grant in decision.grants))
+    tracking = [folder for effect in effects if isinstance(effect, Execute) for folder in effect.tracking]
+    needed = [grant for decision in decisions for grant in decision.grants]
+    grants = tuple(dict.fromkeys((*needed, *_opening(tracking, boundary))))
     return replace(strictest, grants=grants) if grants and strictest.verdict != "deny" else strictest
+
+
+def _opening(paths: Sequence[str], boundary: Boundary | None) -> tuple[Grant, ...]:
+    return tuple(Grant(path, path, "write") for path in paths) if boundary and boundary.enforced else ()
 
 
 class _Judge(Value):
@@ -64,6 +71,8 @@ class _Judge(Value):
             return Decision("deny", f"deny: {rule.text}", f"{self._name(effect)} is denied by the rule {rule.text}")
         if self.policy.mode == "read-only" and self._changes_something(effect):
             return Decision("deny", "mode: read-only", f"{self._name(effect)} may write, and this run is read-only")
+        if isinstance(effect, Transfer) and effect.direction == "push" and effect.remote and not effect.changes:
+            return Decision("allow", "nothing is sent yet")  # so that the one question can say what would be
         allowed = self._allowing(effect)
         crossing = self._crossing(effect, allowed)
         if crossing and crossing.verdict == "deny":
@@ -74,7 +83,7 @@ class _Judge(Value):
 
     def passenger(self, command: Execute) -> Decision:
         """What a rule opens for one command is open to the whole line, so the others must be harmless or listed."""
-        if command.read_only or self._allowing(command):
+        if command.read_only or git.may_share_repository(command) or self._allowing(command):
             return _INSIDE
         reason = f"{self._name(command)} would share what a rule opens for another command; run them separately"
         return Decision("ask", "shared grant", reason)
@@ -82,7 +91,7 @@ class _Judge(Value):
     def _allowing(self, effect: Effect) -> Rule | None:
         """The narrowest `allow` rule that matches."""
         matching = [rule for rule in self.policy.allow if rule.permits(self.tool, effect)]
-        return max(matching, key=lambda rule: len(rule.text) - len(rule.name), default=None)
+        return max(matching, key=lambda rule: (rule.git is not None, len(rule.text) - len(rule.name)), default=None)
 
     def _asking(self, effect: Effect) -> Decision | None:
         for rule in self.policy.ask:
@@ -101,7 +110,9 @@ class _Judge(Value):
             return self.boundary is None or self.boundary.access(effect.target.path) != "write"
         if isinstance(effect, Execute):
             confined = self.gap is None and self.boundary is not None and self.boundary.enforced
-            return bool(effect.repository) or not (effect.read_only or confined)
+            return bool(effect.repository or effect.tracking) or not (effect.read_only or confined)
+        if isinstance(effect, Transfer):
+            return effect.direction == "push"
         return isinstance(effect, Opaque) and not effect.read_only
 
     def _by_mode(self, effect: Effect) -> Decision:
@@ -110,7 +121,7 @@ class _Judge(Value):
             if effect.granted:
                 return Decision("allow", "passed in code")
             return self._unless_listed(effect, "ask", "unclassified", "runs outside the sandbox")
-        if isinstance(effect, Read | Write) and effect.implied:
+        if isinstance(effect, Transfer) or (isinstance(effect, Read | Write) and effect.implied):
             return _INSIDE
         if mode == "listed":
             return self._unless_listed(effect, "deny", "mode: listed", "is not listed in policy.allow")
@@ -132,18 +143,22 @@ class _Judge(Value):
             return None if allowed else self._unless_listed(effect, "ask", "network", "leaves the sandbox")
         if self.boundary is None:
             return Decision("deny", "no workspace", f"{self._name(effect)} needs a workspace")
+        if isinstance(effect, Transfer):
+            held = self.boundary.enforced and not allowed
+            return self._unless_listed(effect, "ask", "git", "uses your credentials") if held else None
         if isinstance(effect, Execute):
             return self._command_crossing(effect, allowed, self.boundary)
         return self._path_crossing(effect, allowed, self.boundary)
 
     def _command_crossing(self, command: Execute, allowed: Rule | None, boundary: Boundary) -> Decision | None:
-        folders = command.repository if boundary.enforced else ()
-        grants = tuple(Grant(folder, folder, "write") for folder in folders)
+        grants = _opening(command.repository, boundary)
+        if grants and command.upstreams:
+            grants += (Grant(f"{grants[0].path}/config", grants[0].path, "write"),)
         if self.gap:
             return Decision("ask", "sandbox", self.gap.reason, self.gap.remedy, grants)
         if not grants:
             return None
-        if allowed and "git" in map(os.path.basename, allowed.command or ()):
+        if allowed and (allowed.git or "git" in map(os.path.basename, allowed.command or ())):
             return Decision("allow", f"allow: {allowed.text}", grants=grants)
         return replace(self._unless_listed(command, "ask", "protected: .git", "writes to .git"), grants=grants)
 
@@ -177,6 +192,8 @@ class _Judge(Value):
             return self.tool
         if isinstance(effect, Connect):
             return f"connecting to {one_line(spelled(effect))}"
+        if isinstance(effect, Transfer):
+            return git.described(effect)
         return f"{'reading' if isinstance(effect, Read) else 'writing'} {self._shown(effect)}"
 
     def _shown(self, effect: Read | Write) -> str:
@@ -186,7 +203,9 @@ class _Judge(Value):
         if isinstance(effect, Opaque):
             return self.tool
         if isinstance(effect, Execute):
-            return rule_for_command(effect)
+            return "git(write)" if effect.git and effect.repository else rule_for_command(effect)
+        if isinstance(effect, Transfer):
+            return git.rule_for_transfer(effect)
         if isinstance(effect, Connect):
             return rule_for_connection(effect)
         return rule_for_path("read" if isinstance(effect, Read) else "write", self._shown(effect))

@@ -68,8 +68,8 @@ _GIT_READS = _names(
     "blame cat-file describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show status"
 )
 _GIT_WRITES = _names(
-    "add am bisect checkout cherry-pick commit fetch gc merge mv pull read-tree rebase reset restore revert rm switch "
-    "update-index update-ref"
+    "add am bisect checkout cherry-pick commit fetch gc merge mv pull push read-tree rebase reset restore revert rm "
+    "switch update-index update-ref"
 )
 _GIT_LISTING = r"-[arv]*l|-[arv]+$|-n\d*$|--(list|all|remotes|(no-)?contains|(no-)?merged|points-at|sort|format)"
 # Wrappers that change nothing about what a command may do, as long as their options look like this.
@@ -166,6 +166,8 @@ def writes_to_git(words: Words) -> bool:
         return False
     if action[0] == "stash":
         return action[1:2] not in (("list",), ("show",))
+    if action[0] == "branch" and _has(action, "--(un)?set-upstream"):
+        return True
     if action[0] in ("branch", "tag"):
         return bool(_operands(action)) and (_has(action, r"-[dD]|--delete") or not _has(action, _GIT_LISTING))
     if action[0] == "apply":

@@ -7,11 +7,12 @@ import shlex
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from rienda.core.effects import ANY_TEXT, ANY_WORDS, Connect, Effect, Execute, Read, Words, Write, is_known
+from rienda.core.effects import ANY_TEXT, ANY_WORDS, Connect, Effect, Execute, Read, Transfer, Words, Write, is_known
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import Glob, require_usable
 from rienda.policy.endpoints import Endpoint
+from rienda.policy.git import GitScope, commands_for
 
 Mode = Literal["auto", "ask", "read-only", "listed"]
 
@@ -26,6 +27,7 @@ class Rule(Value):
     command: Words | None = None
     glob: Glob | None = None
     endpoints: tuple[Endpoint, ...] = ()
+    git: GitScope | None = None
 
     @classmethod
     def parse(cls, text: str, workspace: str, home: str) -> Rule:
@@ -35,18 +37,20 @@ class Rule(Value):
         name, pattern = found[1], (found[2] or "").strip()
         if not pattern:
             return cls(text, name)
-        if re.search(r"\)[,\s]+(bash|read|write|edit|network)\(", pattern):
+        if re.search(r"\)[,\s]+(bash|read|write|edit|network|git)\(", pattern):
             raise UsageError(f"{text!r} holds several rules; give each its own string")
         if name in _PATH_KINDS:
             require_usable(pattern)
             return cls(text, name, glob=Glob.parse(pattern, workspace, home))
-        if name == "network":
-            try:
+        try:
+            if name == "network":
                 return cls(text, name, endpoints=tuple(Endpoint.parse(part.strip()) for part in pattern.split(",")))
-            except ValueError as error:
-                raise UsageError(f"the rule {text!r} cannot be read: {error}") from None
+            if name == "git":
+                return cls(text, name, git=GitScope.parse(pattern))
+        except ValueError as error:
+            raise UsageError(f"the rule {text!r} cannot be read: {error}") from None
         if name != "bash":
-            choice = did_you_mean(name, ["bash", "network", *_PATH_KINDS])
+            choice = did_you_mean(name, ["bash", "git", "network", *_PATH_KINDS])
             raise UsageError(f"the rule {text!r} has a pattern, which {name!r} does not take; {choice}")
         if pattern.endswith(":*"):
             raise UsageError(f"the rule {text!r} is ambiguous: write bash({pattern[:-2]} *) to match any arguments")
@@ -65,6 +69,12 @@ class Rule(Value):
         """Whether the rule matches beyond doubt, as an `allow` rule must."""
         if isinstance(effect, Connect):  # leave to use a tool is no leave for it to cross the boundary
             return any(endpoint.covers(effect) for endpoint in self.endpoints)
+        if self.git:
+            return self.git.covers(effect)
+        if isinstance(effect, Transfer):  # `bash(git *)` is too loose to hand out credentials
+            if self.command is None or self.command[:2] != ("git", effect.direction) or effect.destructive:
+                return False
+            return all(_matches(self.command, words) for words in commands_for(effect))
         if self.command is not None:
             if not isinstance(effect, Execute):
                 return False
@@ -80,6 +90,11 @@ class Rule(Value):
         """Whether the rule matches under any spelling, as is enough for `deny` and `ask`."""
         if isinstance(effect, Connect):
             return self.text == "network" or any(endpoint.catches(effect) for endpoint in self.endpoints)
+        if self.git:
+            return self.git.catches(effect)
+        if isinstance(effect, Transfer):
+            typed = commands_for(effect) if effect.remote else ()  # without one, the command itself is at hand
+            return self.text == "git" or any(self.command and _matches(self.command, words) for words in typed)
         if self.command is not None and isinstance(effect, Execute):
             return any(_matches(self.command, words) for words in _spellings(effect))
         if self.glob is not None and isinstance(effect, _PATH_KINDS[self.name]):

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from rienda.core.effects import ANY_TEXT, ANY_WORDS, Effect, Execute, Read, Words, Write, is_known
 from rienda.core.globs import is_under
+from rienda.environment.host import first_link
 from rienda.environment.repository import find_repository
-from rienda.policy import programs, shell
+from rienda.policy import git, programs, shell
 from rienda.tools.contract import Place
 
 _DEEPEST_SCRIPT = 5
@@ -72,7 +75,11 @@ class _Reading:
         words = layers[-1]
         spellings = (*layers, *(spelling for layer in layers for spelling in programs.other_spellings(layer)))
         read_only = self._plain and not assignments and programs.only_reads(judged)
-        yield Execute(text, judged, read_only, spellings, self._git_folders(words), assignments)
+        everyday = git.everyday_action(judged, assignments) if self._plain else None
+        execute = Execute(text, judged, read_only, spellings, assignments=assignments, git=everyday)
+        yield self._with_repository(execute, words)
+        if not self._place.sandbox.boundary.enforced and (transfer := git.visible_transfer(words)):
+            yield transfer
         name = programs.program(words)
         yield from self._paths(programs.files_read(words), Read)
         yield from self._paths(programs.files_written(words), Write, follow=name not in ("rm", "rmdir", "mv"))
@@ -110,6 +117,15 @@ class _Reading:
     ) -> Iterator[Effect]:
         for word in filter(self._locates, dict.fromkeys(words)):
             yield kind(self._place.target(word, start=self._cwd, follow=follow), implied)
+
+    def _with_repository(self, command: Execute, words: Words) -> Execute:
+        """Adds the least that `words` must write of the workspace's repository."""
+        if not (folders := self._git_folders(words)):
+            return command
+        tracking = (f"{folders[0]}/refs/remotes", f"{folders[0]}/logs/refs/remotes")
+        if git.is_plain_push(words) and all(os.path.isdir(path) and not first_link(path) for path in tracking):
+            return replace(command, tracking=tracking)
+        return replace(command, repository=folders, upstreams=git.may_set_upstream(words))
 
     def _git_folders(self, words: Words) -> tuple[str, ...]:
         """The workspace's git folders, if the command writes to them and not to some other repository."""

@@ -1,0 +1,1 @@
+"""Fetch and push, which the host carries out for git in the sandbox."""

@@ -1,0 +1,93 @@
+"""The host's git at work in a repository of its own, which borrows the workspace's objects and nothing else of it."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rienda.core.errors import RiendaError
+from rienda.core.events import Value
+from rienda.environment.gitfolder import links_under
+from rienda.forge.remotes import Remote, Remotes, Setting, without_credentials
+
+REMOTE = "far"
+_SETTINGS = (
+    ("core.alternateRefsCommand", "true"),  # or git would run in the repositories that it borrows from
+    ("fetch.unpackLimit", "1"),  # what arrives stays in one piece, for the sandbox to pick up
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+)
+
+
+class Ran(Value):
+    code: int
+    output: str
+    messages: str
+
+    def checked(self) -> str:
+        if self.code:
+            raise RiendaError(self.messages.strip() or f"git ended with exit code {self.code}")
+        return self.output
+
+
+class Stage:
+    """Commands can read `folder`, so settings, which may hold credentials, travel in the environment."""
+
+    def __init__(self, folder: str, remotes: Remotes, objects: str, alternates: Sequence[str]) -> None:
+        self.folder, self._remotes, self._objects = Path(folder), remotes, objects
+        for name in ("objects/info", "refs", "borrowed"):
+            (self.folder / name).mkdir(parents=True)
+        # All but `info`, where a running command could name further folders to borrow from.
+        for name in ("pack", *(f"{byte:02x}" for byte in range(256))):
+            (self.folder / "borrowed" / name).symlink_to(f"{objects}/{name}")
+        self.put("objects/info/alternates", [f"{folder}/borrowed", *alternates])
+        self.put("HEAD", ["ref: refs/heads/none"])
+        extensions = ["[extensions]", f"objectFormat = {remotes.object_format}"]
+        self.put("config", ["[core]", "bare = true", "repositoryFormatVersion = 1", *extensions])
+
+    def put(self, name: str, lines: Iterable[str]) -> None:
+        (self.folder / name).write_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
+
+    async def require_plain_objects(self) -> None:
+        """Through a link, the host would read what the sandbox may not."""
+        link = await asyncio.to_thread(next, links_under(self._objects), None)
+        if link or os.path.realpath(self._objects) != self._objects:
+            raise RiendaError(f"{link or self._objects} is a link, and the host reads git's objects through none")
+
+    async def reach(self, remote: Remote, urls: Sequence[str], *arguments: str, input: Iterable[str] = ()) -> Ran:
+        """Runs git with the user's credentials. `REMOTE` stands for `urls`."""
+        own = [(f"remote.{REMOTE}.{key}", value) for key, value in (*remote.own, *(("url", url) for url in urls))]
+        return await self._run(arguments, input, (*self._remotes.settings, *own))
+
+    async def look(self, *arguments: str, input: Iterable[str] = ()) -> Ran:
+        """Runs git on the objects at hand."""
+        return await self._run(arguments, input, ())
+
+    async def _run(self, arguments: Sequence[str], input: Iterable[str], settings: Sequence[Setting]) -> Ran:
+        settings = (*settings, *_SETTINGS)
+        env = {**self._remotes.env, "GIT_DIR": str(self.folder), "GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (key, value) in enumerate(settings):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        pipe = asyncio.subprocess.PIPE
+        # In a session of its own, ssh cannot take over the terminal to ask for a passphrase.
+        process = await asyncio.create_subprocess_exec(
+            self._remotes.git,
+            *arguments,
+            cwd=self.folder,
+            env=env,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+        )
+        try:
+            output, messages = await process.communicate("".join(f"{line}\n" for line in input).encode())
+        except asyncio.CancelledError:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+            raise
+        text = without_credentials(messages.decode(errors="replace"))
+        return Ran(await process.wait(), output.decode(errors="replace"), text)
