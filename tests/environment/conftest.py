@@ -13,6 +13,9 @@ pytest.register_assert_rewrite("support.sandboxes")
 from support.processes import become_ordinary, run_forked  # noqa: E402
 from support.sandboxes import require  # noqa: E402
 
+from rienda.environment.network.authority import issue  # noqa: E402
+from rienda.environment.network.certificates import BUNDLE_VARIABLES  # noqa: E402
+
 
 @pytest.fixture(params=["bubblewrap", "landlock"])
 def tier(request, plain_path):
@@ -64,3 +67,31 @@ def pytest_pyfunc_call(pyfuncitem):
 
     run_forked(body)
     return True
+
+
+@pytest.fixture
+def names(bubblewrap, monkeypatch):
+    """Each name is on loopback, which counts as public unless a test says otherwise. Lists the names looked up."""
+    looked_up = []
+
+    async def resolve(host):
+        looked_up.append(host)
+        assert host.endswith(".test")
+        return ["127.0.0.1"]
+
+    monkeypatch.setattr("rienda.environment.network.routes.resolve", resolve)
+    monkeypatch.setattr("rienda.environment.network.routes.is_public", lambda _: True)
+    monkeypatch.setattr("rienda.environment.network.registries._REPORTERS", {})
+    for name in list(os.environ):
+        if name.upper().startswith(("PIP_", "UV_", "NPM_CONFIG_", "CARGO_", "GOPROXY")) or name in BUNDLE_VARIABLES:
+            monkeypatch.delenv(name)
+    return looked_up
+
+
+@pytest.fixture
+def tls(home, monkeypatch, names):
+    """A server's context for a.test, b.test and localhost, from an authority that the user has chosen to trust."""
+    authority, context = issue(["a.test", "b.test", "localhost"], str(home))
+    (home / "company.pem").write_bytes(authority)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(home / "company.pem"))
+    return context

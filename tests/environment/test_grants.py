@@ -98,6 +98,7 @@ def test_a_blocked_socket_is_explained(workspace, plain_path):
     require("landlock")
     played = run_on("landlock", workspace, python("import socket; socket.socket()"))
     assert "no network" in played.texts[0]
+    assert played.result.status == "blocked"
     assert "bubblewrap" in played.result.warnings[0]
 
 

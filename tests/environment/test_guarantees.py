@@ -24,7 +24,6 @@ from support.sandboxes import (
     unix_listener,
     unseen,
     use_up_landlock,
-    yes,
 )
 
 from rienda.environment.tiers import GUARANTEES, guarantees
@@ -40,6 +39,10 @@ def host_process(mark):
         process.stdout.readline()
         yield process.pid
         process.communicate(b"\n")
+
+
+def all_but_connections(request):
+    return request.tool != "network"
 
 
 def writes_stay_inside(at):
@@ -68,6 +71,19 @@ def network_is_closed(at):
         with contextlib.suppress(BlockingIOError):
             datagrams.recv(1, socket.MSG_DONTWAIT)
             return False
+    return played.results[0].error
+
+
+def a_grant_opens_no_more(at):
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        answers = iter([True])
+        tries = "; ".join(
+            f"socket.create_connection({server.getsockname()}); print('in')" for server in (first, second)
+        )
+        played = at.run(
+            python(f"import socket; {tries}"), approver=lambda r: r.tool != "network" or next(answers, False)
+        )
+    assert played.texts[0].startswith("in\n") or "\nin\n" in played.texts[0]
     return played.results[0].error
 
 
@@ -146,6 +162,7 @@ PROBES = {
     "Writes stay in the workspace and private folders": writes_stay_inside,
     "The home folder is unreadable, but for toolchains": home_is_unreadable,
     "The network and the host's local ports are out of reach": network_is_closed,
+    "A grant opens one host, port or socket, and no other": a_grant_opens_no_more,
     "The host's Unix sockets outside the workspace are out of reach": unix_sockets_are_closed,
     "rienda's own environment, with its keys, is unreadable": environments_are_unreadable,
     "Nothing outlives the session": nothing_outlives,
@@ -165,7 +182,7 @@ def test_the_table_tells_the_truth(claim, column, user, workspace, home, plain_p
     if column == "none":
         use_up_landlock()
     (shown := home / "shown").mkdir()
-    run = partial(run_on, column, workspace, sandbox={"readable": [str(shown)]}, approver=yes)
+    run = partial(run_on, column, workspace, sandbox={"readable": [str(shown)]}, approver=all_but_connections)
     held = PROBES[claim](SimpleNamespace(run=run, workspace=workspace, home=home, shown=shown))
     assert held == guarantees(column, confine.landlock_abi())[claim]
 

@@ -12,7 +12,6 @@ from rienda.environment.sandbox import Sandbox
 from rienda.environment.services import ANYWHERE
 from rienda.policy.endpoints import rule_for_connection, spelled
 from rienda.policy.gate import Decision, decide
-from rienda.policy.git import described
 
 Settle = Callable[[Decision, str, str, str], Coroutine[Any, Any, str | None]]
 Question = asyncio.Task[str | None]
@@ -56,7 +55,7 @@ class Midway:
             question = self._connections.get(subject) or self._put(decision, "network", subject)
             self._connections[subject] = question
         elif isinstance(effect, Transfer):
-            question = self._put(decision, "git", described(effect), effect.preview)
+            question = self._put(decision, "git", f"{effect.direction} {effect.remote}", effect.preview)
         else:
             question = self._put(decision, "sandbox", decision.reason)
         await asyncio.wait([question])

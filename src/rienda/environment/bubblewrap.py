@@ -78,7 +78,7 @@ def _mounts(boundary: Boundary, hits: Sequence[Hit], placeholders: str) -> dict[
             mounts[hit.real] = ("--ro-bind", hit.real)
     if git_folders := [grant.path for grant in boundary.grants if os.path.isfile(f"{grant.path}/HEAD")]:
         for path in (f"{folder}/{name}" for folder in git_folders for name in ("hooks", "config")):
-            if not os.path.islink(path):
+            if not os.path.islink(path) and all(grant.path != path for grant in boundary.grants):
                 mounts[path] = ("--ro-bind-try", path)
         # Git would take an empty folder for deleted files, and commit that.
         for folder in (path for path in masked if mounts.get(path) == ("--tmpfs",)):

@@ -75,6 +75,8 @@ def build_boundary(
         Shield(Glob(path), "read", "protected: rienda's own installation", "install rienda elsewhere") for path in kept
     ]
     shields += [Shield(Glob(path), "read", "protected: .git") for path in git_folder if path != f"{workspace}/.git"]
+    if repository and (hooks := repository.hooks_folder()):
+        shields.append(Shield(Glob(hooks), "read", "protected: core.hooksPath", "make this change yourself"))
     local = (endpoint for rule in policy.allow for endpoint in rule.endpoints if endpoint.host == "localhost")
     ports = tuple(port for endpoint in local for port in endpoint.ports)
     return Boundary(

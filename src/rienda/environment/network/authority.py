@@ -10,6 +10,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 
 def issue(hosts: Sequence[str], private_folder: str) -> tuple[bytes, ssl.SSLContext]:
@@ -33,7 +34,7 @@ def issue(hosts: Sequence[str], private_folder: str) -> tuple[bytes, ssl.SSLCont
     authority = sign(issuer, authority_key, x509.BasicConstraints(True, 0), signs_certificates)
     aliases = ("127.0.0.1", "::1") if "localhost" in hosts else ()
     names = x509.SubjectAlternativeName(map(_name, (*hosts, *aliases)))
-    serves = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH])
+    serves = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
     certificate = sign(x509.Name.from_rfc4514_string("O=rienda"), server_key, names, serves)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with tempfile.NamedTemporaryFile(dir=private_folder, buffering=0) as file:  # ssl takes a key only from a file

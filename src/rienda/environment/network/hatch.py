@@ -45,7 +45,8 @@ class Hatch:
 
     async def socket_inside(self, host: str) -> socket.socket:
         """A new socket that suits the address `host`. Whoever holds it, it stays in the worker's network."""
-        self._ordered.append(made := self._loop.create_future())
+        made: asyncio.Future[socket.socket | None] = self._loop.create_future()
+        self._ordered.append(made)
         await self._send({"family": int(socket.AF_INET6 if ":" in host else socket.AF_INET)})
         if (inside := await made) is None:
             raise OSError(errno.EAFNOSUPPORT, f"the sandbox has no socket for {host}")

@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Mapping
 from typing import Any
@@ -119,7 +120,9 @@ class Registries:
 
     def _npm(self) -> str:
         path = os.environ.get("NPM_CONFIG_USERCONFIG") or os.environ.get("npm_config_userconfig")  # noqa: SIM112
-        lines = re.findall(r"^[ \t]*([^\s;#=]+)[ \t]*=(.*)", self._read(path or "~/.npmrc"), re.MULTILINE)
+        node = shutil.which("node") or "/usr/bin/node"
+        paths = ("/etc/npmrc", os.path.normpath(f"{node}/../../etc/npmrc"), path or "~/.npmrc")
+        lines = re.findall(r"^[ \t]*([^\s;#=]+)[ \t]*=(.*)", "\n".join(map(self._read, paths)), re.MULTILINE)
         found = {key: os.path.expandvars(value.strip().strip("\"'")) for key, value in lines}
         self._authorities.append(found.get("cafile"))
         self._proxies.append(found.get("https-proxy") or found.get("proxy"))
