@@ -79,7 +79,6 @@ def test_the_last_layer_wins_and_restrictions_add_up(workspace, home):
         ("[limits]\nturns = 0", "limits.turns: Expected `int` >= 1"),
         ("[limits]\nusd = nan", "limits.usd"),
         ("[limits]\nturns = " + "9" * 5000, "not valid TOML"),
-        ("[tools]\nroster = ['+codemode']", "there is no tool named 'codemode'"),
         ("[tools]\nroster = ['read', '+grep']", "mixes plain names"),
         ("[checks]\nrun = 'x'", "write [[checks]]"),
         ("[[checks]]\nrun = ' '", "each check needs a command"),

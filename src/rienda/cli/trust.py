@@ -1,4 +1,4 @@
-"""`rienda trust`: shows what a project's harness.toml would loosen, and remembers the person's yes."""
+"""`rienda trust`: shows what a project would loosen or run, and remembers the person's yes."""
 
 from rienda.cli import options
 from rienda.cli.consent import can_ask, confirmed
@@ -9,7 +9,7 @@ from rienda.views.trust import loosening_lines
 
 
 def main(arguments: list[str]) -> int:
-    description = "Shows the keys of this project's harness.toml that need trust, and accepts them until they change."
+    description = "Shows this project's settings and code that need trust, and accepts them until they change."
     parser = options.parser("trust", description, "rienda trust")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("-y", "--yes", action="store_true", help="accept without asking")

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -34,10 +34,10 @@ class Admitted(Value):
     read_only: bool
 
 
-async def admit(call: Call, setup: Setup, approvals: Approvals) -> Admitted:
+async def admit(call: Call, setup: Setup, approvals: Approvals, tools: Mapping[str, Tool[Any]]) -> Admitted:
     """Raises ToolError, with what the model is to be told, unless the call may run."""
-    if (tool := setup.tools.get(call.name)) is None:
-        choice = did_you_mean(call.name, setup.tools) if setup.tools else "no tools are available."
+    if (tool := tools.get(call.name)) is None:
+        choice = did_you_mean(call.name, tools) if tools else "no tools are available."
         raise ToolError(f"There is no tool named {call.name!r}; {choice}")
     args = _validate(tool, _arguments(call))
     proposed = ToolCall(call.id, call.name, {})
@@ -58,7 +58,7 @@ async def admit(call: Call, setup: Setup, approvals: Approvals) -> Admitted:
         if refusal := await approvals.settle(decision, tool.name, tool.subject(args), preview):
             raise ToolError(refusal + _invented_path_hint(effects, setup.place))
     widened = sandbox.boundary.widened(decision.grants) if sandbox and decision.grants else None
-    return Admitted(proposed, tool, args, effects, widened, all(map(only_reads, effects)))
+    return Admitted(proposed, tool, args, effects, widened, all(map(only_reads, effects)) and not tool.forwards)
 
 
 def _preview(tool: Tool[Any], args: Any, effects: Sequence[Effect], setup: Setup) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections import ChainMap
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -44,7 +44,16 @@ class Calls:
         self.touched: list[str] = []  # paths, for the context files of their folders
         self.obstacles: dict[str, None] = {}  # what the sandbox seems to have blocked, for the person
         self._extensions = Caller("extension")  # makes the calls of hooks and commands
-        setup.registry.calls, setup.hooks.clocks = self, approvals.clocks
+
+    @contextlib.contextmanager
+    def open_to_extensions(self) -> Iterator[None]:
+        """Their calls come this way, and their handlers' clocks stand still with those of the calls."""
+        registry = self._setup.registry
+        registry.calls, registry.hooks.clocks = self, self._approvals.clocks
+        try:
+            yield
+        finally:
+            registry.calls = None
 
     async def run(self, reply: AssistantMessage) -> list[tuple[Call, ToolResult]]:
         """Calls that only read run together. One that may write waits for those before it, and holds up the rest."""
@@ -64,7 +73,7 @@ class Calls:
                     if reply.stop == "truncated":
                         raise ToolError(_CUT_OFF)
                     self._require_not_overtaken()
-                    admitted = await self._admit(call, self._setup)
+                    admitted = await admit(call, self._setup, self._approvals, self._setup.tools)
                     if not admitted.read_only:
                         await _all(reading)
                         self._require_not_overtaken()
@@ -101,7 +110,7 @@ class Calls:
 
     async def _in_order(self, call: Call, caller: Caller, reach: Reach) -> Output:
         async with caller.turn:
-            admitted = await self._admit(call, replace(self._setup, tools=await reach(call.name)))
+            admitted = await admit(call, self._setup, self._approvals, await reach(call.name))
             raise_if_stopped()
             if not admitted.read_only:
                 await caller.done_reading()
@@ -114,11 +123,6 @@ class Calls:
         bounds = Bounds(self._setup)
         bounds.room = WHOLE_BYTES
         return bounds
-
-    async def _admit(self, call: Call, setup: Setup) -> Admitted:
-        """A tool that forwards is harmless in itself, but takes its turn as one that may write."""
-        admitted = await admit(call, setup, self._approvals)
-        return replace(admitted, read_only=False) if getattr(admitted.tool, "forwards", False) else admitted
 
     def _require_not_overtaken(self) -> None:
         if self._foreground.gave_way:

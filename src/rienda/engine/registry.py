@@ -53,14 +53,21 @@ class Registry:
     async def undeclared(self) -> dict[str, Tool[Any]]:
         """Of two with one name, the first."""
         found: dict[str, Tool[Any]] = {}
-        for tools in (list(self.spare.values()), *await asyncio.gather(*(self._ask(*s) for s in self.sources))):
+        for tools in (self._at_hand(), *await asyncio.gather(*(self._ask(*source) for source in self.sources))):
             found |= {tool.name: tool for tool in self._in_reach(tools) if tool.name not in found}
         return found
 
     async def reach(self, name: str) -> dict[str, Tool[Any]]:
         """The tools among which `name` is to be found. Sources are asked only if it takes that."""
-        known = {**{tool.name: tool for tool in self._in_reach(list(self.spare.values()))}, **self.tools}
-        return known if name in known else {**await self.undeclared(), **known}
+        if name in self.tools:
+            return self.tools
+        at_hand = {tool.name: tool for tool in self._in_reach(self._at_hand())}
+        return self.tools | (at_hand if name in at_hand else await self.undeclared())
+
+    def _at_hand(self) -> list[Tool[Any]]:
+        """The search tools see no more than `read` does, so they come with it."""
+        searching = map(roster.built_in, roster.SEARCHING if "read" in self.tools else ())
+        return [*self.spare.values(), *searching]
 
     def _in_reach(self, tools: Sequence[Tool[Any]]) -> list[Tool[Any]]:
         return [tool for tool in roster.exclude(tools, self._excluded) if tool.name not in self.tools]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from rienda.core.boundary import Boundary
 from rienda.core.entries import Result, RunStart, Status
 from rienda.core.errors import LimitReached, RiendaError
 from rienda.core.messages import UserMessage
@@ -20,12 +19,12 @@ from rienda.engine.output import Bounds
 from rienda.engine.prefix import make_prefix
 from rienda.engine.replies import Replies
 from rienda.engine.setup import Setup
+from rienda.engine.tracking import track_changes
 from rienda.engine.verdict import Verdict
 from rienda.feedback import checks, evidence
 from rienda.policy.limits import Budget
-from rienda.state.changes import Changes
 from rienda.state.journal import JournalError
-from rienda.state.standing import Standing, standing
+from rienda.state.standing import standing
 
 if TYPE_CHECKING:
     from rienda.engine.answers import TypedAnswer
@@ -40,9 +39,7 @@ class Run:
         self._budget = Budget(setup.limits, before.spent)
         self._approvals = Approvals(session, setup.approver, setup.permissions, setup.place.own_sandbox)
         self._owed = [check.run for check in before.owed if check.run not in {given.run for given in setup.checks}]
-        self._changes = None
-        if boundary and (setup.permissions.policy.mode != "read-only" or before.baseline):
-            self._changes = _changes(setup, boundary, before)
+        self._changes = track_changes(setup, before)
         bounds = Bounds(setup)
         self._context_files = setup.context_files() if setup.context_files else None
         self._calls = Calls(setup, self._approvals, bounds, self._changes)
@@ -104,14 +101,16 @@ class Run:
     async def _work(self, prompt: UserMessage | None) -> None:
         if self._stopped:
             raise asyncio.CancelledError
-        for note in await self._setup.hooks.notes("run_start", prompt.text if prompt else ""):
-            self._loop.tell(note)
-        if self._answer:
-            self._loop.tell(self._answer.instruction)
-        await self._loop.run()
+        with self._calls.open_to_extensions():
+            for note in await self._setup.hooks.notes("run_start", prompt.text if prompt else ""):
+                self._loop.tell(note)
+            if self._answer:
+                self._loop.tell(self._answer.instruction)
+            await self._loop.run()
 
     def _warm_up(self) -> None:
-        """The sandbox and the first snapshot get ready while the model thinks."""
+        """The sandbox, the first snapshot and the extensions get ready while the model thinks."""
+        self._setup.hooks.ready()
         tools, sandbox = self._setup.tools.values(), self._setup.place.own_sandbox
         if sandbox and (self._checks or any(tool.needs_workspace for tool in tools)):
             sandbox.start()
@@ -170,16 +169,6 @@ class Run:
         with contextlib.suppress(JournalError):  # the session has said so already
             self._session.journal.sync()
         return result
-
-
-def _changes(setup: Setup, boundary: Boundary, before: Standing) -> Changes:
-    store, record = setup.session.store, setup.session.record
-    if boundary.elsewhere:
-        from rienda.environment.remote.sandbox import RemoteSandbox
-        from rienda.state.remote_changes import RemoteChanges
-
-        return RemoteChanges(cast(RemoteSandbox, setup.place.sandbox), store, record, before)
-    return Changes(boundary, setup.repository, store, record, before, attended=setup.approver is not None)
 
 
 def _describe_bug(error: BaseException) -> str:

@@ -70,7 +70,11 @@ class Session:
         """While a session opens, no view is listening yet."""
         self._held = []
 
+    @property
+    def held_notices(self) -> list[str]:
+        return list(self._held or ())
+
     def release_notices(self) -> None:
-        held, self._held = self._held or [], None
+        held, self._held = self.held_notices, None
         for text in held:
             self.notify(text)

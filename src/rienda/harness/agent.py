@@ -300,7 +300,7 @@ class Agent:
                     self._run.stop()
                 return await self._run.execute(message)
             finally:
-                self._run = setup.registry.calls = None
+                self._run = None
                 if unsubscribe:
                     unsubscribe()
 

@@ -22,6 +22,7 @@ from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
 from rienda.environment.repository import Repository, find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
+from rienda.harness.extensions import finding
 from rienda.harness.extensions.loading import Loader
 from rienda.harness.folders import home_folder
 from rienda.harness.keys import provider_keys
@@ -162,7 +163,10 @@ def _boundary(
     boundary = options.copy.adapt(boundary) if options.copy else boundary
     believed = filter(None, (session.journal.path, project.config if project else None))
     own = tuple(path for path in map(os.path.realpath, believed) if boundary.access(path) == "write")
-    shields = (Shield(Glob(path), "read", "protected: rienda's own files") for path in own)
+    shields = [Shield(Glob(path), "read", "protected: rienda's own files") for path in own]
+    for path in finding.places(project, options.extension_files) if project else ():
+        if boundary.access(path) == "write" and boundary.shield(path) is None:
+            shields.append(Shield(Glob(path), "read", "protected: an extension", "make this change yourself"))
     return replace(boundary, shields=(*boundary.shields, *shields), own_files=own)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.globs import is_under, moved
 from rienda.environment.host import ancestors
+from rienda.harness.extensions.files import PACKAGES, read_starters
 from rienda.harness.folders import Folders, home_folder
 from rienda.harness.settings import FILE_NAME, Layer, Settings, combine, read_layer, validated
 from rienda.harness.workspaces import default_workspace, existing_folder
@@ -18,7 +20,10 @@ from rienda.state.store import Store
 
 
 class Project(Value):
-    """`workspace` is None in a folder that is too wide to be one. `loosening` are the keys that need trust."""
+    """`workspace` is None in a folder that is too wide to be one.
+
+    `loosening` is what needs trust: keys of harness.toml with their values, and paths with the digests of `files`.
+    """
 
     workspace: str | None
     cwd: str
@@ -27,8 +32,7 @@ class Project(Value):
     loosening: dict[str, Any]
     trusted: bool
     config: str | None
-    files: dict[str, bytes] = {}  # noqa: RUF012
-    packages: tuple[str, ...] = ()
+    files: dict[str, bytes]
 
     @classmethod
     def find(
@@ -51,28 +55,37 @@ class Project(Value):
             raise UsageError(
                 f"{root}/{FILE_NAME}: only your own settings can bind a secret to a host (sandbox.secrets)"
             )
-        loosening: dict[str, Any] = {}
-        if project and root:
+        files, loosening = read_starters(root) if root else ({}, {})
+        if root and (project or loosening):
             from rienda.harness.trust import Trust, split
 
             either_way = [combine([user, own, *later]).sandbox for own in ({}, project)]
             sandboxed = all(sandbox.tier != "off" and not sandbox.command for sandbox in either_way)
             parts = split(project, combine([user]), sandboxed)
-            loosening = parts.loosening
+            loosening = parts.loosening | loosening
             trust = trust or not loosening or Trust(folders.project_data(root)).covers(loosening)
             project = project if trust else parts.tightening
         settings = combine([user, *_inherited(root), project, *later])
         if root:
             _require_no_link_out(settings, root)
-        return cls(root, cwd, folders, settings, loosening, trust or not loosening, given and os.path.realpath(given))
+        trusted = trust or not loosening
+        return cls(root, cwd, folders, settings, loosening, trusted, given and os.path.realpath(given), files)
 
     def notices(self) -> Iterator[str]:
         """What is not in force, so that nothing is ignored in silence."""
         if not self.trusted:
             yield (
-                f"This project is not trusted, so these keys of its harness.toml are ignored: "
+                f"This project is not trusted, so these settings and files are ignored: "
                 f"{', '.join(self.loosening)}. `rienda trust` shows and accepts them; --trust does for one run."
             )
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """The folders of those that the user has installed."""
+        with contextlib.suppress(OSError):
+            names = sorted(os.listdir(folder := f"{self.folders.data}/{PACKAGES}"))
+            return tuple(f"{folder}/{name}" for name in names if not name.startswith("."))
+        return ()
 
     @property
     def data(self) -> str:

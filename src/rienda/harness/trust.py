@@ -1,4 +1,4 @@
-"""A project's settings may tighten the harness freely. To loosen it they need trust, which is tied to their content."""
+"""A project's settings may tighten the harness freely. To loosen it, or to run code, takes trust in that content."""
 
 import contextlib
 import os

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rienda.environment.sandbox import Sandbox
 
 Args = TypeVar("Args")
+T = TypeVar("T")
 
 
 class ToolError(Exception):
@@ -96,7 +97,7 @@ class Place(Value):
         """Where `path` leads, and the nearest part of that which exists."""
         return resolve(path, through_link)
 
-    async def describe(self, effects: Callable[[Place], Sequence[Effect]]) -> Sequence[Effect]:
+    async def describe(self, effects: Callable[[Place], T]) -> T:
         """Calls `effects`, which may resolve paths. On another machine that takes a round trip."""
         return effects(self)
 
@@ -133,6 +134,7 @@ class Tool(ABC, Generic[Args]):
     arguments: type[Args]
     needs_workspace = True
     read_only = False  # whatever its arguments
+    forwards = False  # it only calls other tools, so it is judged by those calls, and takes its turn as one that writes
     aliases: Mapping[str, str] = {}  # argument names that other harnesses have taught models; never declared
 
     @cached_property

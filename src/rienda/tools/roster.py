@@ -9,6 +9,7 @@ from rienda.core.errors import UsageError
 from rienda.tools.contract import Tool
 
 DEFAULT = ("read", "write", "edit", "bash")
+SEARCHING = ("grep", "find", "ls")
 # A tool's module is imported only if the tool is on the roster.
 BUILT_IN = {
     "read": ("read", "ReadTool"),

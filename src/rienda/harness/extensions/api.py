@@ -6,19 +6,23 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from rienda.core.boundary import Boundary
 from rienda.core.entries import Custom, Question, QuestionAnswer
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import StatusText, Value
+from rienda.core.globs import is_under
 from rienda.core.messages import UserMessage
 from rienda.core.text import inert, one_line
 from rienda.engine.hooks import Handler, Hook
 from rienda.engine.inbox import Inbox
 from rienda.engine.registry import Command, Registry, ToolSource
 from rienda.engine.session import Session
+from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.folders import home_folder
 from rienda.harness.project import Project
 from rienda.harness.settings import Settings
@@ -121,6 +125,12 @@ class ExtensionAPI:
         """Lets the sandbox read it."""
         self._registry.readable.append(os.path.realpath(os.path.expanduser(folder)))
 
+    def may_read(self, path: str) -> bool:
+        """Whether the settings let the model read this resolved path. Without a sandbox, only in the workspace."""
+        if (boundary := self._boundary) is None:
+            return False
+        return not boundary.hides(path) and (boundary.enforced or is_under(path, boundary.workspace))
+
     @property
     def declared(self) -> list[Tool[Any]]:
         return list(self._registry.tools.values())
@@ -180,6 +190,13 @@ class ExtensionAPI:
         """This extension's few words in the footer. An empty text removes them."""
         self._registry.statuses[self.name] = text = one_line(inert(text))
         self._session.emit(StatusText(extension=self.name, text=text))
+
+    @cached_property
+    def _boundary(self) -> Boundary | None:
+        if (here := self.project) is None or here.workspace is None:
+            return None
+        policy, private = build_policy(here.settings, here.workspace), (here.config, here.data, here.cache)
+        return build_boundary(here.settings, policy, here.workspace, None, private, ())
 
     @property
     def _calls(self) -> Calls:

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable
 
 from rienda.core.events import Value
+from rienda.core.globs import is_under
 from rienda.engine.registry import Registry
+from rienda.environment.host import ancestors
 from rienda.harness.folders import home_folder
 from rienda.harness.options import Options
 
@@ -14,16 +16,24 @@ class Occasion(Value):
     registry: Registry
 
     def finds(self, *, project: str = "", config: str = "", home: str = "", packages: str = "") -> bool:
-        """Whether any of these paths exists. Each argument lists them, with spaces between, from that folder."""
+        """Whether any of these paths exists. Each argument lists them, with spaces between, from that folder.
+
+        `project` is tried in each folder from the working one up to the workspace.
+        """
         if (here := self.options.project) is None:
             return False
-        places = [(here.workspace, project), (here.folders.config, config), (home_folder(), home)]
+        places = [(here.folders.config, config), (home_folder(), home)]
+        places += [
+            (folder, project) for folder in ancestors(here.cwd) if here.workspace and is_under(folder, here.workspace)
+        ]
         places += [(folder, packages) for folder in here.packages]
-        return any(os.path.exists(f"{folder}/{path}") for folder, paths in places if folder for path in paths.split())
+        return any(os.path.exists(f"{folder}/{path}") for folder, paths in places for path in paths.split())
 
 
 # A module of rienda.batteries, with a `setup`. They load in this order, after every other extension.
-PROVIDING: dict[str, Callable[[Occasion], bool]] = {}
+PROVIDING: dict[str, Callable[[Occasion], bool]] = {
+    "build": lambda at: at.options.project is not None and at.options.questioner is not None,  # it interviews
+}
 
 # These load last, when the roster is settled and they can describe it. Each adds a tool of its own name.
 FORWARDING: dict[str, Callable[[Occasion], bool]] = {}

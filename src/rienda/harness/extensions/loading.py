@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
 
@@ -11,9 +12,11 @@ from rienda.core.errors import UsageError, did_you_mean
 from rienda.engine.inbox import Inbox
 from rienda.engine.registry import Registry
 from rienda.engine.session import Session
-from rienda.harness.extensions import batteries
+from rienda.harness.extensions import batteries, finding
 from rienda.harness.options import Extension, Options
 from rienda.tools import roster
+
+_SETUP_SECONDS = 30
 
 
 class Loader:
@@ -30,6 +33,9 @@ class Loader:
                 raise UsageError(f"two tools are named {tool.name!r}")
         for extension in options.extensions:
             await self._set_up(getattr(extension, "__name__", "extension"), extension)
+        if options.project:
+            for found in finding.find(options.project, options.extension_files, options.no_extensions):
+                await self._contained(found.name, found.load)
         await self._batteries(batteries.PROVIDING)
         await self._promote()
         self._exclude()
@@ -44,7 +50,8 @@ class Loader:
     async def _contained(self, name: str, find: Callable[[], Extension]) -> None:
         try:
             with self.registry.all_or_nothing():
-                await self._set_up(name, find())
+                async with asyncio.timeout(_SETUP_SECONDS):
+                    await self._set_up(name, find())
         except (Exception, SystemExit) as error:
             self._session.notify(f"The extension {name} is not loaded: {_describe(error, name)}")
 
@@ -60,14 +67,21 @@ class Loader:
     async def _promote(self) -> None:
         """Declares the undeclared tools that the roster names."""
         registry = self.registry
+        at_hand = (*roster.BUILT_IN, *batteries.FORWARDING, *registry.tools, *registry.spare)
         for name in self._names:
-            if name in registry.tools or name in batteries.FORWARDING or name.startswith("-"):
-                continue
-            if name in (known := await registry.reach(name)):
-                registry.tools[name] = known[name]
-            elif not roster.is_excluded(name, self._options.excluded()):
-                choices = (*roster.BUILT_IN, *batteries.FORWARDING, *known)
-                raise UsageError(f"there is no tool named {name!r}; {did_you_mean(name, choices)}")
+            if name.startswith("-"):
+                if name[1:] not in at_hand:
+                    raise self._unknown(name[1:], at_hand)
+            elif name not in (*registry.tools, *batteries.FORWARDING):
+                if name in (known := await registry.reach(name)):
+                    registry.tools[name] = known[name]
+                elif not roster.is_excluded(name, self._options.excluded()):
+                    raise self._unknown(name, (*at_hand, *known))
+
+    def _unknown(self, name: str, known: Iterable[str]) -> UsageError:
+        """An extension that did not load is the likely cause, and no view would come to show its notice."""
+        problem = f"there is no tool named {name!r}; {did_you_mean(name, dict.fromkeys(known))}"
+        return UsageError("\n".join((problem, *self._session.held_notices)))
 
     def _exclude(self) -> None:
         kept = roster.exclude(self.registry.tools.values(), self._options.excluded())
@@ -83,6 +97,8 @@ def _describe(error: BaseException, path: str) -> str:
     """The cause, and the last line of the extension's own file that led to it."""
     import traceback
 
+    if isinstance(error, TimeoutError) and not error.args:
+        return f"its set-up took more than {_SETUP_SECONDS} s"
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
     cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
     return f"{cause} (line {lines[-1]})" if lines else cause

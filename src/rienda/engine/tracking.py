@@ -1,0 +1,21 @@
+"""Chooses how the changes of a run, or of a command between runs, are found."""
+
+from typing import cast
+
+from rienda.engine.setup import Setup
+from rienda.state.changes import Changes
+from rienda.state.standing import Standing
+
+
+def track_changes(setup: Setup, before: Standing) -> Changes | None:
+    """None where nothing can change, and nothing has."""
+    boundary, store, record = setup.boundary, setup.session.store, setup.session.record
+    if boundary is None or (setup.permissions.policy.mode == "read-only" and not before.baseline):
+        return None
+    if boundary.elsewhere:
+        from rienda.environment.remote.sandbox import RemoteSandbox
+        from rienda.state.remote_changes import RemoteChanges
+
+        return RemoteChanges(cast(RemoteSandbox, setup.place.sandbox), store, record, before)
+    attended = setup.approver is not None
+    return Changes(boundary, setup.repository, store, record, before, attended, lambda: bool(setup.jobs.list()))

@@ -1,0 +1,40 @@
+"""The files of a project that can start something on the host. They are read once: what is hashed is what runs."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+
+from rienda.core.errors import UsageError
+from rienda.environment.host import read_regular
+from rienda.state.store import digest
+
+PACKAGES = "packages"  # in the user's data folder
+EXTENSIONS = ".rienda/extensions"
+STARTERS = (EXTENSIONS, ".mcp.json", ".rienda/mcp.json", ".codex/config.toml")
+LARGEST = 1 << 20
+_MOST_FILES = 500
+
+
+def read_starters(workspace: str) -> tuple[dict[str, bytes], dict[str, str]]:
+    """Their content, and for each the value that trust is tied to. One that cannot be read has only the latter."""
+    files, values = {}, {}
+    for starter in STARTERS:
+        if not os.path.lexists(f"{workspace}/{starter}"):
+            continue
+        if len(names := list(islice(_below(workspace, starter), _MOST_FILES + 1))) > _MOST_FILES:
+            raise UsageError(f"{workspace}/{starter} holds more than {_MOST_FILES} files, which nobody could review")
+        for name in names:
+            try:
+                files[name] = read_regular(os.path.realpath(f"{workspace}/{name}"), LARGEST)
+                values[name] = f"sha256:{digest(files[name])}"
+            except OSError as error:
+                values[name] = f"cannot be read: {error.strerror}"
+    return files, values
+
+
+def _below(workspace: str, starter: str) -> Iterator[str]:
+    if not os.path.isdir(top := f"{workspace}/{starter}"):
+        yield starter
+    for folder, folders, names in os.walk(top):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        yield from (os.path.relpath(f"{folder}/{name}", workspace) for name in sorted(names) if name != ".DS_Store")
