@@ -24,5 +24,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,local]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cluster,codemode,dev,local]'
 	@touch $@

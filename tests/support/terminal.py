@@ -1,12 +1,12 @@
 """The real program in a pseudo-terminal, with an emulator that keeps what a person would see."""
 
-import contextlib
 import fcntl
 import os
 import select
 import subprocess
 import termios
 import time
+from itertools import takewhile
 
 import pyte
 
@@ -86,17 +86,21 @@ class Terminal:
 
     def choose(self, label):
         """Moves to an option of the open dialog, and takes it."""
-        self.see(label, "Enter choose")
-        self.press(UP * 30)
-        for _ in range(30):
-            self.read(0.05)
-            if any(line.startswith("›") and label in line for line in self.screen.display):
-                return self.press(ENTER)
-            before = self.text
-            self.press(DOWN)
-            with contextlib.suppress(AssertionError):
-                self.until(lambda before=before: self.text != before, 2)
-        raise AssertionError(f"{label!r} cannot be chosen. The screen:\n{self.text}")
+
+        def rows():
+            """Where the option is, and where the mark is, among the dialog's rows."""
+            shown = self.screen.display
+            end = next((y for y, line in enumerate(shown) if "Enter choose" in line), 0)
+            options = list(takewhile(lambda y: shown[y].startswith(("  ", "›")), range(end - 1, -1, -1)))
+            wanted = [y for y in options if label in shown[y]]
+            return wanted and (wanted[-1], next((y for y in options if shown[y].startswith("›")), None))
+
+        self.until(rows)
+        while (now := rows())[0] != now[1]:
+            self.press(UP if now[1] is None or now[1] > now[0] else DOWN)
+            self.until(lambda: rows() and rows()[1] != now[1])
+        self.press(ENTER)
+        self.until(lambda: rows() != now)
 
     def resize(self, columns, rows):
         self.screen.resize(rows, columns)

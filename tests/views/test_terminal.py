@@ -385,3 +385,38 @@ def test_suspending_gives_the_terminal_back(workspace, provider):
     finally:
         os.killpg(os.tcgetpgrp(terminal.master), signal.SIGKILL)
         terminal.close()
+
+
+EXTENSION = """
+def setup(api):
+    async def pick(argument):
+        api.set_status(f"picked {await api.ask('Which?', ['tea', 'coffee'])}")
+        return f"WORD {argument}"
+
+    api.add_command("pick", pick, "choose a drink")
+    api.add_key("alt+p", lambda: "Sent by a key.")
+"""
+
+
+def test_an_extension_adds_a_command_a_dialog_a_status_and_a_key_and_reloads(start, home, provider):
+    put(home, {".rienda/extensions/drinks.py": EXTENSION.replace("WORD", "Before")})
+    provider.play("First.", "Second.", "Third.")
+    terminal = start()
+    terminal.send("/pick one")
+    terminal.choose("coffee")
+    terminal.see("First.", "picked coffee")
+    terminal.idle()
+    settings = (home / ".rienda/harness.toml").read_text()
+    put(home, {".rienda/extensions/drinks.py": EXTENSION.replace("WORD", "After"), ".rienda/harness.toml": "[polcy]"})
+    terminal.send("/reload")
+    terminal.see("'polcy'")
+    put(home, {".rienda/harness.toml": settings})
+    terminal.send("/reload")
+    terminal.see("Reloaded.")
+    terminal.send("/pick two")
+    terminal.choose("tea")
+    terminal.see("Second.")
+    terminal.idle()
+    terminal.press("\x1bp")
+    terminal.see("Third.")
+    assert provider.requests[-1].user_texts == ["Before one", "After two", "Sent by a key."]

@@ -64,4 +64,6 @@ async def _run(agent: Agent, prompt: str, images: Sequence[bytes]) -> Status:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, interrupt)
         collect_garbage_again()
-        return (await agent.run(prompt, images=images)).status
+        if (expanded := await agent.extensions.expand(prompt)) is None:
+            return "unverified"  # an extension's command has run, and has nothing for the model
+        return (await agent.run(expanded, images=images)).status

@@ -36,7 +36,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--tools", type=options.names, metavar="A,B", help="the roster; +A,-B adjusts it (also: grep, find, ls)")
     add("--exclude-tools", type=options.names, metavar="GLOBS", help="take matching tools off the roster")
     add("--no-tools", action="store_true", help="declare no tools")
-    add("--no-mcp", action="store_true", help="declare no tool of an MCP server")
+    add = parser.add_argument_group("extensions").add_argument
+    add("-e", "--extension", action="append", default=[], metavar="FILE", help="load an extension (repeatable)")
+    add("--no-extensions", action="store_true", help="load none but those of -e")
+    add("--no-skills", action="store_true", help="offer no skills")
+    add("--no-mcp", action="store_true", help="start no MCP server")
     add = parser.add_argument_group("sessions").add_mutually_exclusive_group().add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="go on with this project's last session")
     add("-r", "--resume", action="store_true", help="pick a session to go on with")
@@ -100,7 +104,7 @@ def _agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
     from rienda.cli.prompt import text_or_file
     from rienda.harness.sessions import SessionChoice
 
-    excluded = [*(args.exclude_tools or ()), *["mcp__*"] * args.no_mcp, *["*"] * args.no_tools]
+    excluded = [*(args.exclude_tools or ()), *["*"] * args.no_tools]
     return {
         "model": args.model,
         "thinking": args.thinking,
@@ -108,6 +112,9 @@ def _agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
         "instructions": None if args.system_prompt is None else text_or_file(args.system_prompt),
         "extra_instructions": text_or_file(args.append_system_prompt or ""),
         "context_files": not args.no_context_files,
+        "extension_files": args.extension,
+        "no_extensions": args.no_extensions,
+        "without": [*["mcp"] * args.no_mcp, *["skills"] * args.no_skills],
         "session": SessionChoice(latest=args.latest, resume=args.session, fork=args.fork, keep=not args.no_session),
         **options.project_arguments(
             args,

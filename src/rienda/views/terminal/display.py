@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from textwrap import TextWrapper
 from typing import TYPE_CHECKING
 
 from rienda.core.entries import Result
@@ -66,14 +67,18 @@ class Display:
         self._screen.refresh()
 
     def say(self, text: str) -> None:
-        self.print(map(self.style.dim, text.split("\n")))
+        self.print(map(self.style.dim, self._wrapped(text)))
 
     def table(self, rows: Sequence[tuple[str, str]]) -> None:
         width = max(len(label) for label, _ in rows)
         self.print(f"{self.style.dim(label.ljust(width))}  {self.style.plain(text)}" for label, text in rows)
 
     def complain(self, text: str) -> None:
-        self.print(map(self.style.warn, text.split("\n")))
+        self.print(map(self.style.warn, self._wrapped(text)))
+
+    def _wrapped(self, text: str) -> list[str]:
+        wrapper = TextWrapper(self._screen.width, break_long_words=False, break_on_hyphens=False)
+        return [row for line in text.split("\n") for row in wrapper.wrap(line)]
 
     def finished(self, width: int) -> list[str]:
         self._take_finished()
@@ -96,7 +101,10 @@ class Display:
         if (agent := self.agent) is None:
             return []
         facts = {"branch": self._branch, "name": self._name, "jobs": len(agent.jobs.list())}
-        return self._guarded(lambda: footer(agent.state, width=width, colour=self.style.colour, **facts))  # type: ignore[arg-type]
+        statuses = (
+            [self.style.dim(one_line(" · ".join(texts), width - 1))] if (texts := agent.extensions.statuses) else []
+        )
+        return statuses + self._guarded(lambda: footer(agent.state, width=width, colour=self.style.colour, **facts))  # type: ignore[arg-type]
 
     def _queue(self, width: int) -> list[str]:
         if self.agent is None:

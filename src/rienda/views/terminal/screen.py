@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
 
 from prompt_toolkit.data_structures import Size
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.key_binding import (
+    ConditionalKeyBindings,
+    DynamicKeyBindings,
+    KeyBindings,
+    KeyBindingsBase,
+    KeyPressEvent,
+    merge_key_bindings,
+)
 from prompt_toolkit.layout import (
     ConditionalContainer,
     DynamicContainer,
@@ -51,6 +58,10 @@ class Submitted(NamedTuple):
     follow_up: bool
 
 
+class Pressed(NamedTuple):
+    key: str  # an extension's
+
+
 class Content(Protocol):
     """What is drawn around the editor, as lines with SGR codes."""
 
@@ -61,8 +72,10 @@ class Content(Protocol):
 
 class Screen:
     def __init__(self) -> None:
-        self.requests: asyncio.Queue[Submitted | Action] = asyncio.Queue()
-        self.editor = Editor(commands={name: command.help for name, command in COMMANDS.items()}, on_error=self.hint)
+        self.requests: asyncio.Queue[Submitted | Pressed | Action] = asyncio.Queue()
+        self.commands = {name: command.help for name, command in COMMANDS.items()}
+        self.extra_keys = KeyBindings()
+        self.editor = Editor(commands=self.commands, on_error=self.hint)
         self.content: Content | None = None
         self.working = False
         self.last_key = 0.0
@@ -156,7 +169,7 @@ class Screen:
         self._footer = self.content.footer(size.columns)
         return finished
 
-    def _keys(self) -> KeyBindings:
+    def _keys(self) -> KeyBindingsBase:
         keys = KeyBindings()
         editing = Condition(lambda: self._dialog is None) & ~self.editor.busy
         keys.add("enter", filter=editing)(lambda _: None if self.editor.continue_line() else self._submit(False))
@@ -168,13 +181,13 @@ class Screen:
         keys.add("c-c", filter=editing)(self._interrupt)
         keys.add("c-d", filter=editing & Condition(lambda: not self.editor.text))(lambda _: self.quit())
         keys.add("c-z")(lambda _: self.app.suspend_to_background())
-        return keys
+        return merge_key_bindings([ConditionalKeyBindings(DynamicKeyBindings(lambda: self.extra_keys), editing), keys])
 
     def _submit(self, follow_up: bool) -> None:
         if not self.editor.text.strip():
             return
         try:
-            if problem := mistyped(self.editor.text):
+            if problem := mistyped(self.editor.text, self.commands):
                 raise UsageError(problem)
             self.requests.put_nowait(Submitted(self.editor.take(), follow_up))
             self._hint = ""

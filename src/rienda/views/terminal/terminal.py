@@ -19,11 +19,11 @@ from rienda.harness.agent import Agent
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
 from rienda.models.select import NoModel, NotDownloaded
-from rienda.views.terminal import commands
+from rienda.views.terminal import commands, extensions
 from rienda.views.terminal.display import Display
 from rienda.views.terminal.editor import Draft, project_files
 from rienda.views.terminal.render import warm_up
-from rienda.views.terminal.screen import Action, Screen, Submitted
+from rienda.views.terminal.screen import Action, Pressed, Screen, Submitted
 
 _REPLAYED_ENTRIES = 400
 _TICK_SECONDS = 0.1
@@ -36,13 +36,14 @@ class Terminal:
         self.screen, self.arguments = screen, arguments
         self.display = screen.content = Display(screen)
         self._agent: Agent | None = None
-        self._first_session: SessionChoice = arguments.pop("session")
-        self.fresh = SessionChoice(keep=self._first_session.keep)
+        self._choice: SessionChoice = arguments.pop("session")  # what to open while none is
+        self.fresh = SessionChoice(keep=self._choice.keep)
         self._work: asyncio.Task[None] | None = None
 
     @property
     def agent(self) -> Agent:
-        assert self._agent, "no session is open"
+        if self._agent is None:
+            raise UsageError("no session is open. Fix what stopped it, and then /reload")
         return self._agent
 
     def project(self) -> Project:
@@ -53,8 +54,10 @@ class Terminal:
         """Until the person quits. Raises if no session can be opened at all."""
         self.display.say(f"rienda {__version__} · /help for commands and keys")
         if not (project := self.project()).trusted:
-            await commands.load("trust")(self, "")
-        session = self._first_session
+            from rienda.views.terminal.commands.boundary import ask_for_trust
+
+            await ask_for_trust(self, project)
+        session = self._choice
         if pick_session:
             from rienda.views.terminal.commands import sessions
 
@@ -62,7 +65,7 @@ class Terminal:
         await self._open_first(session)
         self._warming = asyncio.create_task(asyncio.to_thread(warm_up))
         if first:
-            self._send(Submitted(first, False))
+            self.screen.requests.put_nowait(Submitted(first, False))
         while True:
             request = await self.screen.requests.get()
             with self._reporting():
@@ -82,10 +85,12 @@ class Terminal:
 
     async def open(self, session: SessionChoice, *, replay: bool = True) -> None:
         """Changes to another session. If that cannot be opened, the present one stays."""
-        agent = await Agent.from_project(session=session, approver=self._approve, **self.arguments).__aenter__()
+        asking: dict[str, Any] = {"approver": self._approve, "questioner": partial(extensions.ask, screen=self.screen)}
+        agent = await Agent.from_project(session=session, **asking, **self.arguments).__aenter__()
         earlier, self._agent = self._agent, agent
         self.display.follow(agent, self._recent_entries() if replay else [])
         agent.subscribe(self.display.feed)
+        extensions.install(agent, self.screen, self.display)
         agent.warm_up().add_done_callback(lambda _: self.screen.refresh())
         editor, project = self.screen.editor, self.project()
         editor.cwd, editor.history_path = project.cwd, f"{project.data}/prompts.jsonl" if session.keep else None
@@ -98,15 +103,14 @@ class Terminal:
 
     async def reopen(self) -> None:
         """Opens the same session again, so that changed settings apply."""
-        if self._agent is None:
-            return
-        state, used = self._agent.state, bool(self._agent.history.entries())
-        if used and not state.kept:
-            raise UsageError("this session is not kept, so that applies from /new on")
-        self.display.agent = None
-        await self._agent.close()
-        self._agent = None
-        await self.open(SessionChoice(resume=state.session) if used else self.fresh, replay=False)
+        if agent := self._agent:
+            used = bool(agent.history.entries())
+            if used and not agent.state.kept:
+                raise UsageError("this session is not kept, so that applies from /new on")
+            self._choice = SessionChoice(resume=agent.state.session) if used else self.fresh
+            self._agent = self.display.agent = None
+            await agent.close()
+        await self.open(self._choice, replay=False)
 
     def _recent_entries(self) -> list[Entry]:
         entries = self.agent.history.entries()
@@ -159,15 +163,30 @@ class Terminal:
     async def _submitted(self, request: Submitted) -> None:
         shown, text = request.draft.shown, request.draft.text  # a paste that begins with / or ! is no command
         name, argument = (commands.parse(shown) and commands.parse(text)) or ("", "")
-        if self._work and (shown.startswith("!") or (name and not commands.COMMANDS[name].while_working)):
+        built_in = commands.COMMANDS.get(name)
+        if self._work and (shown.startswith("!") or (built_in and not built_in.while_working)):
             self.screen.editor.restore(request.draft.shown)
             self.screen.hint("That has to wait until the work is done. Esc stops it now.")
+        elif built_in:
+            await commands.load(name)(self, argument)
         elif shown.startswith("!"):
             self.start("Running", self._shell(text))
-        elif name:
-            await commands.load(name)(self, argument)
+        elif name in self.agent.extensions.commands:
+            await self._extension(self.agent.extensions.run(name, argument), request.follow_up)
         else:
             self._send(request)
+
+    async def _extension(self, running: Awaitable[str | None], follow_up: bool = False) -> None:
+        """Text that an extension's command or key returns is the person's prompt."""
+
+        async def send() -> None:
+            if prompt := await running:
+                (self.agent.follow_up if follow_up else self.agent.steer)(prompt)
+
+        if self._work:
+            await send()
+        else:
+            self.start("Running", send())
 
     def _send(self, request: Submitted) -> None:
         draft, agent = request.draft, self.agent
@@ -189,9 +208,11 @@ class Terminal:
         finally:
             transcript.end_shell(result.output if result else "", result.code if result else None)
 
-    async def _act(self, action: Action) -> None:
+    async def _act(self, action: Action | Pressed) -> None:
         transcript = self.display.transcript
-        if action == "abort":
+        if isinstance(action, Pressed):
+            await self._extension(self.agent.extensions.press(action.key))
+        elif action == "abort":
             self._give_back(self.agent.abort())
             if self._work and not self.agent.state.running:
                 self._work.cancel()

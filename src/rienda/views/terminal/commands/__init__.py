@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
-
-from rienda.core.errors import did_you_mean
 
 if TYPE_CHECKING:
     from rienda.views.terminal.terminal import Handler
@@ -43,6 +42,7 @@ COMMANDS = {
     "forward": Command("boundary", "reach a port of the sandbox from your browser", True),
     "permissions": Command("boundary", "show and revoke what you have allowed", True),
     "trust": Command("boundary", "review what this project's settings loosen"),
+    "reload": Command("boundary", "read settings, extensions and skills again"),
     "help": Command("general", "show the commands and keys", True),
     "hotkeys": Command("general", "show the keys", True),
     "quit": Command("general", "leave", True),
@@ -50,23 +50,20 @@ COMMANDS = {
 _ALIASES = {"exit": "quit", "clear": "new"}
 
 
-def _split(text: str) -> tuple[str, str] | None:
-    """A path such as /etc/hosts is no command, and nor is a line that starts with a blank."""
-    found = re.fullmatch(r"/([\w-]*)(?:\s+(.*))?", text.rstrip(), re.DOTALL)
+def parse(text: str) -> tuple[str, str] | None:
+    """The name and the argument, if the text has a command's shape. A path such as /etc/hosts has not."""
+    found = re.fullmatch(r"/([\w:.-]*)(?:\s+(.*))?", text.rstrip(), re.DOTALL)
     return (_ALIASES.get(found[1], found[1]), found[2] or "") if found else None
 
 
-def parse(text: str) -> tuple[str, str] | None:
-    """The command's name and its argument, if the text is a command."""
-    return found if (found := _split(text)) and found[0] in COMMANDS else None
-
-
-def mistyped(text: str) -> str | None:
+def mistyped(text: str, known: Collection[str]) -> str | None:
     """What to tell the person, if the text looks like a command and is none."""
-    if (found := _split(text)) is None or found[0] in COMMANDS:
+    if (found := parse(text)) is None or found[0] in known:
         return None
-    guess = did_you_mean(found[0], COMMANDS)
-    advice = guess.replace("'", "/", 1).replace("'", "") if guess.endswith("?") else "/help lists them."
+    from difflib import get_close_matches
+
+    near = get_close_matches(found[0], known, n=1)
+    advice = f"did you mean /{near[0]}?" if near else "/help lists them."
     return f"There is no command /{found[0]}; {advice} To send it as a message, put a space first."
 
 

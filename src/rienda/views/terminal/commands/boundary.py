@@ -4,6 +4,7 @@ import time
 
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line
+from rienda.harness.project import Project
 from rienda.harness.trust import Trust
 from rienda.views.terminal.dialogs import Choice, Option
 from rienda.views.terminal.terminal import Terminal
@@ -44,11 +45,24 @@ async def permissions(terminal: Terminal, _: str) -> None:
         terminal.display.say(f"Revoked {rule}.")
 
 
+async def reload(terminal: Terminal, _: str) -> None:
+    if not (project := terminal.project()).trusted:
+        await ask_for_trust(terminal, project)
+    await terminal.reopen()
+    terminal.display.say("Reloaded.")
+
+
 async def trust(terminal: Terminal, _: str) -> None:
-    project, display = terminal.project(), terminal.display
-    if not project.loosening:
-        display.say("This project's settings loosen nothing, so they need no trust.")
+    if not (project := terminal.project()).loosening:
+        terminal.display.say("This project's settings loosen nothing, so they need no trust.")
         return
+    await ask_for_trust(terminal, project)
+    if terminal.project().trusted != project.trusted:
+        await terminal.reopen()
+
+
+async def ask_for_trust(terminal: Terminal, project: Project) -> None:
+    display = terminal.display
     display.print(map(display.style.warn, loosening_lines(project)))
     options = [
         Option("no", "No", "they are ignored; its restrictions and checks still apply"),
@@ -66,5 +80,3 @@ async def trust(terminal: Terminal, _: str) -> None:
         raise RiendaError(f"the answer cannot be saved in {project.data}: {error.strerror}") from None
     if answer:
         terminal.arguments["trust"] = answer == "once"
-    if terminal.project().trusted != project.trusted:
-        await terminal.reopen()

@@ -1,6 +1,6 @@
 """Help, and leaving."""
 
-from rienda.views.terminal.commands import COMMANDS
+from rienda.core.text import one_line
 from rienda.views.terminal.terminal import Terminal
 
 _KEYS = {
@@ -20,12 +20,12 @@ _KEYS = {
 
 
 async def help(terminal: Terminal, _: str) -> None:
-    terminal.display.table([(f"/{name}", command.help) for name, command in COMMANDS.items()])
+    terminal.display.table([(f"/{name}", one_line(text, 70)) for name, text in terminal.screen.commands.items()])
     await hotkeys(terminal, "")
 
 
 async def hotkeys(terminal: Terminal, _: str) -> None:
-    terminal.display.table(list(_KEYS.items()))
+    terminal.display.table(list((_KEYS | terminal.agent.extensions.keys).items()))
 
 
 async def quit(terminal: Terminal, _: str) -> None:

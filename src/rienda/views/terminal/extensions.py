@@ -1,0 +1,41 @@
+"""What extensions add to the terminal: commands, keys and questions."""
+
+from functools import partial
+
+from prompt_toolkit.key_binding import KeyBindings
+
+from rienda.core.entries import Question
+from rienda.harness.agent import Agent
+from rienda.views.terminal.commands import COMMANDS
+from rienda.views.terminal.dialogs import Choice, Line, Option
+from rienda.views.terminal.display import Display
+from rienda.views.terminal.screen import Pressed, Screen
+
+_QUIET_SECONDS = 0.5
+
+
+def install(agent: Agent, screen: Screen, display: Display) -> None:
+    """Replaces those of the session before. Built-in commands and keys keep their meaning."""
+    for name in screen.commands.keys() - COMMANDS.keys():
+        del screen.commands[name]
+    screen.commands |= {name: help for name, help in agent.extensions.commands.items() if name not in COMMANDS}
+    screen.extra_keys = keys = KeyBindings()
+    for key in agent.extensions.keys:
+        modifier, _, plain = key.rpartition("+")
+        sequence = {"ctrl": (f"c-{plain}",), "alt": ("escape", plain)}.get(modifier, (plain,))
+        try:
+            keys.add(*sequence)(partial(_press, screen, key))
+        except ValueError:
+            display.complain(f"An extension's key, {key}, is not one that a terminal can send.")
+
+
+def _press(screen: Screen, key: str, _: object) -> None:
+    screen.requests.put_nowait(Pressed(key))
+
+
+async def ask(question: Question, screen: Screen) -> str | None:
+    title = f"{question.extension}: {question.text}"
+    if not question.options:
+        return await screen.show(Line(title), after_quiet=_QUIET_SECONDS)
+    choice = Choice(title, [Option(option, option) for option in question.options], back="declines")
+    return await screen.show(choice, after_quiet=_QUIET_SECONDS)
