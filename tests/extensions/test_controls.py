@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.project import commit, play_project
+from support.project import commit, play_project, rienda
 
 from rienda import Agent, RiendaError, SessionChoice
 from rienda.testing import ScriptedModel, call
@@ -48,6 +48,16 @@ async def test_file_history_serves_the_model_and_the_person(workspace):
         await agent.run(prompt)
     assert [message.type for message in model.requests[0].messages] == ["user"]
     assert model.requests[-1].results[0].text.endswith(" Add files\n")
+
+
+def test_a_command_works_from_the_command_line(workspace, provider):
+    commit(workspace, {"a.txt": ""})
+    provider.play("It was added.")
+    told = rienda(workspace, "-e", str(EXAMPLES / "file_history.py"), "-p", "/story a.txt")
+    assert (told.code, told.stdout) == (0, "It was added.\n")
+    assert "Add files" in provider.requests[0].user_texts[0]
+    listed = rienda(workspace, "-e", str(EXAMPLES / "decisions.py"), "-p", "/decisions")
+    assert (listed.code, listed.stderr, len(provider.requests)) == (0, "Nothing has been decided.\n", 1)
 
 
 async def test_decisions_follow_undo_and_fork(workspace):

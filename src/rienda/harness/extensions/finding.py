@@ -110,11 +110,15 @@ def _distributions(folder: str) -> Iterator[str]:
         infos = sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".dist-info"))
     except OSError:
         return
-    for info in infos:
-        if os.access(path := f"{info}/entry_points.txt", os.R_OK):
-            with contextlib.suppress(OSError):
-                if GROUP.encode() in read_regular(os.path.realpath(path), LARGEST):
-                    yield info
+    yield from filter(_names_the_group, infos)
+
+
+def _names_the_group(info: str) -> bool:
+    try:
+        with open(os.open(f"{info}/entry_points.txt", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            return GROUP.encode() in (file.read(1 << 16) or b"")
+    except OSError:
+        return False
 
 
 def _from_entry_point(info: str, module: str, load: Callable[[], Extension], project: Project) -> Extension:
