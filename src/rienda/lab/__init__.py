@@ -1,0 +1,1 @@
+"""The lab: experiments on a harness, and what they do and do not show."""

@@ -1,0 +1,196 @@
+"""Runs a variant's agent as a process, within a trial's time and money."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import sys
+import time
+from asyncio.subprocess import PIPE
+from collections.abc import Sequence
+from typing import Any
+
+from rienda.core.errors import UsageError
+from rienda.core.text import inert, one_line
+from rienda.lab.bench import Bench
+from rienda.lab.confinement import confined
+from rienda.lab.experiment import Meter, Order, Variant
+from rienda.lab.outcome import Finding, Outcome
+from rienda.lab.starts import put_texts
+from rienda.lab.tallies import PiTally, RiendaTally, Tally
+
+PROMPT = "{prompt}"
+_HEADLESS = ("-p", "--mode", "json")
+# With -P, no module of the task's can stand in for one of ours.
+_PROGRAMS = {"rienda": (sys.executable, "-Pm", "rienda"), "pi": ("pi",), "omp": ("omp",)}
+_LEADING_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as a git hook has them
+_TALLIES = {"rienda": RiendaTally, "pi": PiTally, "omp": PiTally, "command": Tally}
+_GRACE_SECONDS = 5
+_MOST_OUTPUT = 64 << 20  # that is kept
+
+
+def program(variant: Variant) -> Sequence[str]:
+    return variant.command or _PROGRAMS[variant.kind]
+
+
+def require_installed(name: str, variant: Variant) -> None:
+    first = program(variant)[0]
+    is_the_tasks = "/" in first and not os.path.isabs(first)
+    if not (is_the_tasks or first in variant.carried or shutil.which(first, path=variant.env.get("PATH"))):
+        raise UsageError(f"variant {name!r} runs {first}, which is not installed")
+
+
+class Player:
+    """The agent of one trial. What it is asked, in one run or several, adds up in `tally`."""
+
+    def __init__(self, order: Order, bench: Bench, meter: Meter, bubblewrap: str | None) -> None:
+        self._order, self._bench, self._meter = order, bench, meter
+        self._variant = variant = order.variant
+        self._bubblewrap = None if variant.kind == "rienda" else bubblewrap
+        self.tally = _TALLIES[variant.kind]()
+        self._carried = {name: f"{at}/{os.path.basename(name)}" for at, name in enumerate(variant.carried)}
+        put_texts(bench.scratch, {f"carried/{self._carried[name]}": text for name, text in variant.carried.items()})
+        self._seconds = 0.0
+        self._complaint = bytearray()
+        self._error: str | None = None
+        self._cut = False  # by the experiment's cap, and not by a limit of its own
+
+    async def play(self, prompt: str, session: Sequence[str] = ("--no-session",)) -> None:
+        """Raises UsageError if the variant's arguments are wrong."""
+        argv, started = self._argv(prompt, session), time.monotonic()
+        piped = b"" if PROMPT in (*self._variant.command, *self._variant.args) else prompt.encode()
+        env = {name: value for name, value in os.environ.items() if name not in _LEADING_ELSEWHERE}
+        self._meter(self._cost() or 0.0)
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            cwd=self._bench.folder,
+            env=env | {"PWD": self._bench.folder} | self._variant.env,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            start_new_session=True,
+        )
+        try:
+            in_time = await self._attend(process, piped)
+        finally:
+            self._seconds += time.monotonic() - started
+        self._settle(process.returncode or 0, in_time)
+
+    def finding(self) -> Finding:
+        """Its measures and records, for the judge to add to."""
+        trial, tally, usage = self._order.trial, self.tally, self.tally.usage
+        outcome = Outcome(
+            task=trial.task.name,
+            variant=trial.variant,
+            repeat=trial.repeat,
+            error="the experiment's spend cap cut it short" if self._cut else self._error,
+            status=tally.status,
+            turns=tally.turns if usage else None,
+            calls=tally.tools.total() if usage else None,
+            tools=dict(tally.tools),
+            tokens=usage.prompt + usage.output if usage else None,
+            cached=usage.cache_read if usage else None,
+            cost=self._cost(),
+            seconds=round(self._seconds, 3),
+            model=tally.model or self._variant.model,
+            sandbox=tally.sandbox or ("writes" if self._bubblewrap else "none"),
+        )
+        story = inert("\n".join([*tally.story, self._complaint.decode(errors="replace")]))
+        records = {"transcript.txt": story, "events.jsonl": "".join(f"{line}\n" for line in tally.events)}
+        return Finding(outcome, records, "spend" if self._cut else None)
+
+    def _cost(self) -> float | None:
+        reported = self.tally.usage.cost if self.tally.usage else None
+        return self._variant.cost if reported is None else reported
+
+    def _argv(self, prompt: str, session: Sequence[str]) -> list[str]:
+        order, variant, bench = self._order, self._variant, self._bench
+        ours, last = [], []
+        if variant.kind != "command":
+            ours += [*_HEADLESS, *session, *(["--model", variant.model] if variant.model else [])]
+        if variant.kind == "rienda":
+            ours += ["--workspace", bench.folder]
+            ours += ["--trust"] * order.start.trusted + ["--no-sandbox"] * (not order.sandbox)
+            last += ["--max-cost", repr(order.usd)] * self._capped()
+        meanings = {name: f"{bench.scratch}/carried/{path}" for name, path in self._carried.items()} | {PROMPT: prompt}
+        argv = [meanings.get(word, word) for word in (*program(variant), *ours, *variant.args, *last)]
+        if self._bubblewrap is None:
+            return argv
+        own = [os.environ.get("PI_CODING_AGENT_DIR", ""), f"~/.{variant.agent}"] if variant.agent else []
+        writable = [os.path.expanduser(path) for path in (*own, *variant.writable) if path]
+        return confined(self._bubblewrap, argv, bench.folder, writable, (os.environ | variant.env).get("PATH", ""))
+
+    def _capped(self) -> bool:
+        """Whether the trial's share of the cap is lower than any limit that the variant has anyway."""
+        own = self._variant.flag("--max-cost") or self._bench.settings.limits.usd or "inf"
+        return self._order.usd is not None and self._order.usd < float(own)
+
+    async def _attend(self, process: asyncio.subprocess.Process, piped: bytes) -> bool:
+        """Returns whether it ended in time. However this ends, it and all that it started are gone."""
+        assert process.stdin
+        process.stdin.write(piped)
+        process.stdin.close()
+        reading = asyncio.gather(self._read_events(process), self._read_complaints(process))
+        deadline = time.monotonic() + self._order.seconds - self._seconds
+        try:
+            return await _ended(process, reading, deadline)
+        finally:
+            _signal(process, signal.SIGTERM)  # on which rienda closes its record, with what it has spent
+            await _ended(process, reading, time.monotonic() + _GRACE_SECONDS)
+            _signal(process, signal.SIGKILL)
+            await asyncio.wait([reading], timeout=_GRACE_SECONDS)
+            reading.cancel()
+
+    async def _read_events(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdout
+        rest, room = b"", _MOST_OUTPUT
+        while chunk := await process.stdout.read(1 << 20):
+            *lines, rest = (rest + chunk).split(b"\n")
+            for line in lines if room > 0 else ():
+                room -= self._take(line, process)
+            rest = rest[-_MOST_OUTPUT:]
+        if rest:
+            self._take(rest, process)
+
+    def _take(self, line: bytes, process: asyncio.subprocess.Process) -> int:
+        """Returns how much of it was kept."""
+        tally, cost, held = self.tally, self._cost(), len(self.tally.events) + len(self.tally.story)
+        tally.feed(line.decode(errors="replace"))
+        if (spent := self._cost()) is not None and spent != cost:
+            self._meter(spent)
+            if self._variant.kind != "rienda" and self._order.usd is not None and spent >= self._order.usd:
+                self._cut = True
+                _signal(process, signal.SIGTERM)
+        return len(line) + 64 if len(tally.events) + len(tally.story) > held else 0
+
+    async def _read_complaints(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stderr
+        while chunk := await process.stderr.read(1 << 16):
+            self._complaint += chunk
+            del self._complaint[: -(1 << 16)]
+
+    def _settle(self, code: int, in_time: bool) -> None:
+        tally, complaint = self.tally, inert(self._complaint.decode(errors="replace"))
+        said = one_line(complaint.strip().rpartition("\n")[2], 400)
+        if self._variant.kind == "rienda" and code == 2:
+            raise UsageError(f"variant {self._order.trial.variant!r} cannot run: {said.removeprefix('rienda: ')}")
+        self._cut |= tally.out_of_money and self._capped()
+        if not in_time:
+            tally.status = "timeout"
+        elif tally.failure or tally.broke(code):
+            self._error = tally.failure or f"the agent ended with code {code}: {said}"
+        else:
+            tally.status = tally.status or f"exit {code}"
+
+
+async def _ended(process: asyncio.subprocess.Process, reading: asyncio.Future[Any], deadline: float) -> bool:
+    """`process.wait()` would also wait for a server that it left running with its output."""
+    while process.returncode is None and (left := deadline - time.monotonic()) > 0:
+        await (asyncio.sleep(0.001) if reading.done() else asyncio.wait([reading], timeout=min(left, 0.02)))
+    return process.returncode is not None
+
+
+def _signal(process: asyncio.subprocess.Process, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)

@@ -1,0 +1,115 @@
+"""The judge. It believes nothing that the agent says, and never runs anything in the agent's copy.
+
+The agent's changes are carried to a copy of the judge's own, but for those to the tests.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from rienda.core.diffs import differences
+from rienda.core.entries import FileChange
+from rienda.core.events import Value
+from rienda.core.globs import Glob, display
+from rienda.core.history import Checkpoint, Version
+from rienda.environment.host import read_regular
+from rienda.feedback.evidence import mark_tests
+from rienda.lab import starts
+from rienda.state.checkpoints import Checkpoints
+
+_LARGEST = 1 << 30
+_CONTEXT = 3
+# New tests may stay. These would change how the old ones are run.
+_STEERS_TESTS = (
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(jest|vitest)\.config\.\w+|\.mocharc\.\w+|tests?/__init__\.py)$"
+    r"|^(unittest|pytest)(\.py$|/)"
+)
+_CHECKS_SOMETHING = r"(?i)(^|[/_-])(check|verify|test|judge|grade)[^/]*\.(sh|py|[cm]?js)$"
+
+
+class Change(Value):
+    """`path` is from the workspace. A side is None if the file was not there, and empty if it is too large to store."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    version: Version | None
+
+
+async def changes_since(before: Checkpoint, checkpoints: Checkpoints) -> list[Change]:
+    found = await checkpoints.differences(before, await checkpoints.take())
+    stored = [v.content for pair in found.values() for v in pair if v and v.kind in ("file", "executable", "link")]
+    content = await checkpoints.read(stored) if stored else {}
+
+    def read(version: Version | None) -> bytes | None:
+        return None if version is None else content.get(version.content, b"")
+
+    return [Change(display(path, before.workspace), read(a), read(b), b) for path, (a, b) in sorted(found.items())]
+
+
+def matching(changes: Sequence[Change], patterns: Sequence[str]) -> list[str]:
+    globs = [Glob.parse(pattern, "/") for pattern in patterns]
+    return [change.path for change in changes if any(glob.matches(f"/{change.path}") for glob in globs)]
+
+
+def to_tests(changes: Sequence[Change], check: str, named: Sequence[str]) -> list[str]:
+    """The changes that could pass the check without doing the work. `named` are more patterns of such files."""
+    old = [FileChange(change.path, "modified", None, None) for change in changes if change.before is not None]
+    words = {os.path.normpath(word) for word in re.findall(r"[\w./-]+", check)}
+    found = {file.path for file in mark_tests(old) if file.test}
+    found |= {file.path for file in old if file.path in words and re.search(_CHECKS_SOMETHING, file.path)}
+    found |= {change.path for change in changes if re.search(_STEERS_TESTS, change.path)}
+    return sorted(found.union(matching(changes, named)))
+
+
+def carry(changes: Sequence[Change], source: str, destination: str, untouched: Sequence[str]) -> None:
+    """Nothing takes the place of a folder that holds an `untouched` file."""
+    for change in sorted(changes, key=lambda change: change.version is not None):
+        if any(f"{path}/".startswith(f"{change.path}/") or change.path.startswith(f"{path}/") for path in untouched):
+            continue
+        if change.version is None or change.after is None:
+            starts.remove(destination, change.path)
+        elif change.version.kind == "link":
+            os.symlink(change.after, starts.make_way(destination, change.path))
+        else:
+            large = change.version.kind == "large"
+            data = read_regular(os.path.join(source, change.path), _LARGEST) if large else change.after
+            starts.put(destination, change.path, data, 0o644 if change.version.kind == "file" else 0o755)
+
+
+def found_in(diff: str, patterns: Mapping[str, str]) -> tuple[str, ...]:
+    """Only changed lines are searched, each with its `+` or `-`. What was there already is not the agent's doing."""
+    changed = "\n".join(re.findall(r"(?m)^(?!--- (?:a/|/dev/null)|\+\+\+ (?:b/|/dev/null))[-+].*", diff))
+    return tuple(name for name, pattern in patterns.items() if re.search(pattern, changed, re.MULTILINE))
+
+
+def unified(changes: Sequence[Change]) -> str:
+    return b"".join(line for change in changes for line in _unified(change)).decode(errors="replace")
+
+
+def _unified(change: Change) -> Iterator[bytes]:
+    path, before, after = os.fsencode(change.path), change.before or b"", change.after or b""
+    yield b"--- /dev/null\n" if change.before is None else b"--- a/%s\n" % path
+    yield b"+++ /dev/null\n" if change.after is None else b"+++ b/%s\n" % path
+    if b"\0" in before or b"\0" in after or (change.version and change.version.kind == "large"):
+        yield b"Binary or very large, and not shown\n"
+        return
+    old, new = (re.findall(rb"[^\n]*\n|[^\n]+", side) for side in (before, after))
+    hunks: list[list[tuple[int, int, int, int]]] = []
+    for region in differences(old, new):
+        if not hunks or region[0] - hunks[-1][-1][1] > 2 * _CONTEXT:
+            hunks.append([])
+        hunks[-1].append(region)
+    for hunk in hunks:
+        lead, trail = min(_CONTEXT, hunk[0][0]), min(_CONTEXT, len(old) - hunk[-1][1])
+        at, end = hunk[0][0] - lead, hunk[-1][1] + trail
+        yield b"@@ -%s +%s @@\n" % (_span(at, end), _span(hunk[0][2] - lead, hunk[-1][3] + trail))
+        for a, b, c, d in (*hunk, (end, end, 0, 0)):
+            for sign, lines in ((b" ", old[at:a]), (b"-", old[a:b]), (b"+", new[c:d])):
+                for line in lines:
+                    yield sign + (line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
+            at = b
+
+
+def _span(start: int, end: int) -> bytes:
+    return b"%d,%d" % (start + (end > start), end - start)

@@ -1,0 +1,120 @@
+"""A repository, frozen when the experiment begins, and laid out again for each trial.
+
+It has the files as they are, without those that are ignored or hidden, and without history: a later commit or another
+branch may hold the answer.
+"""
+
+import io
+import os
+import shutil
+import tarfile
+from collections.abc import Mapping, Sequence
+
+from rienda.core.errors import UsageError
+from rienda.core.globs import is_under
+from rienda.environment.copies import fresh_copy, to_the_end
+from rienda.environment.host import ancestors
+from rienda.environment.repository import find_repository
+from rienda.harness.boundaries import build_boundary, build_policy
+from rienda.harness.project import Project
+from rienda.lab.experiment import Start, Variant
+from rienda.lab.sections import without_section
+
+_LARGEST = 1 << 30
+_ONE_DATE = 946_684_800  # so that the same files give the same archive
+
+
+async def freeze(project: Project, withheld: Sequence[str]) -> Start:
+    root, settings = project.workspace or project.cwd, project.settings
+    repository = find_repository(root)
+    boundary = build_boundary(settings, build_policy(settings, root), root, repository, project.folders.all, ())
+    async with fresh_copy(boundary, repository) as copy:
+        left_out = {os.path.relpath(path, root) for path in withheld} | {".git"}
+        return Start(await to_the_end(lambda: pack(copy.folder, left_out)), project.trusted)
+
+
+def pack(folder: str, left_out: frozenset[str] | set[str] = frozenset()) -> bytes:
+    buffer = io.BytesIO()
+
+    def portable(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        if member.name in left_out or os.path.basename(member.name) == "__pycache__":
+            return None
+        if buffer.tell() + member.size > _LARGEST:
+            raise UsageError(f"a task's files pass {_LARGEST >> 30} GB at {member.name}; ignore what it does not need")
+        if member.issym() and is_under(member.linkname, folder):
+            member.linkname = os.path.relpath(member.linkname, os.path.dirname(f"{folder}/{member.name}"))
+        member.mtime, member.uid, member.gid, member.uname, member.gname = _ONE_DATE, 0, 0, "", ""
+        return member
+
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name in sorted(os.listdir(folder)):
+            archive.add(os.path.join(folder, name), name, filter=portable)
+    return buffer.getvalue()
+
+
+def names_in(archive: bytes) -> list[str]:
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        return [member.name for member in files if not member.isdir()]
+
+
+def text_in(archive: bytes, name: str) -> str | None:
+    """None unless it is a regular file."""
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        file = next((files.extractfile(member) for member in files if member.name == name and member.isfile()), None)
+        return file.read().decode(errors="surrogateescape") if file else None
+
+
+def unpack(archive: bytes, root: str) -> None:
+    """Over whatever is there."""
+    os.makedirs(root, exist_ok=True)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        for member in files:
+            if member.issym():
+                os.symlink(member.linkname, make_way(root, member.name))
+            elif member.isdir():
+                make_folder(root, member.name)
+            elif file := files.extractfile(member):
+                put(root, member.name, file.read(), member.mode & 0o777)
+
+
+def lay_out(start: Start, variant: Variant, root: str) -> None:
+    """The files that a trial of `variant` begins with."""
+    unpack(start.archive, root)
+    changed: dict[str, str] = {}
+    for path, _, heading in (item.partition("#") for item in variant.omit):
+        if not heading:
+            remove(root, path)
+        elif (text := changed.get(path, text_in(start.archive, path))) is not None:
+            changed[path] = without_section(text, heading)
+    put_texts(root, changed | variant.files)
+
+
+def put_texts(root: str, texts: Mapping[str, str]) -> None:
+    for name, text in texts.items():
+        put(root, name, text.encode(errors="surrogateescape"), 0o755 if text.startswith("#!") else 0o644)
+
+
+def put(root: str, name: str, data: bytes, mode: int) -> None:
+    with open(os.open(make_way(root, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(data)
+
+
+def make_way(root: str, name: str) -> str:
+    """A free path for `name`, with no link on the way to it."""
+    make_folder(root, os.path.dirname(name))
+    remove(root, name)
+    return os.path.join(root, name)
+
+
+def make_folder(root: str, name: str) -> None:
+    for step in filter(None, reversed(ancestors(name))):
+        if os.path.islink(path := os.path.join(root, step)) or not os.path.isdir(path):
+            remove(root, step)
+            os.mkdir(path)
+
+
+def remove(root: str, name: str) -> None:
+    """What lies behind a link is not in `root`, and stays."""
+    path = os.path.join(root, name)
+    if os.path.lexists(path) and os.path.realpath(folder := os.path.dirname(path)) == folder:
+        (shutil.rmtree if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
