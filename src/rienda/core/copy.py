@@ -17,6 +17,6 @@ class Copy(Value):
         return self.folder
 
     def adapt(self, boundary: Boundary) -> Boundary:
-        """A boundary around `folder`, with what a copy needs besides."""
-        history = (Root(path, "read") for path in self.borrowed)
-        return replace(boundary, roots=(*boundary.roots, *history), origin=self.origin)
+        """A boundary around `folder`, that shows nothing of the original but its history."""
+        roots = [Root(self.origin, "none"), *(Root(path, "read") for path in self.borrowed)]
+        return replace(boundary, roots=(*boundary.roots, *(roots if boundary.enforced else ())), origin=self.origin)

@@ -11,6 +11,9 @@ from rienda.environment.host import leads_through, read_regular
 _SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu /snap /run/current-system /home/linuxbrew
     /var/lib/dpkg /var/lib/rpm /var/lib/texmf /var/lib/gems /var/cache/fontconfig
+    /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Applications/Xcode.app /Library/Apple
+    /Library/Developer /Library/Frameworks /Library/Java /Library/Perl /Library/Python /Library/Ruby /Library/TeX
+    /Library/Preferences/com.apple.dt.Xcode.plist /private/var/db/dyld /private/var/db/timezone /private/var/select
 """.split()
 # Root owns these, so file modes would not keep them from a sandbox that root started.
 _SYSTEM_SECRETS = """
@@ -40,7 +43,7 @@ def readable_roots(boundary: Boundary, interpreter: str) -> tuple[list[Root], di
         return any(is_under(path, root) and inside_home == is_under(root, boundary.home) for root in roots)
 
     for named in dict.fromkeys(_candidates(boundary, interpreter)):
-        if not os.path.exists(named) or leads_through(named, [boundary.workspace]):
+        if not os.path.exists(named) or leads_through(named, _projects(boundary)):
             continue
         real = os.path.realpath(named)
         if is_under(boundary.home, real) and named not in _SYSTEM:
@@ -49,7 +52,8 @@ def readable_roots(boundary: Boundary, interpreter: str) -> tuple[list[Root], di
             links[named] = real
         if not visible(real):
             roots[real] = Root(real, "read")
-    secrets = [Root(path, "none") for path in _SYSTEM_SECRETS if os.path.exists(path) and not os.path.islink(path)]
+    present = (path for path in _SYSTEM_SECRETS if os.path.exists(path) and not os.path.islink(path))
+    secrets = [Root(os.path.realpath(path), "none") for path in present]  # on a Mac, /etc is a link
     return [*roots.values(), *secrets], links
 
 
@@ -59,13 +63,18 @@ def _candidates(boundary: Boundary, interpreter: str) -> Iterator[str]:
     yield from filter(os.path.isabs, (os.environ.get(name, "") for name in _INSTALLATION_VARIABLES))
     yield from _installation(os.path.dirname(interpreter))
     for folder in map(os.path.normpath, filter(os.path.isabs, os.environ.get("PATH", "").split(os.pathsep))):
-        if leads_through(folder, [boundary.workspace]):
+        if leads_through(folder, _projects(boundary)):
             yield from _base_python(os.path.dirname(folder))
         elif not any(is_under(folder, system) for system in _SYSTEM):
             yield from _installation(folder)
             yield from _linked_from(folder)
     for name in (".venv", "venv"):
         yield from _base_python(os.path.join(boundary.workspace, name))
+
+
+def _projects(boundary: Boundary) -> list[str]:
+    """Where a toolchain may be a command's work, and so opens nothing."""
+    return [folder for folder in (boundary.workspace, boundary.origin) if folder]
 
 
 def _installation(programs: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from rienda.core.boundary import Boundary
+from rienda.core.globs import is_under
 
 _PASSED = frozenset(
     """
@@ -36,7 +37,15 @@ def command_environment(boundary: Boundary, private: dict[str, str], withheld: C
         env = {name: value for name, value in os.environ.items() if name in _PASSED or name.startswith("LC_")}
     else:
         env = {name: value for name, value in os.environ.items() if name not in (*withheld, *_INTERPRETER_SETTINGS)}
+    if boundary.origin:
+        env |= {name: _in_copy(env[name], boundary) for name in ("PATH", "VIRTUAL_ENV") if name in env}
     return env | UNATTENDED | private | chosen_variables(boundary, withheld)
+
+
+def _in_copy(folders: str, boundary: Boundary) -> str:
+    """Where the original's `.venv` is active, the copy's own is."""
+    origin, copy = boundary.origin, boundary.workspace
+    return ":".join(copy + path[len(origin) :] if is_under(path, origin) else path for path in folders.split(":"))
 
 
 def chosen_variables(boundary: Boundary, withheld: Collection[str]) -> dict[str, str]:

@@ -1,0 +1,212 @@
+"""A fresh copy of the workspace, in which work can go on without touching the original.
+
+It has the files as they are now, and a repository of its own that borrows the original's objects. The original is
+only read, and never through a link: a background job may be changing it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from typing import TypeVar
+
+from rienda.core.boundary import Boundary
+from rienda.core.copy import Copy
+from rienda.core.errors import RiendaError
+from rienda.core.globs import is_under
+from rienda.core.text import one_line
+from rienda.environment.generated import GENERATED
+from rienda.environment.host import ancestors, find_program, read_regular
+from rienda.environment.repository import Repository, find_repository
+from rienda.environment.survey import Survey
+
+T = TypeVar("T")
+
+_GIT_SECONDS = 300
+_LARGEST_GIT_FILE = 1 << 30
+# Nothing that a repository's configuration names may run.
+_INERT = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "protocol.allow=never")
+# The copied files keep their size and time but not their inode, and git need not read them all again for that.
+_COPY_CONFIG = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
+_CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignorecase))$"
+
+
+@contextlib.asynccontextmanager
+async def fresh_copy(boundary: Boundary, repository: Repository | None) -> AsyncIterator[Copy]:
+    """Uncommitted and untracked files are in it; ignored and hidden ones are not. It is removed afterwards."""
+    async with temporary_folder() as scratch:
+        try:
+            copy = await to_the_end(lambda: _make(boundary, repository, scratch))
+        except OSError as error:
+            raise RiendaError(f"the workspace could not be copied: {error}") from None
+        yield copy
+
+
+@contextlib.asynccontextmanager
+async def temporary_folder() -> AsyncIterator[str]:
+    folder = tempfile.TemporaryDirectory(prefix="rienda-copy-", ignore_cleanup_errors=True)
+    try:
+        yield os.path.realpath(folder.name)
+    finally:
+        await to_the_end(folder.cleanup)
+
+
+async def to_the_end(work: Callable[[], T]) -> T:
+    """Runs `work` in a thread. That cannot be stopped, so a cancellation waits rather than clean up under it."""
+    running = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        await asyncio.gather(running, return_exceptions=True)
+        raise
+
+
+def _make(boundary: Boundary, repository: Repository | None, scratch: str) -> Copy:
+    root = repository.root if repository else boundary.workspace
+    top = os.path.join(scratch, "copy", os.path.basename(root))
+    copier = Copier(boundary, repository, scratch)
+    folder = os.path.normpath(os.path.join(top, os.path.relpath(boundary.workspace, root)))
+    copier.copy_files(folder, seen_at=folder)
+    return Copy(folder, boundary.workspace, (copier.copy_repository(repository, top),) if repository else ())
+
+
+class Copier:
+    """Its methods block. `scratch` is an empty folder for its own use."""
+
+    def __init__(self, boundary: Boundary, repository: Repository | None, scratch: str) -> None:
+        if (git := find_program("git", boundary)) is None:
+            raise RiendaError("a copy of the workspace needs git, which is not installed")
+        self._program, self._boundary, self._repository = git, boundary, repository
+        self._blank = os.path.join(scratch, "blank.git")
+        self._git(scratch, "init", "--quiet", "--bare", "--template=", self._blank)
+        with contextlib.closing(Survey(boundary)) as survey:  # it also knows a hidden file's other names
+            self._hidden = {hit.real for hit in survey.hits() if hit.hidden}
+        self.ignored: list[str] = []  # the outermost paths that were left out for that reason
+
+    def copy_files(self, destination: str, seen_at: str) -> None:
+        """A link into the workspace is made to lead into `seen_at`, the path that the copy will have."""
+        workspace, listed = self._boundary.workspace, set(self._listed(self._boundary.workspace))
+        wanted = listed.union(*(ancestors(folder) for folder in set(map(os.path.dirname, listed))))
+        for folder, children, files, held in os.fwalk(workspace):
+            os.makedirs(mirror := destination + folder[len(workspace) :], exist_ok=True)
+            names, children[:] = [*children, *files], []
+            for name in names:
+                if name == ".git" or self._is_private(path := os.path.join(folder, name)):
+                    continue
+                with contextlib.suppress(FileNotFoundError):
+                    mode = os.lstat(name, dir_fd=held).st_mode
+                    if stat.S_ISDIR(mode) and (path in wanted or _is_empty(path)):
+                        children.append(name)
+                    elif path not in wanted:
+                        self.ignored.append(path)
+                    elif stat.S_ISLNK(mode):
+                        target = os.readlink(name, dir_fd=held)
+                        target = seen_at + target[len(workspace) :] if is_under(target, workspace) else target
+                        os.symlink(target, os.path.join(mirror, name))
+                    elif stat.S_ISREG(mode):
+                        _copy_file(name, held, os.path.join(mirror, name))
+
+    def _is_private(self, path: str) -> bool:
+        return path in self._hidden or path in self._boundary.own_files or self._boundary.hides(path)
+
+    def _listed(self, folder: str) -> Iterator[str]:
+        """What git does not ignore. A nested repository may be a command's work, so only its index is believed."""
+        options = ["--cached", "--others", "--exclude-standard", *(f"--exclude={name}" for name in GENERATED)]
+        env = {}
+        if self._repository is None or folder != self._boundary.workspace:
+            env = {"GIT_DIR": self._blank, "GIT_WORK_TREE": folder}
+            if (nested := find_repository(folder)) and nested.root == folder:
+                env["GIT_INDEX_FILE"] = os.path.join(nested.git_dir, "index")
+        for name in self._git(folder, "ls-files", "-z", *options, env=env).split("\0")[:-1]:
+            yield (path := os.path.normpath(os.path.join(folder, name)))
+            if os.path.isdir(path) and path == os.path.realpath(path) != folder:
+                yield from self._listed(path)
+
+    def copy_repository(self, original: Repository, top: str) -> str:
+        """Gives `top` the original's branches, tags and index, and none of its hooks or remotes.
+
+        Returns the folder of objects that it borrows. Hard links to them would let a write here reach the original.
+        """
+        root, own, objects = original.root, os.path.join(top, ".git"), os.path.join(original.common_dir, "objects")
+        hashing = self._git(root, "rev-parse", "--show-object-format").strip()
+        self._git(top, "init", "--quiet", "--template=", f"--object-format={hashing}")
+        _append(f"{own}/objects/info/alternates", f"{objects}\n")
+        _append(f"{own}/config", _COPY_CONFIG)
+        _append(f"{own}/packed-refs", self._git(root, "for-each-ref", "--format=%(objectname) %(refname)"))
+        branch = self._git(root, "symbolic-ref", "--quiet", "HEAD", may_fail=True)
+        with open(f"{own}/HEAD", "wb") as head:
+            head.write(os.fsencode(f"ref: {branch}" if branch else self._git(root, "rev-parse", "HEAD")))
+        for setting in self._git(root, "config", "-z", "--local", "--get-regexp", _CARRIED, may_fail=True).split("\0")[
+            :-1
+        ]:
+            self._git(top, "config", "--", *setting.split("\n", 1))
+        indexes = [name for name in os.listdir(original.git_dir) if name == "index" or name.startswith("sharedindex.")]
+        _copy_those_there(original.git_dir, indexes, own)
+        _copy_those_there(original.common_dir, ["shallow", "info/exclude"], own)
+        # Git would take what was left out for deleted, and commit that.
+        tracked = self._git(top, "ls-files", "-z").split("\0")[:-1]
+        left_out = [name for name in tracked if self._was_left_out(os.path.join(root, name))]
+        self._git(top, "update-index", "--skip-worktree", "-z", "--stdin", paths=left_out)
+        return objects
+
+    def _was_left_out(self, path: str) -> bool:
+        return not is_under(path, self._boundary.workspace) or self._is_private(path)
+
+    def _git(
+        self,
+        folder: str,
+        *arguments: str,
+        env: dict[str, str] | None = None,
+        paths: Iterable[str] = (),
+        may_fail: bool = False,
+    ) -> str:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        try:
+            done = subprocess.run(
+                [self._program, *_INERT, "-c", "safe.directory=*", *arguments],
+                cwd=folder,
+                env={**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_DEFAULT_REF_FORMAT": "files", **(env or {})},
+                input=b"".join(os.fsencode(path) + b"\0" for path in paths),
+                capture_output=True,
+                timeout=_GIT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise RiendaError(f"the workspace could not be copied: git took more than {_GIT_SECONDS} s") from None
+        if done.returncode and not may_fail:
+            raise RiendaError(f"the workspace could not be copied: {one_line(os.fsdecode(done.stderr), 300)}")
+        return os.fsdecode(done.stdout)
+
+
+def _is_empty(folder: str) -> bool:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return next(entries, None) is None
+    return False
+
+
+def _copy_file(name: str, folder: int, destination: str) -> None:
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as original:
+        status = os.fstat(original.fileno())
+        with open(destination, "xb") as copy:
+            shutil.copyfileobj(original, copy)
+    os.chmod(destination, status.st_mode & 0o777)
+    os.utime(destination, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _copy_those_there(source: str, names: Iterable[str], destination: str) -> None:
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            modified = os.lstat(path := os.path.join(source, name)).st_mtime_ns
+            _append(copy := os.path.join(destination, name), os.fsdecode(read_regular(path, _LARGEST_GIT_FILE)))
+            os.utime(copy, ns=(modified, modified))  # git doubts the entries that are as new as their index
+
+
+def _append(path: str, text: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "ab") as file:
+        file.write(os.fsencode(text))
