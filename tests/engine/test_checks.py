@@ -16,7 +16,7 @@ async def test_a_claim_of_success_fails_after_a_bounded_number_of_rounds(workspa
     assert (run.result.status, run.result.turns, len(run.of("checked"))) == ("failed", 3, 3)
     output = "grep: answer.txt: No such file or directory\n[Exit code 2]"
     assert [(c.name, c.passed, c.output) for c in run.result.checks] == [(CHECK, False, output)]
-    assert run.model.requests[1].messages[-1].text.endswith(f"$ {CHECK}\n{output}")
+    assert f"$ {CHECK}\n{output}" in run.model.requests[1].messages[-1].text
 
 
 async def test_a_failure_goes_back_and_can_be_fixed(workspace):

@@ -5,9 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rienda.core.entries import Check, Checked, CheckResult, FileChange, Status
-from rienda.core.errors import RiendaError
+from rienda.core.errors import Disconnected, RiendaError
 from rienda.engine.approvals import Approvals
+from rienda.engine.baseline import Baseline
 from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.feedback import checks
@@ -27,6 +30,7 @@ class Verdict:
     ) -> None:
         self._setup, self._checks = setup, frozen
         self._approvals, self._bounds, self._changes = approvals, bounds, changes
+        self._baseline = Baseline(setup, bounds, changes)
         self._failed_rounds = 0
         self._refused = False
         self.results: list[CheckResult] = []
@@ -45,9 +49,11 @@ class Verdict:
         self.results, self._refused = [], False
         if not due or not await self._may_run(due):
             return None
+        untouched = self._changes is None or self._changes.untouched
         if self._changes:
             await self._changes.before_writing()
         self.results = await self._run_until_settled(due)
+        self.results = [await self._dated(result, untouched) for result in self.results]
         self._setup.session.record(Checked(results=tuple(self.results)))
         self._failed_rounds = self._failed_rounds + 1 if self.status == "failed" else 0
         if not 0 < self._failed_rounds < self._setup.limits.check_rounds:
@@ -98,12 +104,21 @@ class Verdict:
                 pending.remove(worn)
         return [results[check] for check in self._checks if check in results]
 
+    async def _dated(self, result: CheckResult, untouched: bool) -> CheckResult:
+        """Marks a failure that is older than the run. It is a failure all the same."""
+        if untouched:
+            self._baseline.saw(result)
+        check = next(check for check in self._checks if check.name == result.name)
+        older = not result.passed and await self._baseline.fails_too(check, result.output)
+        return replace(result, failed_before=True) if older else result
+
     async def _run(self, check: Check) -> CheckResult:
         setup, sandbox, passed = self._setup, self._setup.place.sandbox, False
         setup.session.notify(f"Checking: {check.run}")
         capture = self._bounds.capture("check", setup.session.emit)
         try:
-            if not os.path.isdir(folder := os.path.normpath(os.path.join(sandbox.boundary.workspace, check.cwd))):
+            folder = os.path.normpath(os.path.join(sandbox.boundary.workspace, check.cwd))
+            if await setup.place.lacks(folder):
                 raise RiendaError(f"its folder, {folder}, does not exist")
             watching = self._changes.around_command(check.run) if self._changes else contextlib.nullcontext()
             async with watching, self._approvals.clocks.limit(setup.limits.command_seconds):
@@ -112,6 +127,9 @@ class Verdict:
             notes = [*outcome.notes, *([] if passed else [describe_exit(outcome.code)])]
         except TimeoutError:
             notes = [f"Timed out after {setup.limits.command_seconds:g} s (limits.command_seconds)"]
+        except Disconnected:
+            capture.finish("")
+            raise
         except (OSError, RiendaError) as error:
             notes = [f"It could not run: {error}"]
         output = capture.finish("\n".join(f"[{note}]" for note in notes))
