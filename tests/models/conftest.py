@@ -7,8 +7,14 @@ def brisk_retries(monkeypatch):
     monkeypatch.setattr("rienda.engine.requests._FIRST_DELAY", 0.01)
 
 
+@pytest.fixture
+def all_wires(serve_as):
+    serve_as("xai")
+    serve_as("gemini")
+
+
 @pytest.fixture(params=WIRES, ids=lambda wire: wire.name)
-def wire(request, provider):
+def wire(request, all_wires):
     return request.param
 
 

@@ -34,6 +34,11 @@ async def test_messages_usage_is_cumulative_and_excludes_the_cached_tokens(provi
     assert reply.usage == Usage(50, 800, 150, 20, pytest.approx(397.5e-6))
 
 
+async def test_cached_tokens_are_counted_once_and_reasoning_as_output(provider, wire):
+    reply = await reply_to(provider, wire.model, wire.frames(Say("Hi.", tokens=(1000, 20), cached=800)))
+    assert reply.usage == Usage(200, 800, 0, 20, pytest.approx(360e-6))
+
+
 ZEROS = {"input_tokens": 0, "output_tokens": 0}
 
 
@@ -79,7 +84,7 @@ class Spender:
 
     def __call__(self, request):
         size = sum(len(text.encode()) for text in (*request.user_texts, *request.results.values()))
-        prompt, output = self.tokens + size - self.known, min(request.body["max_tokens"], 3000)
+        prompt, output = self.tokens + size - self.known, min(request.max_output, 3000)
         self.tokens, self.known = prompt + output, size
         self.usd += (prompt + 4 * output) / 1e6
         return Say(calls=[Call("note", {"text": f"{'語' * 3000} {size}"})], tokens=(prompt, output))
@@ -95,7 +100,7 @@ async def test_a_spend_limit_is_never_passed(provider, wire, usd):
 
 async def test_retries_cannot_pass_the_spend_limit(provider, wire):
     def cut(request):
-        return Stream(wire.pieces("xxxx" * min(request.body["max_tokens"], 1000))[:-2], complete=False)
+        return Stream(wire.pieces("xxxx" * min(request.max_output, 1000))[:-2], complete=False)
 
     provider.play(*[cut] * 7)
     result = (await ask(wire.model, limits={"usd": 0.009})).result

@@ -30,12 +30,12 @@ async def test_a_key_comes_before_a_local_server(server, monkeypatch):
 
 
 @pytest.mark.parametrize("path", ["", "/", "/v1", "/v1/"])
-@pytest.mark.parametrize("name", ["ollama", "llamacpp", "lmstudio"])
+@pytest.mark.parametrize("name", ["ollama", "llamacpp", "lmstudio", "vllm"])
 async def test_a_local_server_s_chat_model_is_found_and_is_free(server, monkeypatch, name, path):
     monkeypatch.setenv(f"{name.upper()}_BASE_URL", server.url + path)
     played = await ask(None, price=None)
     assert (played.of("run_start")[0].model, played.result.usage.cost) == (f"{name}/qwen3:4b", 0)
-    assert server.requests[0].path == "/v1/chat/completions"
+    assert server.requests[0].path == ("/api/chat" if name == "ollama" else "/v1/chat/completions")
 
 
 async def test_a_base_url_without_a_key_is_asked_what_it_serves(server, monkeypatch):

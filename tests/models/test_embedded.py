@@ -45,6 +45,21 @@ async def test_its_server_is_private_and_ends_with_the_model(toy):
         await status_of(url, {})
 
 
+async def test_its_name_opens_it_again_from_another_folder(toy, home, workspace, monkeypatch):
+    known = {"~/toy.gguf": ModelSettings(context=512)}
+    monkeypatch.chdir(home)
+    await (first := await open_model("toy.gguf", None, known, None)).close()
+    monkeypatch.chdir(workspace)
+    await (again := await open_model(first.name, None, known, None)).close()
+    assert (first.name, again.name, again.context) == (toy, toy, 512)
+
+
+async def test_once_downloaded_it_is_found_when_nothing_else_is(toy, monkeypatch):
+    monkeypatch.setattr(embedded, "downloaded", lambda: toy)
+    await (model := await open_model(None, None, {}, None)).close()
+    assert model.name == "local"
+
+
 def test_a_run_is_free_and_prints_nothing_of_llama_cpp_s(toy, home, workspace):
     put(home, {".rienda/harness.toml": '[models.local]\npath = "~/toy.gguf"\nmax_output = 2\n'})
     run = rienda(workspace, *RUN, "local")

@@ -1,29 +1,25 @@
 """What is sent: a history that only grows, in the shape that each provider demands."""
 
 import re
+from base64 import b64encode
 from itertools import pairwise
 
 import pytest
-from models.wires import CHAT, DONE, MESSAGES, THINKING, agent, ask, block, chunk, message, png, text_block
+from models.wires import CHAT, MESSAGES, REDACTED, WIRES, agent, ask, chunk, png
 from support.provider import Call, Say, Stream
 
 from rienda import Agent
 
 CALL = {"index": 0, "id": "x", "function": {"name": "note", "arguments": '{"text": "a"}'}}
-REDACTED = {"type": "redacted_thinking", "data": "b3BhcXVl"}
-THOUGHTFUL = {
-    "chat": Stream([chunk(reasoning_content="Let me think."), chunk("stop", content="Yes."), DONE]),
-    "messages": Stream(message(*THINKING, *block(1, REDACTED), *text_block(2, "Yes."))),
-}
 
 
 def replies(request):
-    return [sent for sent in request.body["messages"] if sent["role"] == "assistant"]
+    return [sent for sent in request.conversation if sent.get("role") in ("assistant", "model")]
 
 
 async def test_each_request_extends_the_last_byte_for_byte_also_on_resume(provider, wire, tmp_path):
     both = Say("é\u2028", [Call("note", '{ "text":"1.0" }'), Call("note", '{"text": 1e3, "broken')])
-    provider.play(both, Call("note", {"text": "😀"}), THOUGHTFUL[wire.name], "Again.", Call("note", {}), "Resumed.")
+    provider.play(both, Call("note", {"text": "😀"}), Stream(wire.thoughtful), "Again.", Call("note", {}), "Resumed.")
     async with agent(wire.model, journal=tmp_path / "journal") as running:
         await running.run("One.", images=[png()])
         await running.run("Two.")
@@ -43,7 +39,7 @@ async def test_messages_marks_the_prefix_and_the_conversation_for_caching(provid
 
 
 async def test_signed_and_redacted_thinking_go_back_unchanged_and_in_order(provider, tmp_path):
-    provider.play(THOUGHTFUL["messages"], "Done.")
+    provider.play(Stream(MESSAGES.thoughtful), "Done.")
     for _ in range(2):
         await ask(MESSAGES.model, journal=tmp_path / "journal")
     signed = {"type": "thinking", "thinking": "Let me think.", "signature": "c2ln"}
@@ -78,16 +74,44 @@ async def test_openrouter_gets_its_reasoning_details_merged(provider, serve_as):
     assert (body["cache_control"], body["reasoning"]) == ({"type": "ephemeral"}, {"effort": "high"})
 
 
-@pytest.mark.parametrize("other", ["openai/other", "anthropic/other"])
-async def test_another_model_never_sees_the_reasoning(provider, wire, other, tmp_path):
-    provider.play(THOUGHTFUL[wire.name], "Done.")
-    await ask(wire.model, journal=tmp_path / "journal")
-    await ask(other, journal=tmp_path / "journal")
-    assert re.findall(rb"Yes|think|reasoning|c2ln", provider.requests[1].raw) == [b"Yes"]
+@pytest.mark.parametrize("other", WIRES, ids=lambda wire: wire.name)
+async def test_a_session_moves_between_any_two_wires_and_back(provider, wire, other):
+    calls = [Call("note", {"text": "a"}), Call("note", {"text": "b"})]
+    provider.play(calls, Stream(wire.thoughtful), Call("note", {"text": "c"}), Stream(other.thoughtful), "Back.")
+    async with agent(wire.model) as running:
+        await running.run("One.", images=[png()])
+        await running.set_model(f"{other.model}2")
+        await running.run("Two.")
+        await running.set_model(wire.model)
+        assert (await running.run("Three.")).text == "Back."
+    _, before, switched, _, back = provider.requests
+    reasoning = rb"Yes|Let me think|c2ln|rs_1|msg_1|final_answer"
+    assert re.findall(reasoning, switched.raw) == [b"Yes"]
+    assert list(back.results.values()) == ["noted a", "noted b", "noted c"]
+    assert back.raw.startswith(before.raw.removesuffix(b"]}"))
+    assert back.raw.count(b"Let me think") + back.raw.count(b"c2ln") == {"chat": 1, "gemini": 1}.get(wire.name, 2)
+
+
+async def test_a_model_that_keeps_its_name_on_another_wire_goes_on(provider, wire, tmp_path):
+    provider.play(Stream(wire.thoughtful), *["Done."] * 4)
+    for name in (wire.name, *(other.name for other in WIRES)):
+        settings = {"providers": {"mine": {"url": provider.url, "wire": name}}}
+        async with Agent("mine/m", settings=settings, journal=tmp_path / "journal") as running:
+            assert (await running.run("Go.")).status == "unverified"
+        assert b"c2ln" not in provider.requests[-1].raw or name == wire.name
+
+
+async def test_images_of_a_prompt_and_of_a_result_are_sent(provider, wire, workspace):
+    (workspace / "a.png").write_bytes(png())
+    provider.play(Call("read", {"path": "a.png"}), "Done.")
+    async with agent(wire.model, workspace=workspace, tools=["read"]) as running:
+        assert (await running.run("Look.", images=[png()])).text == "Done."
+    assert [request.raw.count(b64encode(png())) for request in provider.requests] == [1, 2]
 
 
 @pytest.mark.parametrize(
-    ("name", "shape"), [("anthropic", "[A-Za-z0-9_-]{1,64}"), ("openai", ".{1,40}"), ("mistral", "[A-Za-z0-9]{9}")]
+    ("name", "shape"),
+    [("anthropic", "[A-Za-z0-9_-]{1,64}"), ("openai", ".{1,40}"), ("xai", ".{1,64}"), ("mistral", "[A-Za-z0-9]{9}")],
 )
 async def test_foreign_call_ids_are_rewritten_on_call_and_result(provider, serve_as, tmp_path, name, shape):
     serve_as(name)
@@ -133,7 +157,7 @@ async def test_a_stated_output_size_is_sent(provider, wire):
     provider.play("Done.")
     async with Agent(wire.model, settings={"models": {wire.model: {"max_output": 777}}}) as running:
         await running.run("Go.")
-    assert provider.requests[0].body["max_tokens"] == 777
+    assert provider.requests[0].max_output == 777
 
 
 @pytest.mark.parametrize(
@@ -144,9 +168,21 @@ async def test_a_stated_output_size_is_sent(provider, wire):
         ("anthropic/claude-opus-5-5:high", "output_config", {"effort": "high"}),
         ("anthropic/claude-opus-5-5:off", "thinking", None),
         ("anthropic/claude-haiku-4-5-20251001:low", "thinking", {"type": "enabled", "budget_tokens": 2048}),
+        ("xai/m:high", "reasoning", {"effort": "high", "summary": "auto"}),
+        ("xai/gpt-4.1:high", "include", None),
+        (
+            "gemini/gemini-4-argon:max",
+            "generationConfig",
+            {"thinkingConfig": {"includeThoughts": True, "thinkingLevel": "HIGH"}},
+        ),
+        (
+            "gemini/gemini-2.5-flash:off",
+            "generationConfig",
+            {"thinkingConfig": {"includeThoughts": False, "thinkingBudget": 0}},
+        ),
     ],
 )
-async def test_a_thinking_level_takes_the_form_that_the_model_accepts(provider, model, field, value):
+async def test_a_thinking_level_takes_the_form_that_the_model_accepts(provider, all_wires, model, field, value):
     provider.play("Done.")
     await ask(model)
     assert provider.requests[0].body.get(field) == value

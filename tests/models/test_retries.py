@@ -2,6 +2,7 @@
 
 import json
 import time
+from base64 import b64encode
 from email.utils import formatdate
 
 import pytest
@@ -19,6 +20,7 @@ def error(status, message, headers=None, **fields):
         *map(Fail, (408, 409, 429, 500, 503, 529)),
         Fail(502, "<html>Bad gateway</html>"),
         Drop(),
+        error(429, "You exceeded your current quota", details=[{"quotaId": "PerMinute"}, {"retryDelay": "0.001s"}]),
         error(429, "Rate limit: too many tokens, reduce the length of the messages or see billing"),
         error(400, "try again", {"x-should-retry": "true"}),
         error(429, "soon", {"retry-after": "tomorrow"}),
@@ -45,6 +47,8 @@ async def test_a_passing_failure_is_retried_with_the_same_request(provider, wire
         (error(400, "Your credit balance is too low"), "too low"),
         (error(413, "Too large on tokens per minute, reduce the length of the messages"), "per minute"),
         (error(401, "Bad key"), "_API_KEY)"),
+        (error(400, "API key not valid. Please pass a valid API key."), "_API_KEY)"),
+        (error(429, "You exceeded your current quota", details=[{"quotaId": "PerDay"}, {"retryDelay": "0s"}]), "quota"),
         (error(404, "No such model"), "No such model"),
         (error(500, "Never", {"x-should-retry": "false"}), "Never"),
         (error(429, "Later", {"retry-after": "3600"}), "a wait of 3,600 s"),
@@ -109,6 +113,7 @@ OVERFLOWS = [
     error(400, "Too big", code="context_length_exceeded"),
     error(400, "This model's maximum context length is 8192 tokens"),
     error(400, "This model's maximum prompt length is 8192"),
+    error(400, "The input token count (9) exceeds the maximum number of tokens allowed (8)"),
     error(400, "Please reduce the length of the messages"),
     error(400, "the request exceeds the available context size"),
     Stream([{"error": {"message": "The number of tokens to keep is greater than the context length"}}]),
@@ -129,5 +134,5 @@ async def test_a_rejected_image_gives_way_to_a_note(provider, wire, refusal):
     provider.play(refusal, "Done.")
     async with agent(wire.model) as running:
         assert (await running.run("Look.", images=[png()])).text == "Done."
-    assert [b"base64" in request.raw for request in provider.requests] == [True, False]
+    assert [b64encode(png()) in request.raw for request in provider.requests] == [True, False]
     assert "image was removed" in provider.requests[1].user_texts[0]

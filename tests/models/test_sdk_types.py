@@ -1,16 +1,16 @@
 """Our requests and the stand-in's streams, held against the types of the vendors' own SDKs."""
 
 import collections.abc
+import json
 import types
 import typing
 
 import pytest
 import typing_extensions
-from models.wires import THINKING, agent, message, note, png, text_block
+from models.wires import GEMINI, REASONING, RESPONSES, THINKING, agent, message, note, png, text_block
 from msgspec.structs import replace
-from support.provider import Call, Say, Stream, chat_frames, messages_frames
+from support.provider import Call, Say, Stream, call_item, chat_frames, messages_frames, response_events
 
-from rienda.models import select
 from rienda.models.providers import PROVIDERS
 
 SAY = Say("Both.", [Call("note", {"text": "a"}), Call("note", "{broken")])
@@ -43,15 +43,44 @@ async def last_body(provider, model, *steps):
     return provider.requests[-1].body
 
 
-async def test_a_chat_request_fits_openai_s_type(provider, monkeypatch):
+async def test_a_chat_request_fits_openai_s_type(provider):
     from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming as Params
 
-    # At its own address, OpenAI gets the fields that compatible servers are spared.
-    monkeypatch.setitem(select.PROVIDERS, "openai", replace(PROVIDERS["openai"], url=f"{provider.url}/v1"))
     body = await last_body(provider, "openai/m:low", "Seen.")
-    assert {"prompt_cache_key", "max_completion_tokens"} < body.keys()
     assert fits(body, Params)
     assert not fits({**body, "messages": [{"role": "tool", "content": "no id"}]}, Params)
+
+
+async def test_openai_at_its_own_address_gets_a_responses_request_that_fits_its_type(provider, monkeypatch):
+    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming as Params
+
+    monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], url=f"{provider.url}/v1"))
+    reasoned_call = response_events([REASONING, call_item(Call("note", {"text": "b"}))], Say())
+    body = await last_body(provider, "openai/m:low", Stream(reasoned_call), Stream(RESPONSES.thoughtful))
+    assert provider.requests[-1].path == "/v1/responses"
+    assert {"prompt_cache_key", "max_output_tokens"} < body.keys()
+    assert fits(body, Params)
+    assert not fits({**body, "input": [{"type": "reasoning", "summary": []}]}, Params)
+
+
+@pytest.mark.parametrize("model", ["gemini-4-argon:low", "gemini-2.5-pro:high"])
+async def test_a_gemini_request_fits_google_s_types(provider, all_wires, model):
+    from google.genai.types import Content, GenerationConfig, Tool
+    from pydantic import ConfigDict, ValidationError, create_model
+
+    fields = {
+        "contents": list[Content],
+        "systemInstruction": Content,
+        "tools": list[Tool],
+        "generationConfig": GenerationConfig,
+    }
+    params = create_model("Params", __config__=ConfigDict(extra="forbid"), **fields)
+    body = await last_body(provider, f"gemini/{model}", Stream(GEMINI.thoughtful))
+    assert (
+        params.model_validate_json(json.dumps(body)).model_dump(mode="json", by_alias=True, exclude_none=True) == body
+    )
+    with pytest.raises(ValidationError):
+        params.model_validate({**body, "contents": [{"parts": [{"unknown": 1}]}]})
 
 
 @pytest.mark.parametrize("model", ["claude-opus-5-5:minimal", "claude-haiku-4-5:high"])
@@ -77,3 +106,19 @@ def test_the_stand_in_streams_what_anthropic_s_sdk_expects():
     frames = [*messages_frames(SAY), *message(*THINKING, *text_block(1, "Hi."))]
     events = TypeAdapter(list[RawMessageStreamEvent]).validate_python(frames)
     assert [event.type for event in events] == [frame["type"] for frame in frames]
+
+
+def test_the_stand_in_streams_responses_as_openai_s_sdk_expects():
+    from openai.types.responses import ResponseStreamEvent
+    from pydantic import TypeAdapter
+
+    frames = [*RESPONSES.frames(SAY), *RESPONSES.frames(Say("Cut", truncated=True)), *RESPONSES.thoughtful]
+    events = TypeAdapter(list[ResponseStreamEvent]).validate_python(frames)
+    assert [event.type for event in events] == [frame["type"] for frame in frames]
+
+
+def test_the_stand_in_streams_what_google_s_sdk_expects():
+    from google.genai.types import GenerateContentResponse
+
+    chunks = [GenerateContentResponse.model_validate(frame) for frame in (*GEMINI.thoughtful, *GEMINI.frames(SAY))]
+    assert chunks[-1].usage_metadata.prompt_token_count == 100

@@ -1,25 +1,28 @@
-"""What holds for a stream on either wire: cuts, silence, odd text, bad calls and aborts."""
+"""What holds for a stream on every wire: cuts, silence, odd text, bad calls and aborts."""
 
 import asyncio
 import json
 import random
 
 import pytest
-from models.wires import agent, as_bytes, ask, until
+from models.wires import CHAT, GEMINI, agent, as_bytes, ask, until
 from support.provider import Call, Hold, Say, Stream
 
 from rienda.models.anthropic import _MessagesReader
 from rienda.models.chat import _ChatReader
 from rienda.models.contract import Draft, ModelError
+from rienda.models.gemini import _GeminiReader
+from rienda.models.responses import _ResponsesReader
 from rienda.models.sse import EventSplitter
 
+READERS = {"chat": _ChatReader, "messages": _MessagesReader, "responses": _ResponsesReader, "gemini": _GeminiReader}
 RICH = Say("Añadido 日本語 😀\u2028\r\n\ndata: x", [Call("note", {"text": "é\n\n"}, "x"), Call("note", {}, "y")])
 
 
 def read(wire, chunks):
     said = []
     draft = Draft(lambda: None, said.append, said.append)
-    reader, splitter = {"chat": _ChatReader, "messages": _MessagesReader}[wire.name](draft), EventSplitter()
+    reader, splitter = READERS[wire.name](draft), EventSplitter()
     for data in (*chunks, b""):
         reader.feed(splitter.feed(data))
     reader.finish()
@@ -57,6 +60,15 @@ def test_a_stream_cut_at_any_byte_gives_the_whole_reply_or_a_retry(wire):
     assert outcomes == {"transient", repr(read(wire, [data])[0])}
 
 
+async def test_reasoning_is_shown_as_it_comes_and_kept_apart(provider, wire):
+    provider.play(Stream(wire.thoughtful))
+    played = await ask(wire.model)
+    assert ("".join(delta.text for delta in played.of("reasoning_delta")), played.result.text) == (
+        "Let me think.",
+        "Yes.",
+    )
+
+
 async def test_a_reply_that_trickles_in_over_the_socket_is_the_same(provider, wire):
     pieces = split(in_utf8(wire.frames(Say(RICH.text)), b"\r\n"), seed=5)
     provider.play(Stream([frame for piece in pieces for frame in (piece, 0.0001)]))
@@ -64,7 +76,7 @@ async def test_a_reply_that_trickles_in_over_the_socket_is_the_same(provider, wi
 
 
 async def test_a_stream_cut_mid_arguments_is_retried_and_nothing_runs_twice(provider, wire):
-    cut = Stream(wire.frames(Say(calls=[Call("note", '{"text": "b"')]))[:3], complete=False)
+    cut = Stream(wire.frames(Say(calls=[Call("note", '{"text": "b"')]))[: 2 if wire is GEMINI else 3], complete=False)
     provider.play(Call("note", {"text": "a"}), cut, Call("note", {"text": "b, whole"}), "Done.")
     assert (await ask(wire.model)).texts == ["noted a", "noted b, whole"]
     assert provider.requests[1].raw == provider.requests[2].raw
@@ -85,9 +97,7 @@ async def test_a_bad_call_gets_an_error_and_the_run_goes_on(provider, wire, say)
     provider.play(say, "Done.")
     played = await ask(wire.model)
     assert (played.result.status, played.results[0].error, played.of("call_start")) == ("unverified", True, [])
-    sent = provider.requests[1].body["messages"][-2]
-    given = json.loads(sent["tool_calls"][0]["function"]["arguments"]) if "tool_calls" in sent else None
-    assert isinstance(sent["content"][0]["input"] if given is None else given, dict)
+    assert [type(given) for given in provider.requests[1].arguments] == [dict]
 
 
 async def test_the_same_failing_call_over_and_over_ends_the_run(provider, wire):
@@ -124,9 +134,9 @@ async def test_a_silent_connection_is_closed_and_tried_again(provider, wire, fra
     await until(silent.hung_up.is_set)
 
 
-async def test_a_slow_stream_outlives_the_idle_timeout(provider, wire):
-    provider.play(Stream([*[b": alive\n\n", 0.05] * 22, *wire.pieces("At last.")]))
-    assert (await ask(wire.model, limits={"idle_seconds": 1, "retries": 0})).result.text == "At last."
+async def test_a_slow_stream_outlives_the_idle_timeout(provider):
+    provider.play(Stream([*[b": alive\n\n", 0.05] * 22, *CHAT.pieces("At last.")]))
+    assert (await ask(CHAT.model, limits={"idle_seconds": 1, "retries": 0})).result.text == "At last."
 
 
 @pytest.mark.parametrize("begun", [False, True], ids=["before the first byte", "mid-stream"])

@@ -1,4 +1,4 @@
-"""Frames of both wires, and an agent with one tool that talks to the test's server."""
+"""Frames of the wires, and an agent with one tool that talks to the test's server."""
 
 import asyncio
 import io
@@ -8,7 +8,17 @@ from dataclasses import dataclass
 
 from PIL import Image
 from support.project import run_agent
-from support.provider import Stream, chat_frames, messages_frames
+from support.provider import (
+    Say,
+    Stream,
+    candidate,
+    chat_frames,
+    gemini_frames,
+    message_item,
+    messages_frames,
+    response_events,
+    responses_frames,
+)
 
 from rienda import Agent
 
@@ -21,7 +31,8 @@ class Wire:
     name: str
     model: str
     frames: Callable
-    pieces: Callable  # the frames of a reply whose text comes in these pieces
+    pieces: Callable  # the frames of a reply whose text comes in these pieces, and which end in two more
+    thoughtful: list  # the frames of a reply that reasons, "Let me think.", and says "Yes."
 
 
 def chunk(finish=None, **delta):
@@ -48,10 +59,6 @@ def message(*frames, stop="end_turn", first=None, last=None):
     return [{"type": "message_start", "message": start}, *frames, end, {"type": "message_stop"}]
 
 
-CHAT = Wire("chat", "openai/m", chat_frames, lambda *texts: [*(chunk(content=t) for t in texts), chunk("stop"), DONE])
-MESSAGES = Wire("messages", "anthropic/m", messages_frames, lambda *texts: message(*text_block(0, *texts)))
-WIRES = (CHAT, MESSAGES)
-
 THINKING = block(
     0,
     {"type": "thinking", "thinking": "", "signature": ""},
@@ -59,6 +66,47 @@ THINKING = block(
     {"type": "thinking_delta", "thinking": "think."},
     {"type": "signature_delta", "signature": "c2ln"},
 )
+REDACTED = {"type": "redacted_thinking", "data": "b3BhcXVl"}
+SUMMARY = [{"type": "summary_text", "text": "Let me think."}]
+REASONING = {"type": "reasoning", "id": "rs_1", "summary": SUMMARY, "encrypted_content": "c2ln"}, ["Let me ", "think."]
+THOUGHTS = [candidate({"text": text, "thought": True}) for text in ("Let me ", "think.")]
+STOP = candidate(finishReason="STOP")
+
+CHAT = Wire(
+    "chat",
+    "openai/m",
+    chat_frames,
+    lambda *texts: [*(chunk(content=text) for text in texts), chunk("stop"), DONE],
+    [chunk(reasoning_content="Let me think."), chunk("stop", content="Yes."), DONE],
+)
+MESSAGES = Wire(
+    "messages",
+    "anthropic/m",
+    messages_frames,
+    lambda *texts: message(*text_block(0, *texts)),
+    message(*THINKING, *block(1, REDACTED), *text_block(2, "Yes.")),
+)
+RESPONSES = Wire(
+    "responses",
+    "xai/m",
+    responses_frames,
+    lambda *texts: response_events([message_item(*texts)], Say()),
+    response_events([REASONING, message_item("Yes.", phase="final_answer")], Say()),
+)
+GEMINI = Wire(
+    "gemini",
+    "gemini/m",
+    gemini_frames,
+    lambda *texts: [*(candidate({"text": text}) for text in texts), STOP, {"usageMetadata": {"promptTokenCount": 100}}],
+    [
+        *THOUGHTS,
+        candidate({"text": "Ye"}),
+        candidate({"text": "s."}),
+        candidate({"text": "", "thoughtSignature": "c2ln"}),
+        STOP,
+    ],
+)
+WIRES = (CHAT, MESSAGES, RESPONSES, GEMINI)
 
 
 def as_bytes(frames):

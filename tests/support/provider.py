@@ -1,4 +1,4 @@
-"""A model provider on loopback that plays a script over Chat Completions or Messages, and records its requests."""
+"""A model provider on loopback that plays a script over any of the wires, and records its requests."""
 
 import contextlib
 import json
@@ -27,6 +27,7 @@ class Say:
     calls: list = field(default_factory=list)
     tokens: tuple = (100, 10)  # input and output
     truncated: bool = False
+    cached: int = 0  # of the input tokens
 
 
 @dataclass
@@ -71,11 +72,12 @@ def chat_frames(say):
         ]
     frames.append(chunk({}, "length" if say.truncated else "tool_calls" if say.calls else "stop"))
     usage = {"prompt_tokens": say.tokens[0], "completion_tokens": say.tokens[1], "total_tokens": sum(say.tokens)}
+    usage["prompt_tokens_details"] = {"cached_tokens": say.cached}
     return [*frames, {**chunk({}), "choices": [], "usage": usage}, b"data: [DONE]\n\n"]
 
 
 def messages_frames(say):
-    usage = {"input_tokens": say.tokens[0], "output_tokens": 1}
+    usage = {"input_tokens": say.tokens[0] - say.cached, "cache_read_input_tokens": say.cached, "output_tokens": 1}
     message = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": say.text})] if say.text else []
     for call in say.calls:
@@ -93,6 +95,95 @@ def messages_frames(say):
     return [*frames, ending, {"type": "message_stop"}]
 
 
+def response_events(items, say):
+    """The stream of a response that holds these output `items`, each given with the deltas that announce it."""
+    usage = {
+        "input_tokens": say.tokens[0],
+        "input_tokens_details": {"cached_tokens": say.cached, "cache_write_tokens": 0},
+        "output_tokens": say.tokens[1],
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": sum(say.tokens),
+    }
+    response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "output": []}
+    response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    kinds = {
+        "message": {"type": "response.output_text.delta", "content_index": 0, "logprobs": []},
+        "function_call": {"type": "response.function_call_arguments.delta"},
+        "reasoning": {"type": "response.reasoning_summary_text.delta", "summary_index": 0},
+    }
+    events = [{"type": "response.created", "response": response}]
+    for index, (item, deltas) in enumerate(items):
+        events += [{**kinds[item["type"]], "item_id": item["id"], "output_index": index, "delta": d} for d in deltas]
+        events.append({"type": "response.output_item.done", "output_index": index, "item": item})
+    cut = {"incomplete_details": {"reason": "max_output_tokens"}} if say.truncated else {}
+    events.append(
+        {"type": f"response.{'incomplete' if cut else 'completed'}", "response": {**response, "usage": usage, **cut}}
+    )
+    return [{**event, "sequence_number": number} for number, event in enumerate(events)]
+
+
+def message_item(*pieces, **fields):
+    content = [{"type": "output_text", "text": "".join(pieces), "annotations": []}]
+    return {
+        "type": "message",
+        "id": "msg_1",
+        "role": "assistant",
+        "status": "completed",
+        "content": content,
+        **fields,
+    }, pieces
+
+
+def call_item(call):
+    item = {"type": "function_call", "id": "fc_1", "status": "completed"}
+    return {**item, "call_id": call.id, "name": call.name, "arguments": call.text}, [call.text]
+
+
+def responses_frames(say):
+    return response_events([*([message_item(say.text)] if say.text else []), *map(call_item, say.calls)], say)
+
+
+def _as_object(call):
+    """Where arguments travel as an object, they cannot be broken, only wrong."""
+    with contextlib.suppress(ValueError):
+        if isinstance(arguments := json.loads(call.text), dict):
+            return arguments
+    return {}
+
+
+def candidate(*parts, **fields):
+    return {"candidates": [{"content": {"role": "model", "parts": list(parts)}, **fields}]}
+
+
+def gemini_frames(say):
+    usage = {"promptTokenCount": say.tokens[0], "cachedContentTokenCount": say.cached}
+    usage |= {"candidatesTokenCount": 1, "thoughtsTokenCount": say.tokens[1] - 1}
+    calls = [candidate({"functionCall": {"id": c.id, "name": c.name, "args": _as_object(c)}}) for c in say.calls]
+    end = candidate({"text": ""}, finishReason="MAX_TOKENS" if say.truncated else "STOP")
+    return [candidate({"text": say.text}), *calls, {**end, "usageMetadata": usage}]
+
+
+def line(**fields):
+    return json.dumps(fields).encode() + b"\n"
+
+
+def ollama_frames(say):
+    calls = [{"id": call.id, "function": {"name": call.name, "arguments": _as_object(call)}} for call in say.calls]
+    counts = {"prompt_eval_count": say.tokens[0], "eval_count": say.tokens[1]}
+    return [
+        line(message={"role": "assistant", "content": say.text, "tool_calls": calls}, done=False),
+        line(done=True, done_reason="length" if say.truncated else "stop", **counts),
+    ]
+
+
+_FRAMES = {
+    "/messages": messages_frames,
+    "/responses": responses_frames,
+    ":stream": gemini_frames,
+    "/api/chat": ollama_frames,
+}
+
+
 @dataclass
 class Request:
     path: str
@@ -104,21 +195,38 @@ class Request:
     def body(self):
         return json.loads(self.raw)
 
+    @property
+    def conversation(self):
+        body = self.body
+        return next(body[name] for name in ("messages", "input", "contents") if name in body)
+
+    @property
+    def max_output(self):
+        body = self.body
+        return body.get("max_tokens") or body.get("max_output_tokens") or body["generationConfig"]["maxOutputTokens"]
+
     def _pieces(self):
-        """Each call, result and other message as (kind, call id, text), on either wire."""
-        for message in self.body["messages"]:
-            content = message["content"]
-            if message["role"] == "tool":
+        """Each call, result and other message as (kind, call id, text or arguments), on any wire."""
+        for message in self.conversation:
+            role, content = message.get("role"), message.get("content") or message.get("parts") or ""
+            if role == "tool":
                 yield "result", message["tool_call_id"], content
-                continue
-            for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-                if block["type"] == "tool_result":
-                    yield "result", block["tool_use_id"], "".join(part.get("text", "") for part in block["content"])
-                elif block["type"] == "tool_use":
-                    yield "call", block["id"], ""
-                elif block["type"] == "text":
-                    yield message["role"], None, block["text"]
-            yield from (("call", call["id"], "") for call in message.get("tool_calls", ()))
+            elif message.get("type") == "function_call_output":
+                yield "result", message["call_id"], _text(message["output"])
+            elif message.get("type") == "function_call":
+                yield "call", message["call_id"], message["arguments"]
+            elif role:
+                for block in [{"text": content}] if isinstance(content, str) else content:
+                    yield from _block_pieces(role.replace("model", "assistant"), block)
+                yield from (("call", c["id"], c["function"]["arguments"]) for c in message.get("tool_calls", ()))
+
+    @property
+    def arguments(self):
+        return [
+            json.loads(given) if isinstance(given, str) else given
+            for kind, _, given in self._pieces()
+            if kind == "call"
+        ]
 
     @property
     def results(self):
@@ -142,6 +250,23 @@ class Request:
         return not waiting
 
 
+def _text(content):
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def _block_pieces(role, block):
+    if block.get("type") == "tool_result":
+        yield "result", block["tool_use_id"], _text(block["content"])
+    elif block.get("type") == "tool_use":
+        yield "call", block["id"], block["input"]
+    elif call := block.get("functionCall"):
+        yield "call", call["id"], call["args"]
+    elif result := block.get("functionResponse"):
+        yield "result", result["id"], "".join(result["response"].values())
+    elif "text" in block:
+        yield role, None, block["text"]
+
+
 class Provider(ThreadingHTTPServer):
     """A step is text, a Call, a list of Calls, a Say, Fail, Stream, Hold or Drop, or a function giving one."""
 
@@ -153,6 +278,7 @@ class Provider(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.models = []
+        self.shown = {}  # what Ollama says of a model
         self.steps = []
         self.requests = []
         self.closing = threading.Event()
@@ -185,6 +311,9 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(size := int(headers["content-length"]))
         if len(raw) < size:
             return
+        if self.path == "/api/show":
+            self._fail(Fail(200, json.dumps(self.server.shown)))
+            return
         request = Request(self.path, headers, raw, self.client_address[1])
         self.server.requests.append(request)
         step = self.server.steps.pop(0) if self.server.steps else Fail(400, "the script has run out")
@@ -193,7 +322,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(step, str | Call | list):
             step = Say(step) if isinstance(step, str) else Say(calls=step if isinstance(step, list) else [step])
         if isinstance(step, Say):
-            step = Stream((messages_frames if self.path.endswith("/messages") else chat_frames)(step))
+            step = Stream(next((frames for mark, frames in _FRAMES.items() if mark in self.path), chat_frames)(step))
         if isinstance(step, Drop):
             self.close_connection = True
         elif isinstance(step, Hold):

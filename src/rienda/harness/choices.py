@@ -40,7 +40,8 @@ async def available_models(settings: Settings) -> list[ModelChoice]:
 async def _offered_by(provider: Provider) -> dict[str, Facts]:
     if provider.catalogue and provider.key:
         listed = await asyncio.to_thread(catalogue.chat_models, provider.catalogue)
-        return dict(sorted(listed.items(), key=lambda item: item[0] != provider.default_model))
+        default_first = sorted(listed, key=lambda model: model != provider.default_model)
+        return {model: listed[model] for model in default_first if model.startswith(provider.listed)}
     served = await served_models(provider) if provider.is_own_server else {}
     return {model: Facts(FREE if provider.free else None, context) for model, context in served.items()}
 

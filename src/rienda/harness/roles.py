@@ -1,12 +1,12 @@
 """The models of a session, by name or by role."""
 
-from rienda.core.errors import UsageError
+from rienda.core.errors import UsageError, did_you_mean
 from rienda.harness.folders import Folders
 from rienda.harness.keys import known_providers
 from rienda.harness.settings import Settings
 from rienda.models.contract import Model
-from rienda.models.providers import Thinking
-from rienda.models.select import discover, open_model
+from rienda.models.providers import Provider, Thinking
+from rienda.models.select import NoModel, discover, open_model, provider_of, split_thinking
 
 
 async def default_model(settings: Settings) -> str:
@@ -22,16 +22,57 @@ class Roles:
         self._opened: dict[tuple[str | None, Thinking | None], Model] = {}
 
     async def open(self, choice: str | Model | None, thinking: Thinking | None = None) -> Model:
-        """`choice` is a role, a model's name, a model, or None for the default."""
+        """`choice` is a role, a model's name, a model, or None for the default. It comes with its fallback chain."""
         if choice is not None and not isinstance(choice, str):
             return self._require_priced(self._opened.setdefault((choice.name, None), choice))
-        roles = self._settings.roles
-        name = roles.get(choice or "default") or (None if choice == "default" else choice)
+        model = await self._open_alone(choice := choice or "default", thinking)
+        if not (self._settings.fallback and (chain := await self._chain(choice, model))):
+            return model
+        from rienda.models.fallback import Fallback
+
+        return Fallback(model, chain, lambda name: self._open_alone(name, thinking))
+
+    async def _open_alone(self, choice: str, thinking: Thinking | None) -> Model:
+        name = self._name(choice)
         if (name, thinking) not in self._opened:
             cache = f"{self._folders.cache}/models" if self._folders else None
-            providers = known_providers(self._settings, self._folders)  # read now: a key may have been saved since
-            self._opened[name, thinking] = await open_model(name, thinking, self._settings.models, cache, providers)
+            self._opened[name, thinking] = await open_model(
+                name, thinking, self._settings.models, cache, self._providers()
+            )
         return self._require_priced(self._opened[name, thinking])
+
+    def _name(self, choice: str) -> str | None:
+        return self._settings.roles.get(choice) or (None if choice == "default" else choice)
+
+    def _providers(self) -> dict[str, Provider]:
+        """Read each time, because a key may have been saved since."""
+        return known_providers(self._settings, self._folders)
+
+    async def _chain(self, choice: str, model: Model) -> list[str]:
+        """That of the role or the model; else that of a role with this model, since a resume knows only the name."""
+        chains, providers = self._settings.fallback, self._providers()
+        roles = dict.fromkeys(("default", *self._settings.roles))
+        for key in chains:
+            if key not in roles and "/" not in key and key not in (*providers, "local"):
+                raise UsageError(f"fallback.{key} names no role or model; {did_you_mean(key, roles)}")
+        key = next((key for key in (choice, model.name) if key in chains), "")
+        for role in roles:
+            if not key and role in chains and await self._stands_for(role, model):
+                key = role
+        for name in filter(None, map(self._name, chains.get(key, ()))):
+            try:  # a mistake should show now, not in the middle of an outage
+                provider_of(split_thinking(name)[0], providers)
+            except UsageError as error:
+                raise UsageError(f"fallback.{key}: {error}") from None
+        return [name for name in chains.get(key, ()) if self._name(name) != model.name]
+
+    async def _stands_for(self, role: str, model: Model) -> bool:
+        try:
+            name, _ = split_thinking(self._name(role) or await discover(self._providers()))
+        except NoModel:
+            return False
+        provider = self._providers().get(name)
+        return model.name == (f"{name}/{provider.default_model}" if provider else name)
 
     async def configured(self, role: str) -> Model | None:
         """The model of a role that the settings name."""

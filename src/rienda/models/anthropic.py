@@ -15,7 +15,7 @@ from rienda.core.text import scrub, to_json
 from rienda.core.usage import Usage
 from rienda.models.contract import Draft, ModelError, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import NO_IMAGE, USUAL_MAX_OUTPUT, HttpModel, Json, Reader, stream_cut, valid_arguments
+from rienda.models.wire import USUAL_MAX_OUTPUT, HttpModel, Json, Reader, stream_cut, valid_arguments
 
 _CACHE = {"type": "ephemeral"}
 _STOPS: dict[str, Stop] = {
@@ -55,27 +55,27 @@ class MessagesModel(HttpModel):
             fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
         return fields
 
+    def opening(self, request: Request) -> list[Json]:
+        return []
+
     def user(self, message: UserMessage, request: Request, last_role: str) -> Iterator[Json]:
         yield {"role": "user", "content": self._blocks(message.text, message.images, request)}
 
     def _blocks(self, text: str, images: Sequence[Image], request: Request) -> list[Json]:
-        blocks: list[Json] = [{"type": "text", "text": text if text.strip() else "(empty)"}]
-        for image in images:
-            data = self.image_data(image, request)
-            source = {"type": "base64", "media_type": image.media_type, "data": data}
-            blocks.append({"type": "image", "source": source} if data else {"type": "text", "text": NO_IMAGE})
-        return blocks
+        text, loaded = self.with_images(text, images, request)
+        blocks = [{"type": "image", "source": {"type": "base64", **image._asdict()}} for image in loaded]
+        return [{"type": "text", "text": text if text.strip() else "(empty)"}, *blocks]
 
     def assistant(self, message: AssistantMessage) -> Iterator[Json]:
         blocks: list[Json] = []
-        for part in message.parts:
+        for part, marks in self.marked_parts(message):
             if isinstance(part, Call):
                 arguments = msgspec.json.decode(valid_arguments(part))
                 blocks.append({"type": "tool_use", "id": self.wire_id(part.id), "name": part.name, "input": arguments})
             elif isinstance(part, Text):
                 blocks += [{"type": "text", "text": part.text}] if part.text.strip() else []
-            elif message.model == self.name:
-                blocks.append({"thinking": part.text, **part.opaque} if "signature" in part.opaque else part.opaque)
+            elif "type" in marks:
+                blocks.append({"thinking": part.text, **marks} if "signature" in marks else marks)
         if any(block["type"] in ("text", "tool_use") for block in blocks):
             yield {"role": "assistant", "content": blocks}
 

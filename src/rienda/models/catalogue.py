@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
 
 _NOT_FOR_CHAT = (
-    r"embed|moderat|guard|audio|realtime|live|tts|transcri|whisper|voice|voxtral|image|imagine|ocr|search|computer-use"
-    r"|^(ft:|text-|ada|babbage|curie|davinci)"
+    r"embed|moderat|guard|audio|realtime|live|tts|transcri|whisper|voice|voxtral|image|imagine|ocr|search"
+    r"|computer-use|banana|robotics|omni|turbo-instruct|\.ft-|^(ft:|text-|ada|babbage|curie|davinci)"
 )
 
 

@@ -11,10 +11,9 @@ from msgspec import Struct
 
 from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
 from rienda.core.text import from_json, scrub, to_json
-from rienda.core.usage import Usage
 from rienda.models.contract import Draft, ModelError, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import NO_IMAGE, HttpModel, Json, Reader, stream_cut, valid_arguments
+from rienda.models.wire import HttpModel, Json, Reader, inclusive_usage, stream_cut, valid_arguments
 
 _STOPS: dict[str, Stop] = {"length": "truncated", "model_length": "truncated", "content_filter": "refused"}
 _BROKEN_OFF = ("error", "insufficient_system_resource")
@@ -22,9 +21,6 @@ _BROKEN_OFF = ("error", "insufficient_system_resource")
 
 class ChatModel(HttpModel):
     path = "/chat/completions"
-
-    def headers(self, key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"} if key else {}
 
     def fields(self, request: Request) -> Json:
         provider, tools = self.provider, request.prefix.tools
@@ -51,28 +47,23 @@ class ChatModel(HttpModel):
     def _is(self, pattern: str | None) -> bool:
         return bool(pattern and re.match(pattern, self.model_id))
 
-    def opening(self, request: Request) -> list[Json]:
-        return [{"role": "system", "content": request.prefix.system}] if request.prefix.system else []
-
     def user(self, message: UserMessage, request: Request, last_role: str) -> Iterator[Json]:
         if last_role == "tool" and self.provider.no_user_after_tool:
             yield {"role": "assistant", "content": "Noted."}
         yield {"role": "user", "content": self._content(message.text, message.images, request)}
 
     def _content(self, text: str, images: Sequence[Image], request: Request) -> str | list[Json]:
-        loaded = [(image, self.image_data(image, request)) for image in images]
-        text += "".join(f"\n{NO_IMAGE}" for _, data in loaded if data is None)
-        urls = [f"data:{image.media_type};base64,{data}" for image, data in loaded if data is not None]
-        parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        text, loaded = self.with_images(text, images, request)
+        parts = [{"type": "image_url", "image_url": {"url": image.url}} for image in loaded]
         return [{"type": "text", "text": text}, *parts] if parts else text
 
     def assistant(self, message: AssistantMessage) -> Iterator[Json]:
         encoded: Json = {"role": "assistant", "content": message.text}
         if self.provider.always_reasoning_content:
             encoded["reasoning_content"] = ""
-        for part in message.parts:
-            if isinstance(part, Reasoning) and message.model == self.name:
-                encoded |= part.opaque.get("fields") or {part.opaque["field"]: part.text}
+        for part, marks in self.marked_parts(message):
+            if isinstance(part, Reasoning):
+                encoded |= {marks["field"]: part.text} if "field" in marks else marks.get("fields", {})
             elif isinstance(part, Call):
                 function = {"name": part.name, "arguments": valid_arguments(part)}
                 call = {"id": self.wire_id(part.id), "type": "function", "function": function}
@@ -83,8 +74,7 @@ class ChatModel(HttpModel):
     def results(self, results: Sequence[ToolResult], request: Request) -> Iterator[Json]:
         for result in results:
             yield {"role": "tool", "tool_call_id": self.wire_id(result.call_id), "content": result.text}
-        if images := tuple(image for result in results for image in result.images):
-            yield from self.user(UserMessage(text="The images from those calls:", images=images), request, "tool")
+        yield from self.images_of(results, request)
 
     def reader(self, draft: Draft) -> Reader[Any]:
         return _ChatReader(draft)
@@ -202,12 +192,9 @@ class _ChatReader(Reader[_Chunk]):
 
     def _count(self, usage: _Usage) -> None:
         details = usage.prompt_tokens_details or _Cached()
-        read, written = details.cached_tokens or usage.prompt_cache_hit_tokens or 0, details.cache_write_tokens or 0
-        if usage.prompt_tokens:
-            fresh = max(0, usage.prompt_tokens - read - written)
-            # Some providers bill reasoning, but count it only in the total.
-            output = max(usage.completion_tokens or 0, (usage.total_tokens or 0) - usage.prompt_tokens)
-            self.draft.usage = Usage(fresh, read, written, output)
+        read, written = details.cached_tokens or usage.prompt_cache_hit_tokens, details.cache_write_tokens
+        if prompt := usage.prompt_tokens:
+            self.draft.usage = inclusive_usage(prompt, read, written, usage.completion_tokens, usage.total_tokens)
 
     def _add_details(self, details: list[Json]) -> None:
         for detail in details:

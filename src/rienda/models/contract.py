@@ -11,7 +11,7 @@ from rienda.core.messages import Image, Message, Part, Prefix, Stop
 from rienda.core.usage import Usage
 from rienda.models.prices import Tariff
 
-Failure = Literal["transient", "unreachable", "overflow", "rejected", "fatal"]
+Failure = Literal["transient", "unreachable", "overflow", "rejected", "quota", "fatal"]
 
 
 class ModelError(RiendaError):
@@ -41,6 +41,7 @@ class Draft(Struct):
     on_sent: Callable[[], None]
     on_text: Callable[[str], None]
     on_reasoning: Callable[[str], None]
+    on_notice: Callable[[str], None] = lambda text: None  # for the person
     parts: tuple[Part, ...] = ()
     stop: Stop = "interrupted"
     usage: Usage | None = None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.models.providers import PROVIDERS, Provider, Wire
@@ -24,7 +26,7 @@ def with_custom(custom: Mapping[str, ProviderSettings]) -> dict[str, Provider]:
             raise UsageError(f"providers.{name}: that provider is built in; give yours another name")
         if not re.fullmatch(r"\w[\w-]*", name, re.ASCII):
             raise UsageError(f"providers.{name}: a provider's name has only letters, digits, - and _")
-        providers[name] = Provider(
+        provider = Provider(
             name=name,
             wire=given.wire,
             url=given.url,
@@ -32,4 +34,5 @@ def with_custom(custom: Mapping[str, ProviderSettings]) -> dict[str, Provider]:
             default_model=given.default_model,
             free=given.free,
         )
+        providers[name] = replace(provider, url=provider.with_path(given.url.strip()))
     return providers

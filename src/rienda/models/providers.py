@@ -2,12 +2,12 @@
 
 import os
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from rienda.core.events import Value
 
 Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
-Wire = Literal["chat", "messages"]
+Wire = Literal["chat", "responses", "messages", "gemini", "ollama"]
 
 
 class Provider(Value, kw_only=True):
@@ -20,6 +20,7 @@ class Provider(Value, kw_only=True):
     saved_key: str = ""
     default_model: str | None = None
     catalogue: str | None = None  # its name in genai-prices. Without one, it is the user's own server
+    listed: str = ""  # how the ids begin that it serves, of those in the catalogue
     free: bool = False
     max_output: int | None = None  # of a reply, in tokens
     max_output_field: str = "max_tokens"
@@ -29,8 +30,9 @@ class Provider(Value, kw_only=True):
     reports_usage_unasked: bool = False  # it rejects stream_options
     always_reasoning_content: bool = False
     nested_reasoning_effort: bool = False
-    no_reasoning_with_tools: str | None = None  # the models that take tools on this wire only with reasoning off
+    no_reasoning_with_tools: str | None = None  # the models that take tools on Chat only with reasoning off
     no_user_after_tool: bool = False
+    states_window: bool = False  # in its list of models
     text_only: bool = False
     one_call_per_turn: bool = False
 
@@ -39,9 +41,13 @@ class Provider(Value, kw_only=True):
         url = os.environ.get(self.url_variable, "").strip()
         if not url and self.name == "ollama":
             url = _ollama_url(os.environ.get("OLLAMA_HOST", "").strip())
-        if self.catalogue is None and url.rstrip("/").count("/") == 2:  # a server's address, without its API's path
-            url = url.rstrip("/") + "/v1"
-        return url or self.url
+        return self.with_path(url) if url else self.url
+
+    def with_path(self, url: str) -> str:
+        """People give a server's address with its API's path or without."""
+        if url.rstrip("/").count("/") != 2 or (self.catalogue and self.wire != "gemini"):
+            return url
+        return url.rstrip("/") + ("/v1beta" if self.wire == "gemini" else "/v1")
 
     @property
     def key(self) -> str:
@@ -67,7 +73,7 @@ class Provider(Value, kw_only=True):
     @property
     def is_own_server(self) -> bool:
         """Whether to ask it what it serves. A hosted provider's address, moved, may be a compatible server."""
-        return self.wire != "messages" and (self.catalogue is None or self.is_moved)
+        return self.wire not in ("messages", "gemini") and (self.catalogue is None or self.is_moved)
 
 
 def _ollama_url(host: str) -> str:
@@ -78,15 +84,15 @@ def _ollama_url(host: str) -> str:
     return re.sub(r"//(0\.0\.0\.0|\[::\])?(?=:)", "//127.0.0.1", host)
 
 
-def _hosted(name: str, url: str, default_model: str, **quirks: object) -> Provider:
-    fields = {"catalogue": name, "key_variables": (f"{name.upper()}_API_KEY",), **quirks}
+def _hosted(name: str, url: str, default_model: str, **quirks: Any) -> Provider:
+    fields: dict[str, Any] = {"catalogue": name, "key_variables": (f"{name.upper()}_API_KEY",), **quirks}
     variable = f"{name.upper()}_BASE_URL"
-    return Provider(name=name, url=url, url_variable=variable, default_model=default_model, **fields)  # type: ignore[arg-type]
+    return Provider(name=name, url=url, url_variable=variable, default_model=default_model, **fields)
 
 
-def _local(name: str, port: int, key_variable: str) -> Provider:
+def _local(name: str, port: int, key_variable: str, **quirks: Any) -> Provider:
     url, variable = f"http://127.0.0.1:{port}/v1", f"{name.upper()}_BASE_URL"
-    return Provider(name=name, url=url, url_variable=variable, key_variables=(key_variable,), free=True)
+    return Provider(name=name, url=url, url_variable=variable, key_variables=(key_variable,), free=True, **quirks)
 
 
 # In the order in which they are tried when no model is named.
@@ -106,10 +112,21 @@ PROVIDERS = {
             "openai",
             "https://api.openai.com/v1",
             "gpt-6.2-sol",
+            wire="responses",
             key_shape=r"sk-(proj|svcacct)-|sk-\w{20}T3BlbkFJ",
             max_output_field="max_completion_tokens",
             cache_key=True,
             no_reasoning_with_tools=r"gpt-(5\.[6-9]|[6-9])",
+        ),
+        _hosted(
+            "gemini",
+            "https://generativelanguage.googleapis.com/v1beta",
+            "gemini-4-argon",
+            wire="gemini",
+            key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+            key_shape="AIza",
+            catalogue="google",
+            listed="gemini-",
         ),
         _hosted(
             "deepseek",
@@ -137,10 +154,10 @@ PROVIDERS = {
             reports_usage_unasked=True,
             no_user_after_tool=True,
         ),
-        _hosted("xai", "https://api.x.ai/v1", "grok-4.7", key_shape="xai-", catalogue="x-ai"),
-        _local("ollama", 11434, "OLLAMA_API_KEY"),
+        _hosted("xai", "https://api.x.ai/v1", "grok-4.7", wire="responses", key_shape="xai-", catalogue="x-ai"),
+        _local("ollama", 11434, "OLLAMA_API_KEY", wire="ollama"),
         _local("llamacpp", 8080, "LLAMA_API_KEY"),
         _local("lmstudio", 1234, "LMSTUDIO_API_KEY"),
-        _local("vllm", 8000, "VLLM_API_KEY"),
+        _local("vllm", 8000, "VLLM_API_KEY", states_window=True),
     )
 }

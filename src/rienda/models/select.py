@@ -1,11 +1,11 @@
 """From a name such as `anthropic/claude-sonnet-5-6:high`, or from nothing, to a model."""
 
 import asyncio
-import os
 from collections.abc import Mapping
+from contextlib import closing
+from importlib import import_module
 from typing import Annotated, get_args
 
-import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
@@ -15,11 +15,17 @@ from rienda.models import catalogue
 from rienda.models.catalogue import Facts
 from rienda.models.contract import Model
 from rienda.models.prices import FREE, Price, Tariff
-from rienda.models.providers import PROVIDERS, Provider, Thinking
-from rienda.models.transport import Client, TransportError
+from rienda.models.providers import PROVIDERS, Provider, Thinking, Wire
+from rienda.models.transport import Client
 from rienda.models.wire import HttpModel
 
-_PROBE_SECONDS = 1.5
+_WIRES: dict[Wire, tuple[str, str]] = {  # each is imported only when it is used
+    "chat": ("chat", "ChatModel"),
+    "responses": ("responses", "ResponsesModel"),
+    "messages": ("anthropic", "MessagesModel"),
+    "gemini": ("gemini", "GeminiModel"),
+    "ollama": ("ollama", "OllamaModel"),
+}
 _HOW_TO_GET_A_MODEL = """\
 no model found. Run `rienda login` with a provider's key, or set one such as ANTHROPIC_API_KEY or OPENAI_API_KEY;
 or start Ollama, llama.cpp, LM Studio or vLLM on this machine, and rienda will find it;
@@ -52,6 +58,19 @@ def split_thinking(name: str) -> tuple[str, Thinking | None]:
     return next(((stem, level) for level in get_args(Thinking) if stem and level == suffix), (name, None))
 
 
+def provider_of(name: str, providers: Mapping[str, Provider]) -> Provider | None:
+    """None for the embedded model. Raises UsageError if the name has no provider that can be used."""
+    provider_name = name.partition("/")[0]
+    if provider_name == "local" or (name.endswith(".gguf") and provider_name not in providers):
+        return None
+    if provider_name not in providers:
+        hint = did_you_mean(provider_name, [*providers, "local"])
+        raise UsageError(f"a model is named provider/id, and {provider_name!r} is not a provider; {hint}")
+    if not (provider := providers[provider_name]).is_set_up:
+        raise UsageError(f"{name} needs a key: set {provider.key_variables[0]}, or run `rienda login {provider.name}`")
+    return provider
+
+
 async def open_model(
     name: str | None,
     thinking: Thinking | None,
@@ -60,45 +79,35 @@ async def open_model(
     providers: Mapping[str, Provider] = PROVIDERS,
 ) -> Model:
     name, level = split_thinking(name or await discover(providers))
-    provider_name, _, model_id = name.partition("/")
-    if provider_name == "local" or (name.endswith(".gguf") and provider_name not in providers):
+    if (provider := provider_of(name, providers)) is None:
         from rienda.models.embedded import open_embedded
 
         return await open_embedded(name, known, thinking or level)
-    if provider_name not in providers:
-        hint = did_you_mean(provider_name, [*providers, "local"])
-        raise UsageError(f"a model is named provider/id, and {provider_name!r} is not a provider; {hint}")
-    provider = providers[provider_name]
-    if not provider.is_set_up:
-        raise UsageError(f"{name} needs a key: set {provider.key_variables[0]}, or run `rienda login {provider.name}`")
-    if not (model_id := model_id or _default(provider) or next(iter(await served_models(provider)), "")):
+    if not (model_id := name.partition("/")[2] or _default(provider) or next(iter(await served_models(provider)), "")):
         raise UsageError(
             f"{provider.base_url.rpartition('@')[2]} lists no model; start it, or name one: {provider.name}/ID"
         )
     given = known.get(f"{provider.name}/{model_id}", ModelSettings())
-    return _http_model(provider, model_id, thinking or level, given, cache_folder)
-
-
-def _http_model(
-    provider: Provider, model_id: str, thinking: Thinking | None, given: ModelSettings, cache_folder: str | None
-) -> HttpModel:
     facts = Facts(FREE if provider.free else None)
     if provider.catalogue and not (given.price and given.context):
         facts = catalogue.look_up(provider.catalogue, model_id, cache_folder)
-    url, key, facts = provider.base_url, provider.key, given.over(facts)
-    if provider.name == "openai" and provider.is_moved:  # a compatible server knows none of OpenAI's extras
-        provider = replace(provider, cache_key=False, max_output_field="max_tokens")
+    elif provider.states_window and not given.context:
+        facts = replace(facts, context=(await served_models(provider)).get(model_id))
     if given.max_output:
         provider = replace(provider, max_output=given.max_output)
-    wire: type[HttpModel]
-    if provider.wire == "messages":
-        from rienda.models.anthropic import MessagesModel
+    model = _http_model(provider, model_id, thinking or level, given.over(facts))
+    await model.prepare()
+    return model
 
-        wire, url = MessagesModel, url.rstrip("/").removesuffix("/v1")
-    else:
-        from rienda.models.chat import ChatModel
 
-        wire = ChatModel
+def _http_model(provider: Provider, model_id: str, thinking: Thinking | None, facts: Facts) -> HttpModel:
+    if provider.name == "openai" and provider.is_moved:  # a compatible server knows none of OpenAI's extras
+        provider = replace(provider, wire="chat", cache_key=False, max_output_field="max_tokens")
+    module, class_name = _WIRES[provider.wire]
+    wire: type[HttpModel] = getattr(import_module(f"rienda.models.{module}"), class_name)
+    url, key = provider.base_url, provider.key
+    if provider.wire in ("messages", "ollama"):  # their paths start at the server's root
+        url = url.rstrip("/").removesuffix("/v1")
     return wire(provider, model_id, url=url, key=key, thinking=thinking, tariff=facts.tariff, context=facts.context)
 
 
@@ -113,7 +122,8 @@ async def discover(providers: Mapping[str, Provider] = PROVIDERS) -> str:
             return f"{provider.name}/{next(iter(served))}"
     from rienda.models import embedded
 
-    if embedded.is_installed() and await asyncio.to_thread(embedded.downloaded):
+    path = await asyncio.to_thread(embedded.downloaded) if embedded.is_installed() else None
+    if path:
         return "local"
     raise NoModel(_HOW_TO_GET_A_MODEL)
 
@@ -133,18 +143,8 @@ class _Listing(Value):
 
 async def served_models(provider: Provider) -> dict[str, int | None]:
     """The chat models that a server lists, each with its window if it says."""
-    client = Client(provider.base_url, {"authorization": f"Bearer {provider.key}"} if provider.key else {})
-    try:
-        async with asyncio.timeout(_PROBE_SECONDS), client.request("/models", None, _PROBE_SECONDS) as response:
-            listing = msgspec.json.decode(await response.read_all(), type=_Listing)
-    except (TransportError, TimeoutError, ValueError):
-        return {}  # nothing listens there, or something else does
-    finally:
-        client.close()
+    with closing(
+        Client(provider.base_url, {"authorization": f"Bearer {provider.key}"} if provider.key else {})
+    ) as client:
+        listing = await client.probe("/models", _Listing) or _Listing([])
     return {model.id: model.max_model_len for model in listing.data if "embed" not in model.id.lower()}
-
-
-def provider_keys() -> dict[str, str]:
-    """The keys in the environment, by variable."""
-    variables = (name for provider in PROVIDERS.values() for name in provider.key_variables)
-    return {name: os.environ[name] for name in variables if name in os.environ}

@@ -1,4 +1,4 @@
-"""Server-sent events, reduced to what model wires use: the data of each event."""
+"""Splits a stream into payloads: the data of each server-sent event, or each line."""
 
 from rienda.models.contract import ModelError
 
@@ -16,8 +16,7 @@ class EventSplitter:
         self._pending += data.replace(b"\r", b"") if data else b"\n\n"
         end = self._pending.rfind(b"\n\n", searched)
         if end < 0:
-            if len(self._pending) > _LARGEST_EVENT:
-                raise ModelError(f"the provider sent an event of more than {_LARGEST_EVENT >> 20} MB")
+            _require_bounded(len(self._pending))
             return []
         events = bytes(self._pending[:end]).split(b"\n\n")
         del self._pending[: end + 2]
@@ -28,3 +27,20 @@ class EventSplitter:
 def _data_lines(event: bytes) -> bytes:
     lines = event.removeprefix(b"\xef\xbb\xbf").split(b"\n")
     return b"\n".join(line[5:].removeprefix(b" ") for line in lines if line.startswith(b"data:"))
+
+
+class LineSplitter:
+    """For a stream of one JSON value to a line."""
+
+    def __init__(self) -> None:
+        self._pending = b""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, self._pending = (self._pending + (data or b"\n")).split(b"\n")
+        _require_bounded(len(self._pending))
+        return [line for line in lines if line.strip()]
+
+
+def _require_bounded(size: int) -> None:
+    if size > _LARGEST_EVENT:
+        raise ModelError(f"the provider sent an event of more than {_LARGEST_EVENT >> 20} MB")

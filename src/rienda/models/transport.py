@@ -13,11 +13,16 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import cache
+from typing import TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import httptools
+import msgspec
 
 from rienda.core.errors import UsageError
+from rienda.core.text import to_json
+
+T = TypeVar("T")
 
 _CONNECT_SECONDS = 30
 _KEEP_SECONDS = 60  # routers forget a quiet connection without telling either end
@@ -151,7 +156,8 @@ class Client:
         self, path: str, body: bytes | None, idle_seconds: float, on_sent: Callable[[], None] = lambda: None
     ) -> AsyncIterator[Response]:
         """A POST of JSON, or a GET if there is no body. Leaving the block by an exception closes the connection."""
-        target = self._origin + self._url.path.rstrip("/") + path + (f"?{self._url.query}" if self._url.query else "")
+        query = self._url.query and ("&" if "?" in path else "?") + self._url.query
+        target = self._origin + self._url.path.rstrip("/") + path + query
         sized = "" if body is None else f"content-type: application/json\r\ncontent-length: {len(body)}\r\n"
         head = f"{'GET' if body is None else 'POST'} {target} HTTP/1.1\r\n{self._fields}{sized}\r\n"
         response = await self._exchange(head.encode() + (body or b""), idle_seconds, on_sent)
@@ -162,6 +168,14 @@ class Client:
             raise
         response.left_at = time.time()
         self._idle.append(response)  # the last bytes of the body may still be on their way
+
+    async def probe(self, path: str, kind: type[T], question: object = None, seconds: float = 1.5) -> T | None:
+        """A short answer in JSON; or None if nothing listens there, or something else does."""
+        body = None if question is None else to_json(question)
+        with suppress(TransportError, TimeoutError, ValueError):
+            async with asyncio.timeout(seconds), self.request(path, body, seconds) as response:
+                return msgspec.json.decode(await response.read_all(), type=kind) if response.status == 200 else None
+        return None
 
     async def _exchange(self, data: bytes, idle_seconds: float, on_sent: Callable[[], None]) -> Response:
         while True:

@@ -8,23 +8,24 @@ from binascii import b2a_base64
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from rienda.core.messages import AssistantMessage, Call, Image, Message, ToolResult, UserMessage
+from rienda.core.messages import AssistantMessage, Call, Image, Message, Part, Reasoning, ToolResult, UserMessage
 from rienda.core.text import from_json, one_line, scrub, to_json
+from rienda.core.usage import Usage
 from rienda.models.contract import Draft, Failure, ModelError, Request
 from rienda.models.failures import http_failure, stream_failure
 from rienda.models.prices import Tariff
 from rienda.models.providers import Provider, Thinking
-from rienda.models.sse import EventSplitter
+from rienda.models.sse import EventSplitter, LineSplitter
 from rienda.models.transport import Client, Response, TransportError, Unreachable, Untrusted
 
 Json = dict[str, Any]
 Frame = TypeVar("Frame")
 
-NO_IMAGE = "[An image is left out here: this model cannot take it.]"
+_NO_IMAGE = "[An image is left out here: this model cannot take it.]"
 USUAL_MAX_OUTPUT = 16_384  # for a wire or a spend limit that needs a size stated, where none is known
 _FAILURES: dict[type[TransportError], Failure] = {Unreachable: "unreachable", Untrusted: "fatal"}
 
@@ -91,6 +92,28 @@ def stream_cut() -> ModelError:
     return ModelError("the stream ended before the reply did", "transient")
 
 
+def inclusive_usage(
+    prompt: int, read: int | None, written: int | None, output: int | None, total: int | None = None
+) -> Usage:
+    """From counts in which the `prompt` includes the cached tokens. Some count reasoning only in the `total`."""
+    read, written = read or 0, written or 0
+    return Usage(max(0, prompt - read - written), read, written, max(output or 0, (total or 0) - prompt))
+
+
+def marking(marks: Json) -> Reasoning:
+    """Holds what the provider wants back on the next text or call. Like reasoning, no other model gets it."""
+    return Reasoning("", {"next": marks})
+
+
+class LoadedImage(NamedTuple):
+    media_type: str
+    data: str  # in base 64
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+
 class _Encoding:
     """The messages of a conversation as one wire sends them."""
 
@@ -101,11 +124,12 @@ class _Encoding:
 
     def add(self, message: Json) -> None:
         self.data += b"," + to_json(message) if self.data else to_json(message)
-        self.last_role = message["role"]
+        self.last_role = message.get("role", "")
 
 
 class HttpModel(ABC):
-    path: str
+    conversation_field = "messages"
+    splitter: type[EventSplitter | LineSplitter] = EventSplitter
 
     def __init__(
         self,
@@ -126,15 +150,22 @@ class HttpModel(ABC):
         self.thinking = thinking
         self._client = Client(url, self.headers(key))
 
+    @property
     @abstractmethod
-    def headers(self, key: str) -> dict[str, str]: ...
+    def path(self) -> str: ...
+
+    async def prepare(self) -> None:  # noqa: B027
+        """Learns what it must from the server, before the first request."""
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
     def fields(self, request: Request) -> Json:
         """Everything in the body but the messages."""
 
     def opening(self, request: Request) -> list[Json]:
-        return []
+        return [{"role": "system", "content": request.prefix.system}] if request.prefix.system else []
 
     @abstractmethod
     def user(self, message: UserMessage, request: Request, last_role: str) -> Iterator[Json]: ...
@@ -164,7 +195,7 @@ class HttpModel(ABC):
             raise http_failure(response.status, response.headers, await response.read_all(), self.provider.key_source)
         if re.search("/json|/html", response.headers.get("content-type", "")):
             raise self._not_a_stream((await response.read_all()).decode(errors="replace"))
-        splitter = EventSplitter()
+        splitter = self.splitter()
         while not reader.ended:
             data = await response.read()
             reader.feed(splitter.feed(data))
@@ -186,7 +217,8 @@ class HttpModel(ABC):
         for encoded in self._encode(request.messages[encoding.count :], request, encoding):
             encoding.add(encoded)
         encoding.count = len(request.messages)
-        return b"".join((to_json(self.fields(request))[:-1], b',"messages":[', encoding.data, b"]}"))
+        head = to_json({**self.fields(request), self.conversation_field: []}).removesuffix(b"]}")
+        return b"".join((head, encoding.data, b"]}"))
 
     def _encode(self, messages: Sequence[Message], request: Request, so_far: _Encoding) -> Iterator[Json]:
         """The results of one turn always arrive together, so they are grouped alike in a run and on resume."""
@@ -210,9 +242,33 @@ class HttpModel(ABC):
 
         return sha256(call_id.encode(errors="replace")).hexdigest()[:9]
 
-    def image_data(self, image: Image, request: Request) -> str | None:
-        data = None if self.provider.text_only else request.load_image(image)
-        return None if data is None else b2a_base64(data, newline=False).decode()
+    def marked_parts(self, message: AssistantMessage) -> Iterator[tuple[Part, Json]]:
+        """Each part with what the provider wants back on it. Another model's reasoning and marks are left out."""
+        marks: Json = {}
+        for part in message.parts:
+            if not isinstance(part, Reasoning):
+                yield part, marks
+                marks = {}
+            elif message.model == self.name:
+                if "next" in part.opaque:
+                    marks = part.opaque["next"]
+                else:
+                    yield part, part.opaque
+
+    def with_images(self, text: str, images: Sequence[Image], request: Request) -> tuple[str, list[LoadedImage]]:
+        """The images that can be sent, and `text` with a note for each of the others."""
+        loaded = []
+        for image in images:
+            if not self.provider.text_only and (data := request.load_image(image)) is not None:
+                loaded.append(LoadedImage(image.media_type, b2a_base64(data, newline=False).decode()))
+            else:
+                text += f"\n{_NO_IMAGE}"
+        return text, loaded
+
+    def images_of(self, results: Sequence[ToolResult], request: Request) -> Iterator[Json]:
+        """For a wire whose results hold only text."""
+        if images := tuple(image for result in results for image in result.images):
+            yield from self.user(UserMessage(text="The images from those calls:", images=images), request, "tool")
 
     def max_output(self, request: Request) -> int | None:
         """The most tokens that the reply may have, if anything limits them."""
