@@ -1,0 +1,102 @@
+"""A long-lived program in the sandbox, spoken to through named pipes in the session's temporary folder."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import stat
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import BinaryIO
+
+from rienda.core.errors import RiendaError
+from rienda.core.events import Value
+from rienda.environment.sandbox import Outcome, Sandbox
+
+_LONGEST_LINE = 64 << 20
+_GRACE_SECONDS = 1.0  # to end by itself, once its input is closed
+
+
+class Piped(Value):
+    """A program's streams. Of a flood on `stderr`, only the start and the end come."""
+
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+    stderr: asyncio.StreamReader
+
+
+@contextlib.asynccontextmanager
+async def piped(sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> AsyncIterator[Piped]:
+    """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it and all that it started."""
+    await sandbox.ready()
+    if sandbox.boundary.elsewhere:
+        raise RiendaError("the workspace is on another machine, where no program can be given pipes")
+    if gap := sandbox.gap():
+        raise RiendaError(f"{gap.reason}. To fix it: {gap.remedy}")
+    temporary = next(root for root in sandbox.boundary.roots if root.source)
+    names = [f".{os.urandom(8).hex()}.{end}" for end in ("in", "out")]
+    their_input, their_output = (shlex.quote(f"{temporary.path}/{name}") for name in names)
+    exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
+    script = f"{exports}exec -- {shlex.join(argv)} <{their_input} >{their_output}"
+    loop, stdout, stderr = asyncio.get_running_loop(), asyncio.StreamReader(_LONGEST_LINE), _Errors()
+
+    # We hold the program's ends too, until it is over: else our own would break before it has opened them.
+    with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+        their_reading, writing = _fifo(f"{temporary.source}/{names[0]}", ours)
+        reading, their_writing = _fifo(f"{temporary.source}/{names[1]}", ours)
+        theirs.enter_context(their_reading)
+        theirs.enter_context(their_writing)
+        incoming, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stdout), reading)
+        ours.callback(incoming.close)
+        outgoing, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, writing)
+        stdin = asyncio.StreamWriter(outgoing, flow, None, loop)
+
+        async def run() -> Outcome:
+            with theirs, contextlib.closing(stderr):
+                return await sandbox.run(script, cwd, stderr, sandbox.boundary)
+
+        running = asyncio.create_task(run())
+        sandbox.busy = True  # so that protected paths are watched between commands too
+        try:
+            yield Piped(stdin, stdout, stderr.reader)
+        finally:
+            stdin.close()
+            with contextlib.suppress(TimeoutError, RiendaError):
+                if survivors := (await asyncio.wait_for(running, _GRACE_SECONDS)).survivors:
+                    await sandbox.end_group(survivors)
+
+
+def _fifo(path: str, cleanup: contextlib.ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    """Makes a named pipe, and opens it for reading and for writing. Commands could put something else in its place."""
+
+    def pipe_only(path: str, flags: int) -> int:
+        fd = os.open(path, flags & ~(os.O_CREAT | os.O_TRUNC) | os.O_NONBLOCK | os.O_NOFOLLOW)
+        if not stat.S_ISFIFO(os.fstat(fd).st_mode):
+            os.close(fd)
+            raise RiendaError("a command replaced the program's pipe")
+        return fd
+
+    def remove() -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+
+    os.mkfifo(path, 0o600)
+    cleanup.callback(remove)
+    return open(path, "rb", 0, opener=pipe_only), open(path, "wb", 0, opener=pipe_only)
+
+
+class _Errors:
+    """The sink of the command, whose only other output is its standard error."""
+
+    keep, tail = 1 << 16, 1 << 12
+
+    def __init__(self) -> None:
+        self.reader = asyncio.StreamReader()
+
+    def feed(self, data: bytes) -> None:
+        self.reader.feed_data(data)
+
+    def skip(self, count: int) -> None:
+        pass
+
+    def close(self) -> None:
+        self.reader.feed_eof()
