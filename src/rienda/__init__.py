@@ -6,15 +6,18 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from rienda.core.effects import Opaque
     from rienda.core.entries import ApprovalRequest, Check, Question, Result
     from rienda.core.errors import RiendaError, UsageError
     from rienda.core.events import Event
     from rienda.engine.approvals import Answer
     from rienda.engine.hooks import Block, ToolCall
+    from rienda.environment.pipes import Piped
     from rienda.harness.agent import Agent, RunFailed
     from rienda.harness.extensions.api import ExtensionAPI, Surroundings
     from rienda.harness.sessions import SessionChoice
-    from rienda.tools.contract import Output, Picture, Tool, ToolError
+    from rienda.state.store import write_private
+    from rienda.tools.contract import Arguments, CallContext, Output, Picture, Tool, ToolError
     from rienda.tools.function import tool
     from rienda.tools.schema_tool import SchemaTool
 
@@ -23,10 +26,13 @@ _HOMES = {
     "Agent": "harness.agent",
     "Answer": "engine.approvals",
     "ApprovalRequest": "core.entries",
+    "Arguments": "tools.contract",
     "Block": "engine.hooks",
+    "CallContext": "tools.contract",
     "Check": "core.entries",
     "Event": "core.events",
     "ExtensionAPI": "harness.extensions.api",
+    "Opaque": "core.effects",
     "Output": "tools.contract",
     "Picture": "tools.contract",
     "Question": "core.entries",
@@ -40,16 +46,21 @@ _HOMES = {
     "ToolCall": "engine.hooks",
     "ToolError": "tools.contract",
     "UsageError": "core.errors",
+    "Piped": "environment.pipes",
+    "write_private": "state.store",
     "tool": "tools.function",
 }
 __all__ = [
     "Agent",
     "Answer",
     "ApprovalRequest",
+    "Arguments",
     "Block",
+    "CallContext",
     "Check",
     "Event",
     "ExtensionAPI",
+    "Opaque",
     "Output",
     "Picture",
     "Question",
@@ -63,6 +74,8 @@ __all__ = [
     "ToolCall",
     "ToolError",
     "UsageError",
+    "Piped",
+    "write_private",
     "tool",
 ]
 

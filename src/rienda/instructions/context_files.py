@@ -11,6 +11,7 @@ from rienda.core.globs import is_under
 from rienda.environment.host import ancestors, read_regular
 
 _NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_OF_OTHER_AGENTS = (".claude", ".codex", ".pi/agent")  # the user's folders, from the home folder
 _LARGEST = 256 << 10
 _DEEPEST_IMPORT = 5
 _ANYWHERE: Final = None  # the reach of the user's own file
@@ -34,8 +35,10 @@ class ContextFiles:
         self._scopes: dict[str, list[str]] = {}  # for each text, the folders that it has been given for
 
     def above(self, cwd: str) -> list[ContextFile]:
-        """The user's own, then those from the file system's root down to `cwd`."""
-        own = list(self._folder(self._user_folder, "/", _ANYWHERE)) if self._user_folder else []
+        """The user's own, for rienda and for other agents, then those from the file system's root down to `cwd`."""
+        others = (os.path.join(self._boundary.home, name) for name in _OF_OTHER_AGENTS)
+        folders = (self._user_folder, *filter(os.path.isdir, others)) if self._user_folder else ()
+        own = [file for folder in folders for file in self._folder(folder, "/", _ANYWHERE)]
         return own + [file for folder in reversed(ancestors(cwd)) for file in self._folder(folder, folder, folder)]
 
     def already_given(self, paths: Iterable[str]) -> None:

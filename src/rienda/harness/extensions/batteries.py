@@ -10,6 +10,8 @@ from rienda.environment.host import ancestors
 from rienda.harness.folders import home_folder
 from rienda.harness.options import Options
 
+_MOVED_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "PI_CODING_AGENT_DIR")
+
 
 class Occasion(Value):
     options: Options
@@ -33,7 +35,27 @@ class Occasion(Value):
 # A module of rienda.batteries, with a `setup`. They load in this order, after every other extension.
 PROVIDING: dict[str, Callable[[Occasion], bool]] = {
     "build": lambda at: at.options.project is not None and at.options.questioner is not None,  # it interviews
+    "mcp": lambda at: (
+        at.finds(project=".rienda/mcp.json .mcp.json .codex/config.toml .pi/mcp.json", config="mcp.json")
+        or at.finds(home=".claude.json .codex/config.toml .pi/agent/mcp.json")
+        or (at.options.project is not None and any(map(os.getenv, _MOVED_HOMES)))
+    ),
+    "skills": lambda at: at.finds(
+        project=".rienda/skills .agents/skills .claude/skills .codex/skills .pi/skills",
+        config="skills",
+        home=".agents/skills .claude/skills .codex/skills .pi/agent/skills",
+        packages="skills",
+    ),
+    "templates": lambda at: at.finds(
+        project=".rienda/prompts .agents/prompts .claude/commands .codex/prompts .pi/prompts",
+        config="prompts",
+        home=".agents/prompts .claude/commands .codex/prompts .pi/agent/prompts",
+        packages="prompts commands",
+    ),
 }
 
 # These load last, when the roster is settled and they can describe it. Each adds a tool of its own name.
-FORWARDING: dict[str, Callable[[Occasion], bool]] = {}
+FORWARDING: dict[str, Callable[[Occasion], bool]] = {
+    "codemode": lambda at: "codemode" in at.options.roster()[0],
+    "toolbox": lambda at: bool(at.registry.summaries),
+}

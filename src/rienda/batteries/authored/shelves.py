@@ -1,0 +1,120 @@
+"""Where skills and templates are kept, in order of precedence, and how the host reads them."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from rienda.batteries.authored import front_matter
+
+if TYPE_CHECKING:
+    from rienda import ExtensionAPI
+
+Kind = Literal["skills", "prompts"]
+
+_LARGEST = 256 << 10
+_DEEPEST = 4
+# Each agent's folder in a project and in the home folder. rienda's own comes before them.
+_OTHERS = ((".agents", ".agents"), (".claude", ".claude"), (".codex", ".codex"), (".pi", ".pi/agent"))
+
+
+class Document(NamedTuple):
+    path: str  # resolved
+    fields: dict[str, str]
+    body: str
+
+    @property
+    def description(self) -> str:
+        return self.fields.get("description") or self.body.partition("\n")[0].lstrip("# ").strip()
+
+
+class Shelf(NamedTuple):
+    """`admits` says where its files may lead. The host reads them, and can see what the sandbox cannot."""
+
+    folder: str
+    admits: Callable[[str], bool]
+
+    def read(self, named: str) -> Document:
+        """Raises ValueError, with the cause."""
+        path = self._reach(named)
+        if not path.lower().endswith(".md"):
+            raise ValueError("it links to a file that is not Markdown")
+        try:
+            if not stat.S_ISREG((status := os.stat(path)).st_mode):
+                raise ValueError("it is not a regular file")
+            if status.st_size > _LARGEST:
+                raise ValueError(f"it is larger than {_LARGEST >> 10} KB")
+            with open(path, encoding="utf-8-sig") as file:
+                if "\0" in (text := file.read()):
+                    raise UnicodeError
+        except UnicodeError:
+            raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+        except OSError as error:
+            raise ValueError(error.strerror) from None
+        return Document(path, *front_matter.split(text))
+
+    def walk(self, complain: Callable[[str, object], None]) -> Iterator[tuple[str, list[str], list[str]]]:
+        """Like os.walk, in order of name and through links, but to no place twice and to none that is not admitted."""
+        pending, seen = [(self.folder, 0)], set()
+        while pending:
+            folder, depth = pending.pop()
+            try:
+                if (real := self._reach(folder)) in seen:
+                    continue
+                seen.add(real)
+                with os.scandir(real) as listing:
+                    entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+            except (OSError, ValueError) as error:
+                complain(folder, getattr(error, "strerror", error))
+                continue
+            shown = [(name, is_folder) for name, is_folder in entries if name[0] != "." and name != "node_modules"]
+            folders = [name for name, is_folder in shown if is_folder]
+            yield folder, folders, [name for name, is_folder in shown if not is_folder]
+            if depth < _DEEPEST:
+                pending += [(f"{folder}/{name}", depth + 1) for name in reversed(folders)]
+
+    def _reach(self, named: str) -> str:
+        if not self.admits(path := os.path.realpath(named)):
+            raise ValueError("it leads outside the boundary, or to what is hidden from the model")
+        return path
+
+
+def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
+    """The project's, from the working folder up; then the user's; then those of packages."""
+    assert api.project
+    project, workspace = api.project, api.project.workspace
+
+    def of_the_user(path: str) -> bool:
+        """The user's own links lead anywhere, but what the model can write is held to the model's boundary."""
+        return not (workspace and is_within(path, workspace)) or api.may_read(path) or is_within(path, project.config)
+
+    def of_package(package: str) -> Callable[[str], bool]:
+        real = os.path.realpath(package)
+        return lambda path: is_within(path, real)
+
+    def shelf(agent: str, admits: Callable[[str], bool]) -> Shelf:
+        return Shelf(f"{agent}/{'commands' if kind == 'prompts' and agent.endswith('/.claude') else kind}", admits)
+
+    found, folder = [], project.cwd
+    while workspace and is_within(folder, workspace) and folder != "/":
+        found += [shelf(f"{folder}/{name}", api.may_read) for name in (".rienda", *(own for own, _ in _OTHERS))]
+        folder = os.path.dirname(folder)
+    found.append(shelf(project.config, of_the_user))
+    found += [shelf(f"{project.home}/{name}", of_the_user) for _, name in _OTHERS if project.home != workspace]
+    names = ("skills",) if kind == "skills" else ("prompts", "commands")
+    found += [Shelf(f"{package}/{name}", of_package(package)) for package in project.packages for name in names]
+    return [shelf for shelf in found if os.path.isdir(shelf.folder)]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def command_name(text: str) -> str:
+    """Raises ValueError if nothing is left of `text`."""
+    if not (name := re.sub(r"[^\w:.-]+", "-", text).strip(":.-")[:64]):
+        raise ValueError(f"{text!r} cannot be a name: use letters, digits and hyphens")
+    return name
