@@ -29,14 +29,21 @@ async def play(body, *extensions, **arguments):
     return model.requests[-1].results, result, events
 
 
-async def test_one_deny_rule_stops_a_command_from_bash_and_from_an_extension(workspace):
-    model = ScriptedModel(call("bash", command="touch made"), call("script"), "Done.")
+async def test_one_deny_rule_stops_a_command_from_bash_from_codemode_and_from_an_extension(workspace):
+    model = ScriptedModel(
+        call("bash", command="touch made"),
+        call("codemode", code="print(await bash(command='touch made'))"),
+        call("script"),
+        "Done.",
+    )
     extension, settings = scripted(lambda api: api.run("touch made")), {"policy": {"deny": ["bash(touch *)"]}}
-    async with Agent(model, workspace=workspace, extensions=[extension], settings=settings) as agent:
+    async with Agent(
+        model, workspace=workspace, tools=["+codemode"], extensions=[extension], settings=settings
+    ) as agent:
         result = await agent.run("Go.")
-    direct, nested = model.requests[-1].results
-    assert direct.text == nested.text == "Denied: `touch made` is denied by the rule bash(touch *)."
-    assert [denial.rule for denial in result.denied] == ["deny: bash(touch *)"] * 2
+    refusal = "Denied: `touch made` is denied by the rule bash(touch *)."
+    assert [refusal in result.text for result in model.requests[-1].results] == [True] * 3
+    assert [denial.rule for denial in result.denied] == ["deny: bash(touch *)"] * 3
     assert not (workspace / "made").exists()
 
 
