@@ -359,3 +359,15 @@ async def test_left_to_itself_every_point_has_exactly_its_own_files(workspace, s
             for text in rng.choices(list(trees), k=3):
                 await sitting.go_to(text)
                 assert tree(workspace) == trees[text]
+
+
+async def test_what_changes_while_a_job_runs_is_unclear(workspace):
+    async def later(_):
+        put(workspace, {"go": ""})
+        while not (workspace / "late").exists():
+            await asyncio.sleep(0.01)
+        return bash("touch b")
+
+    async with Sitting(workspace) as sitting:
+        await sitting.say("work", bash("(until [ -e go ]; do sleep .01; done; touch late) >/dev/null 2>&1 &"), later)
+        assert actions(await sitting.history.plan_undo()) == {"b": "delete", "go": "delete?", "late": "delete?"}

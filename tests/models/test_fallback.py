@@ -37,6 +37,7 @@ async def test_the_next_model_answers_at_once_and_goes_on(provider, outage):
     (failure,), reply = played.of("request_failed"), played.of("assistant")[-1]
     assert (asked(provider), failure.retry_in, failure.error.endswith("trying anthropic/b")) == ("abb", 0, True)
     assert (reply.model, reply.usage.cost) == ("anthropic/b", pytest.approx(0.1))
+    assert played.notices == ["anthropic/b stands in for openai/a."]
 
 
 async def test_a_cut_reply_is_charged_at_the_price_of_the_model_that_began_it(provider):

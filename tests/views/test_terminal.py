@@ -375,7 +375,7 @@ def test_suspending_gives_the_terminal_back(workspace, provider):
     terminal = Terminal(workspace, program=["bash", "--norc", "-i"])
     try:
         terminal.send(RIENDA)
-        terminal.idle()
+        terminal.see("bubblewrap")
         terminal.press("a draft\x1a")
         terminal.see("Stopped")
         terminal.send("stty -a | grep -o ' icanon'; fg")

@@ -69,7 +69,12 @@ class Replies:
             said.append(text)
             self._session.emit(TextDelta(text=text))
 
-        return Draft(self._on_sent, on_text, lambda text: self._session.emit(ReasoningDelta(text=text)))
+        return Draft(
+            self._on_sent,
+            on_text,
+            lambda text: self._session.emit(ReasoningDelta(text=text)),
+            on_notice=self._session.notify,
+        )
 
     def _record(self, draft: Draft, parts: tuple[Part, ...]) -> AssistantMessage:
         usage, estimated = self._requests.charge(self._session.context, draft), draft.usage is None

@@ -51,7 +51,7 @@ class Requests:
             self._session.record(Spent(purpose=purpose, model=self.model.name, usage=self.charge(context, draft)))
 
         while True:
-            draft = Draft(lambda: None, lambda _: None, lambda _: None)
+            draft = Draft(lambda: None, lambda _: None, lambda _: None, on_notice=self._session.notify)
             try:
                 await self.send(context, draft)
             except asyncio.CancelledError:
