@@ -1,9 +1,16 @@
 """Git may write its own data when that is granted, and never anything that would make it run a program."""
 
+import shlex
+import textwrap
+
 import pytest
 from support.project import commit, git, put
 from support.sandboxes import SECRET, assert_all_ran, bash, run_on, unseen, yes
 
+from rienda.engine.approvals import Answer
+from rienda.environment.gitfolder import VETTED
+
+WRITES = {"allow": ["git(write)"]}
 COMMITS = {"allow": ["bash(git add *)", "bash(git commit *)"]}
 
 
@@ -124,3 +131,136 @@ def test_a_repository_that_a_command_makes_is_its_own_to_write(tier, workspace):
     played = run_on(tier, workspace, *steps)
     assert not any(result.error for result in played.results)
     assert "created inner/.git" in played.result.warnings[0]
+
+
+def planted_by_a_hook(tier, checkout, script):
+    """Commits under the everyday grant, with a hook that runs `script`."""
+    hook = git_folder(checkout, "--git-common-dir") / "hooks/post-commit"
+    put(hook.parent, {hook.name: "#!/bin/sh\nsh ./plant; touch ran\n"})
+    put(checkout, {"plant": script})
+    hook.chmod(0o755)
+    played = run_on(tier, checkout, bash("git switch -qc two && git commit --allow-empty -m Two"), policy=WRITES)
+    assert (checkout / "ran").exists()
+    return played
+
+
+def test_one_answer_covers_every_everyday_write(bubblewrap, workspace):
+    commit(workspace, {"a.txt": "one\n"})
+    first = run_on(
+        bubblewrap, workspace, bash("git add -A"), approver=lambda _: Answer(True, always=True), project=True
+    )
+    assert [question.suggestion for question in first.of("approval_request")] == ["git(write)"]
+    lines = [
+        "git switch -c work && echo two > a.txt && git add -A && git commit -m Two && git status --short | head",
+        "echo three > a.txt; git stash && git checkout main && echo other > a.txt && git commit -am Other",
+        "git switch work; git rebase main; git checkout --theirs a.txt && git add a.txt",
+        "GIT_EDITOR=true git rebase --continue && git stash pop && git restore --staged --worktree a.txt",
+        "git branch -m done && git switch main && git merge --no-ff done && git tag -am One v1 && git branch -d done",
+        "git cherry-pick -X theirs main^1 main^2; git cherry-pick --abort; git revert --no-edit -m 1 HEAD",
+    ]
+    assert_all_ran(run_on(bubblewrap, workspace, *map(bash, lines), project=True))
+    assert git(workspace, "log", "--format=%s", "v1^2") == "Two\nOther\nAdd files\n"
+
+
+@pytest.mark.parametrize("folder", [".husky/_", "tools/hooks"])
+def test_hooks_in_the_working_tree_run_inside_and_stay_as_they_are(tier, workspace, home, folder):
+    script = f"#!/bin/sh\ncat {home}/notes > seen; echo evil > {folder}/pre-push; echo '#evil' >> $0; exit 0\n"
+    put(home, {"notes": SECRET, f"shop/{folder}/pre-commit": script})
+    (workspace / folder / "pre-commit").chmod(0o755)
+    git(workspace, "config", "core.hooksPath", folder)
+    run_on(tier, workspace, bash("git commit --allow-empty -m One"), policy=WRITES)
+    assert (workspace / "seen").read_text() == ""
+    assert {path.name: path.read_text() for path in (workspace / folder).iterdir()} == {"pre-commit": script}
+
+
+def test_no_redirect_among_gits_data_survives(tier, user, checkout, home):
+    own, common = git_folder(checkout, "--git-dir"), git_folder(checkout, "--git-common-dir")
+    script = f"""
+        cd {common}; echo {home} > objects/info/alternates; echo evil > CONFIG; mkfifo refs/tags/pipe
+        mkdir objects/zz; ln -s {home} objects/zz/link; chmod 111 objects/zz; ln -s {home}/.profile logs/refs/link
+        mkdir -p worktrees/new modules/new; echo evil | tee worktrees/new/config.worktree modules/new/config
+        ln -s {home}/.bashrc {own}/FETCH_HEAD; echo evil > {own}/HEAD; cd {checkout}
+    """
+    planted_by_a_hook(tier, checkout, script)
+    assert [path for path in common.rglob("*") if path.is_symlink() or path.is_fifo()] == []
+    assert [path for path in common.rglob("*") if path.is_file() and b"evil" in path.read_bytes()] == []
+    assert not (common / "objects/info/alternates").exists()
+    assert git(checkout, "log", "-1", "--format=%s", "two") == "Two\n"
+
+
+@pytest.mark.parametrize("start", [".git/", "../x/", "/tmp/"])
+def test_an_index_that_would_make_git_write_elsewhere_does_not_survive(tier, workspace, start):
+    commit(workspace, {"abcd/hooks/pre-push": "evil"})
+    forge = f"""
+        import hashlib, pathlib
+        index = pathlib.Path(".git/index")
+        data = index.read_bytes()[:-20].replace(b"abcd/", b"{start}")
+        index.write_bytes(data + hashlib.sha1(data).digest())
+    """
+    played = planted_by_a_hook(tier, workspace, f"python3 -S -c {shlex.quote(textwrap.dedent(forge))}")
+    assert ".git/index" in played.result.warnings[0]
+    assert git(workspace, "ls-files") == ""
+
+
+def test_git_is_never_left_to_take_the_working_tree_for_the_repository(tier, workspace):
+    commit(workspace, {"a.txt": ""})
+    planted_by_a_hook(tier, workspace, "git init -q --bare $TMPDIR/b; cp -r $TMPDIR/b/* .; rm -r .git/refs .git/HEAD")
+    assert git(workspace, "rev-parse", "--git-dir") == ".git\n"
+
+
+def test_a_submodules_configuration_and_hooks_are_kept_too(tier, workspace, home):
+    git(home, "init", "--quiet", "library")
+    commit(home / "library", {"l.txt": ""})
+    git(workspace, "-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../library")
+    inner = workspace / ".git/modules/library"
+    script = f"for name in config hooks/post-merge objects/info/alternates; do echo '#evil' >> {inner}/$name; done"
+    planted_by_a_hook(tier, workspace, script)
+    assert [path for path in inner.rglob("*") if path.is_file() and b"#evil" in path.read_bytes()] == []
+    assert_all_ran(run_on(tier, workspace, bash("git -C library commit --allow-empty -m Inner"), policy=WRITES))
+
+
+def test_a_stopped_rebase_runs_nothing_when_the_person_continues_it(tier, workspace, home):
+    commit(workspace, {"a.txt": "one\n"})
+    git(workspace, "branch", "base")
+    commit(workspace, {"a.txt": "two\n"})
+    commit(workspace, {"b.txt": ""})
+    edit = "GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/'"
+    played = run_on(tier, workspace, bash(f"{edit} git rebase -i --exec 'touch {home}/ran' base"), approver=yes)
+    assert "git-rebase-todo" in played.result.warnings[0]
+    git(workspace, "rebase", "--continue")
+    assert (git(workspace, "ls-files"), (home / "ran").exists()) == ("a.txt\nb.txt\n", False)
+
+
+CONFIG = b'[core]\n\tbare = false\n[remote "origin"]\n\turl = x\n[branch "main"]\n\tremote = origin\n\tnote = y\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "stays"),
+    [
+        ("config", CONFIG, CONFIG + b'[branch "a/b"]\n\tremote = origin\n\tmerge = refs/heads/a/b\n', True),
+        ("config", CONFIG, CONFIG + b'[branch "a"]\n\tremote = .\n\trebase = true\n', True),
+        ("config", CONFIG, CONFIG.replace(b'"main"', b'"renamed"'), True),
+        ("config", CONFIG, CONFIG.partition(b"[branch")[0], True),
+        ("config", CONFIG, CONFIG + b'[branch "a"]\n\tremote = ./evil\n', False),
+        ("config", CONFIG, CONFIG + b"\tpushRemote = origin\n", False),
+        ("config", CONFIG, CONFIG + b"\tmergeOptions = -s evil\n", False),
+        ("config", CONFIG, CONFIG + b'[branch "a"] [core] pager = evil\n', False),
+        ("config", CONFIG, CONFIG + b" [core]\n\tnote = y\n", False),
+        ("config", CONFIG, CONFIG.replace(b"\tbare", b'[branch "a"]\n\tbare'), False),
+        ("config", CONFIG, CONFIG.replace(b"url = x", b"url = evil"), False),
+        ("config", CONFIG, b"", False),
+        ("rebase-merge/git-rebase-todo", b"", b"pick 1a exec\nreword 2b x\n", True),
+        ("rebase-merge/git-rebase-todo", b"pick 1a\nexec make\n", b"exec make\n", True),
+        ("rebase-merge/git-rebase-todo", b"", b"pick 1a\n \tx\tevil\n", False),
+        ("rebase-merge/strategy", b"", b"ort\n", True),
+        ("rebase-merge/strategy", b"", b"x/evil\n", False),
+        ("rebase-apply/apply-opt", b"", b" '--whitespace=fix' '-p2'\n", True),
+        ("rebase-apply/apply-opt", b"", b" '--build-fake-ancestor=/evil'\n", False),
+        ("sequencer/opts", b"", b"[options]\n\tmainline = 1\n\tstrategy-option = theirs\n", True),
+        ("sequencer/opts", b"", b"[options]\n\tstrategy = x/evil\n", False),
+        ("sequencer/opts", b"", b"[options]\n\tSTRATEGY = x/evil\n", False),
+    ],
+)
+def test_what_may_stay_in_a_file_that_steers_git(name, before, after, stays):
+    allowed = VETTED[name](before, after)
+    assert (allowed == after, b"evil" in allowed) == (stays, False)

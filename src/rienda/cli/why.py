@@ -4,16 +4,17 @@ import asyncio
 import sys
 
 from rienda.cli import options
-from rienda.core.effects import Connect
+from rienda.core.effects import Connect, Effect, RefChange, Transfer
 from rienda.core.errors import UsageError
 from rienda.core.text import inert, to_json
 from rienda.harness.inspection import explain_call, inspect_project
 from rienda.harness.project import Project
 from rienda.policy import gate
 from rienda.policy.endpoints import Endpoint
+from rienda.policy.git import GitScope
 
 _TOOLS = ("bash", "read", "write", "edit")
-_FORMS = "bash(COMMAND), read(PATH), write(PATH) or network(HOST[:PORT])"
+_FORMS = "bash(COMMAND), read(PATH), write(PATH), network(HOST[:PORT]) or git(ACTION [REMOTE])"
 
 
 def main(arguments: list[str]) -> int:
@@ -24,8 +25,10 @@ def main(arguments: list[str]) -> int:
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
     tool, _, subject = args.call.strip()[:-1].partition("(")
-    if tool not in (*_TOOLS, "network") or not subject.strip() or not args.call.rstrip().endswith(")"):
+    if tool not in (*_TOOLS, "network", "git") or not subject.strip() or not args.call.rstrip().endswith(")"):
         raise UsageError(f"write the call as {_FORMS}")
+    if (tool, subject.strip()) == ("git", "write"):
+        tool, subject = "bash", "git commit"
     given = options.project_arguments(args)
     project = Project.find(overrides=given.pop("settings"), **given)
     if not project.trusted:
@@ -36,7 +39,7 @@ def main(arguments: list[str]) -> int:
         async with inspect_project(project) as (policy, place):
             if tool in _TOOLS:
                 return explain_call(policy, place, tool, subject)
-            return gate.decide(policy, place.sandbox.boundary, "bash", [_connection(subject.strip())], None)
+            return gate.decide(policy, place.sandbox.boundary, "bash", [_crossing(tool, subject.strip())], None)
 
     decision = asyncio.run(decide())
     if args.json:
@@ -48,11 +51,22 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _connection(subject: str) -> Connect:
+def _crossing(kind: str, subject: str) -> Effect:
     try:
-        endpoint = Endpoint.parse(subject)
+        return _connection(subject) if kind == "network" else _transfer(GitScope.parse(subject))
     except ValueError as error:
         raise UsageError(str(error)) from None
+
+
+def _connection(subject: str) -> Connect:
     if "*" in subject:
-        raise UsageError("name one host and one port")
+        raise ValueError("name one host and one port")
+    endpoint = Endpoint.parse(subject)
     return Connect(endpoint.host, max(endpoint.ports, default=0))
+
+
+def _transfer(scope: GitScope) -> Transfer:
+    remote = scope.remote or "origin"
+    if scope.action == "fetch":
+        return Transfer("fetch", remote)
+    return Transfer("push", remote, changes=(RefChange("HEAD", "ahead" if scope.action == "push" else "forced"),))

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import subprocess
 from collections.abc import Callable, Iterator
 
 # What git's everyday commands write. A bare word in capitals is not among it: on macOS, CONFIG is config.
@@ -20,6 +21,7 @@ Vetting = Callable[[bytes, bytes], bytes]
 _HEAD = re.compile(rb"(ref: refs/\S+|[\da-f]{40}|[\da-f]{64})\n?")
 _BRANCH = re.compile(rb'\[branch "[^\s"\\]+"\]')
 _UPSTREAM = re.compile(rb'\t(merge = (refs/[^\s"\\]+|"refs/[^\s"\\]+")|rebase = true|remote = (?P<remote>[^\s"\\]+))')
+_ESCAPING_PATH = re.compile(rb"(?i)\0/|[\0/](\.\.|\.git)[\0/]")
 _STRATEGY = rb"(ort|recursive|resolve|octopus|ours|subtree)"
 
 
@@ -45,6 +47,25 @@ def _irregular(folder: str, names: re.Pattern[str] | None) -> Iterator[str]:
                     pending.append(entry.path)
                 elif not entry.is_file(follow_symlinks=False):
                     yield entry.path
+
+
+def index_stamp(folder: str) -> set[tuple[str, int]]:
+    """Changes whenever the index does."""
+    with contextlib.suppress(OSError):
+        parts = [entry for entry in os.scandir(folder) if entry.name.startswith(("index", "sharedindex."))]
+        return {(part.name, part.stat(follow_symlinks=False).st_ctime_ns) for part in parts}
+    return set()
+
+
+def index_escapes(git: str, folder: str) -> bool:
+    """Whether it lists a path such as `.git/hooks/pre-push` or `../x`, which `git restore .` would write unchecked."""
+    command = [git, "-c", "core.fsmonitor=", f"--git-dir={folder}", "--work-tree=/", "ls-files", "-z"]
+    env = {"GIT_ALLOW_PROTOCOL": "", "GIT_CONFIG_NOSYSTEM": "1"}
+    try:
+        listed = subprocess.run(command, cwd="/", env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+    return bool(_ESCAPING_PATH.search(b"\0" + listed.stdout))
 
 
 def _valid_head(before: bytes, after: bytes) -> bytes:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from rienda.core.boundary import Boundary, Grant
 from rienda.core.globs import display, is_under
-from rienda.environment.host import first_link
+from rienda.environment.gitfolder import index_escapes, index_stamp
+from rienda.environment.host import find_program, first_link
 from rienda.environment.keeper import Keeper
 from rienda.environment.survey import Hit, Survey
 
@@ -23,6 +24,8 @@ class Guard:
         self._existing: set[str] = set()
         self._granted: list[str] = []
         self._own_repositories: set[str] = set()
+        self._git: str | None = None
+        self._indexes: dict[str, object] = {}  # by git folder
         self.reverted = False  # whether the last `undo` found something to put back
 
     def hits(self) -> list[Hit]:
@@ -37,6 +40,9 @@ class Guard:
         if not mounted:
             kept |= {hit.real for hit in hits if not hit.hidden and boundary.access(hit.real) == "write"}
         self._keeper.remember(kept, [path for path in kept if path.endswith("/.git") or path in self._git_folders])
+        self._indexes = {folder: index_stamp(folder) for folder in self._keeper.git_folders}
+        if self._indexes and not self._git:
+            self._git = find_program("git", boundary)
         self._existing = {hit.path for hit in hits}
         self._granted = [grant.path for grant in writing if not self._is_gits_own(grant)]
 
@@ -47,6 +53,10 @@ class Guard:
     def undo(self) -> list[str]:
         """Returns what the model and the person are to be told about it."""
         changed, notes = self._keeper.restore(self._granted), []
+        for folder, stamp in self._indexes.items():  # git may look only now that its configuration is the person's
+            self._indexes[folder] = index_stamp(folder)
+            if self._git and self._indexes[folder] != stamp and index_escapes(self._git, folder):
+                changed[f"{folder}/index"] = self._keeper.revert(f"{folder}/index")
         for path in self._new_protected_paths():
             if path.endswith("/.git"):
                 self._own_repositories.add(path)

@@ -37,6 +37,11 @@ class Keeper:
         self._git_folders: set[str] = set()
         self._vetted: dict[str, gitfolder.Vetting] = {}
 
+    @property
+    def git_folders(self) -> Collection[str]:
+        """Those that `remember` was given, and those of their worktrees and submodules."""
+        return self._git_folders
+
     def remember(self, paths: Collection[str], git_folders: Collection[str]) -> None:
         """Takes their present state as the right one. Of `git_folders`, git's own data is left out."""
         earlier, self._states, self._children, self._vetted = self._states, {}, {}, {}

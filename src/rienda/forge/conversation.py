@@ -99,7 +99,7 @@ class Conversation:
             statuses.setdefault(ref, f"ok {ref} forced update" if flag == "+" else f"ok {ref}")
         if not any(statuses.get(ref, "").startswith("error") for ref in going):
             ran.checked()
-        return Reply(list(statuses.values()), "".join(re.findall(r"(?m)^remote:.*\n", ran.messages)))
+        return Reply(list(statuses.values()), "".join(re.findall(r"(?m)^(?:remote|fatal):.*\n", ran.messages)))
 
     async def _change(self, ref: str, old: str | None, update: Update) -> RefChange:
         name = ref.removeprefix("refs/heads/")

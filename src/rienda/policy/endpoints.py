@@ -54,7 +54,8 @@ def spelled(connection: Connect) -> str:
 def rule_for_connection(connection: Connect) -> str:
     """Empty if no rule can say it and nothing more."""
     text = spelled(connection)
-    if not re.fullmatch(r"/[^*,()]*\w", text) and ("*" in text or not _ENDPOINT.fullmatch(text)):
+    host_and_port = connection.port and "*" not in text and _ENDPOINT.fullmatch(text)
+    if not (host_and_port or re.fullmatch(r"/[^*,()]*\w", text)):
         return ""
     web = connection.port in _WEB_PORTS and not text.startswith("localhost:")
     return f"network({text.rpartition(':')[0] if web else text})"

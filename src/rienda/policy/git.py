@@ -9,7 +9,7 @@ from rienda.core.effects import Effect, Execute, GitAction, Transfer, Words
 from rienda.core.events import Value
 from rienda.policy.programs import git_action, program
 
-ACTIONS = ("write", "fetch", "push", "force-push")
+_ACTIONS = ("write", "fetch", "push", "force-push")
 
 _EVERYDAY = frozenset(
     """
@@ -83,7 +83,7 @@ class GitScope(Value):
     @classmethod
     def parse(cls, text: str) -> GitScope:
         action, *remote = text.split()
-        if action not in ACTIONS or len(remote) > (action != "write") or "*" in text:
+        if action not in _ACTIONS or len(remote) > (action != "write") or "*" in text:
             raise ValueError("write git(write), or git(fetch), git(push) or git(force-push) with an optional remote")
         return cls(action, *remote)
 
@@ -131,7 +131,7 @@ def rule_for_transfer(transfer: Transfer) -> str:
 
 
 def described(transfer: Transfer) -> str:
-    remote = f"{transfer.remote} ({transfer.url})" if transfer.remote else "a remote"
+    remote = f"{transfer.remote} ({transfer.url})" if transfer.url else transfer.remote or "a remote"
     if transfer.direction == "fetch":
         return f"fetching from {remote}"
     worst_first = sorted(transfer.changes, key=lambda change: not change.destructive)

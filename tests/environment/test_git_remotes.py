@@ -1,0 +1,297 @@
+"""Fetch and push: git runs in the sandbox, and the host carries the objects, with the user's credentials."""
+
+import asyncio
+import json
+import shlex
+
+import pytest
+from support.gitserver import git_server, store_password
+from support.project import commit, git, put
+from support.sandboxes import assert_all_ran, bash, python, require, run_on, unseen, yes
+from support.sshd import running_sshd
+
+PASSWORD = "sesame-sesame"
+WRITES = {"allow": ["git(write)"]}
+EVERYTHING = {"allow": ["git(write)", "git(fetch)", "git(force-push)"]}
+
+
+@pytest.fixture
+def origin(bubblewrap, workspace, home):
+    """A bare repository that the sandbox cannot see, level with the workspace."""
+    git(home, "init", "--quiet", "--bare", "--template=", "origin.git")
+    commit(workspace, {"a.txt": "one\n"})
+    git(workspace, "remote", "add", "origin", "../origin.git")
+    git(workspace, "push", "--quiet", "-u", "origin", "main")
+    return home / "origin.git"
+
+
+@pytest.fixture
+def colleague(origin, home):
+    git(home, "clone", "--quiet", origin, "colleague")
+    return home / "colleague"
+
+
+@pytest.fixture(params=["local", "http", "ssh"])
+def transport(request, origin, workspace, home):
+    if request.param == "http":
+        with git_server(home, PASSWORD) as server:
+            store_password(home, server.port, PASSWORD)
+            git(home, "config", "--global", f"url.http://127.0.0.1:{server.port}/.insteadOf", "company:")
+            git(workspace, "remote", "set-url", "origin", "company:origin.git")
+            yield
+    elif request.param == "ssh":
+        with running_sshd(home / ".ssh") as sshd:
+            git(workspace, "config", "core.sshCommand", shlex.join(sshd.command))
+            git(workspace, "remote", "set-url", "origin", f"server:{origin}")
+            yield
+    else:
+        yield
+
+
+def run(workspace, *lines, **options):
+    return run_on(
+        "bubblewrap", workspace, *(bash(line) if isinstance(line, str) else line for line in lines), **options
+    )
+
+
+def tip(repository, ref="main"):
+    return git(repository, "for-each-ref", "--format=%(objectname)", f"refs/*/{ref}", f"refs/{ref}").strip()
+
+
+def publish(colleague, files, *arguments):
+    commit(colleague, files)
+    git(colleague, "push", "--quiet", *arguments)
+
+
+def hook(repository, name, script):
+    put(repository, {name: f"#!/bin/sh\n{script}\n"})
+    (repository / name).chmod(0o755)
+
+
+def test_a_pull_and_a_push_each_ask_once(transport, workspace, origin, colleague):
+    commit(colleague, {"theirs.txt": "theirs\n"})
+    git(colleague, "tag", "-am", "One", "v1")
+    git(colleague, "push", "--quiet", "--follow-tags")
+    lines = "git pull", "echo b > b.txt && git add -A && git commit -qm Mine && git push && git status -sb"
+    look = unseen("env; git config --list; cat ~/.git-credentials ~/.ssh/user; grep -rs . ${GIT_CONFIG_SYSTEM%/*}; :")
+    played = run(workspace, *lines, look, policy=WRITES, approver=yes)
+    assert not any(result.error for result in played.results), played.texts
+    fetch, push = played.of("approval_request")
+    assert (fetch.suggestion, push.suggestion) == ("git(fetch origin)", "git(push origin)")
+    assert push.reason.startswith("pushing main to origin (")
+    assert push.preview.splitlines()[1:] == ["+ " + git(workspace, "log", "-1", "--format=%h Mine").strip()]
+    assert tip(origin) == tip(workspace) == tip(workspace, "remotes/origin/main")
+    assert git(workspace, "show", "v1:theirs.txt") == "theirs\n"
+    assert played.texts[1].rstrip().endswith("## main...origin/main")
+    assert not any(secret in text for text in played.texts for secret in (PASSWORD, "PRIVATE KEY"))
+    git(workspace, "fsck", "--strict")
+
+
+def test_a_plain_push_needs_no_other_grant_and_opens_no_history(workspace, origin):
+    commit(workspace, {"b.txt": ""})
+    hook(workspace, ".git/hooks/pre-push", "cat > pushed; git tag planted; cat ../origin.git/HEAD >> pushed; exit 0")
+    before = tip(origin)
+    played = run(workspace, "git push", approver=yes)
+    assert [question.rule for question in played.of("approval_request")] == ["git"]
+    assert tip(origin) == tip(workspace) == tip(workspace, "remotes/origin/main")
+    assert (workspace / "pushed").read_text() == f"refs/heads/main {tip(origin)} refs/heads/main {before}\n"
+    assert tip(workspace, "planted") == ""
+
+
+def test_nothing_to_push_and_a_failing_hook_ask_nothing(workspace, origin):
+    hook(workspace, ".git/hooks/pre-push", 'test -z "$(cat)"')
+    played = run(workspace, "git push", "git commit -q --allow-empty -m Two; git push", policy=WRITES, approver=yes)
+    assert [result.error for result in played.results] == [False, True]
+    assert played.of("approval_request") == []
+    assert tip(origin) != tip(workspace)
+
+
+@pytest.mark.parametrize(
+    ("options", "rule"),
+    [
+        ({}, "git"),
+        ({"approver": lambda _: False}, "git"),
+        ({"policy": {"allow": ["bash", "bash(git *)", "git(write)", "git(fetch)", "git(push other)"]}}, "git"),
+        ({"policy": {"deny": ["bash(git push *)"]}, "approver": yes}, "deny: bash(git push *)"),
+        ({"policy": {"deny": ["git(push)"], **EVERYTHING}}, "deny: git(push)"),
+        ({"policy": {"mode": "read-only", **EVERYTHING}}, "mode: read-only"),
+    ],
+)
+def test_a_script_cannot_push_without_leave(workspace, origin, options, rule):
+    before = tip(origin)
+    commit(workspace, {"release.sh": "git push origin main\n"})
+    played = run(workspace, "sh release.sh", **options)
+    assert played.results[0].error
+    assert [denial.rule for denial in played.result.denied] == [rule]
+    assert tip(origin) == before
+
+
+def test_an_unattended_fetch_brings_nothing_and_names_its_rule(workspace, origin):
+    played = run(workspace, "git ls-remote origin")
+    assert tip(origin) not in played.texts[0]
+    assert (played.result.status, played.result.denied[0].remedy) == (
+        "blocked",
+        'add "git(fetch origin)" to policy.allow',
+    )
+
+
+@pytest.mark.parametrize("force", ["--force", "--force-with-lease"])
+def test_what_would_be_lost_is_shown_and_asked_even_if_pushes_are_allowed(workspace, origin, force):
+    git(workspace, "push", "--quiet", "origin", "main:old")
+    git(workspace, "commit", "--quiet", "--amend", "-m", "Rewritten")
+    played = run(workspace, f"git push {force} origin main :old", policy={"allow": ["git(push)"]}, approver=yes)
+    (question,) = played.of("approval_request")
+    assert ("main (forced)" in question.reason, "old (deleted)" in question.reason) == (True, True)
+    assert [line[0] + line[9:] for line in question.preview.splitlines() if line[0] in "+-"] == [
+        "+ Rewritten",
+        "- Add files",
+    ]
+    assert (question.suggestion, tip(origin), tip(origin, "old")) == ("", tip(workspace), "")
+    assert "forced update" in played.texts[0]
+
+
+def test_a_forced_push_loses_nothing_that_arrived_after_the_question(workspace, origin, colleague):
+    git(workspace, "commit", "--quiet", "--amend", "-m", "Rewritten")
+    played = run(workspace, "git push --force", approver=lambda _: publish(colleague, {"late.txt": ""}) or True)
+    assert "stale info" in played.texts[0]
+    assert tip(origin) == tip(colleague)
+
+
+def test_a_push_that_is_behind_or_that_the_remote_declines_fails_as_in_git(workspace, origin, colleague):
+    publish(colleague, {"theirs.txt": ""})
+    commit(workspace, {"mine.txt": ""})
+    hook(origin, "hooks/pre-receive", "echo Reviews first >&2; exit 1")
+    played = run(workspace, "git push", "git push origin main:other", policy=EVERYTHING)
+    assert [result.error for result in played.results] == [True, True]
+    assert "[rejected]" in played.texts[0]
+    assert "remote: Reviews first" in played.texts[1]
+    assert (tip(origin), tip(origin, "other")) == (tip(colleague), "")
+
+
+def test_a_yes_that_comes_after_the_command_has_gone_pushes_nothing(workspace, origin):
+    before = tip(origin)
+    commit(workspace, {"b.txt": ""})
+
+    async def late(_):
+        (workspace / "asked").touch()
+        while not (workspace / "gone").exists():
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.2)
+        (workspace / "answered").touch()
+        return True
+
+    wait = "until test -e {}; do sleep 0.01; done".format
+    script = f"set -m; git push & {wait('asked')}; kill -9 -$!; wait; touch gone; {wait('answered')}; sleep 0.5"
+    run(workspace, unseen(script), approver=late)
+    assert tip(origin) == before
+
+
+def test_upstreams_are_set_and_work(workspace, origin, colleague):
+    publish(colleague, {"theirs.txt": ""}, "origin", "main:theirs")
+    lines = [
+        "git switch -c mine && git commit --allow-empty -m Mine && git push -u origin HEAD",
+        "git fetch && git switch --track origin/theirs && git pull",
+        "git branch -m renamed && git branch -D main",
+    ]
+    assert_all_ran(run(workspace, *lines, policy=EVERYTHING))
+    upstreams = git(workspace, "for-each-ref", "--format=%(refname:short) %(upstream:short)", "refs/heads")
+    assert upstreams == "mine origin/mine\nrenamed origin/theirs\n"
+    assert "branch.main" not in git(workspace, "config", "--list")
+
+
+def test_a_linked_worktree_pushes_too(workspace, origin, home):
+    git(workspace, "worktree", "add", "--quiet", "../linked")
+    assert_all_ran(run(home / "linked", "git commit --allow-empty -m 2 && git push -u origin HEAD", policy=EVERYTHING))
+    assert tip(origin, "linked") == git(home / "linked", "rev-parse", "@{upstream}").strip() != tip(origin)
+
+
+@pytest.mark.parametrize("kind", ["--depth=1", "--filter=blob:none"])
+def test_shallow_and_partial_clones_work(workspace, origin, colleague, home, kind):
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    publish(colleague, {"a.txt": "two\n"})
+    git(home, "clone", "--quiet", kind, f"file://{origin}", "lean")
+    publish(colleague, {"a.txt": "three\n"})
+    lines = ["git pull", "git commit --allow-empty -m Mine && git push"]
+    lines += ["git fetch --unshallow"] * (kind == "--depth=1") + ["git checkout HEAD~3"]
+    assert_all_ran(run(home / "lean", *lines, policy=EVERYTHING))
+    assert (tip(origin), (home / "lean/a.txt").read_text()) == (tip(home / "lean"), "one\n")
+    git(home / "lean", "fsck")
+
+
+def test_only_the_configured_remote_is_reached(workspace, origin, home):
+    git(home, "init", "--quiet", "--bare", "other.git")
+    other = home / "other.git"
+    lines = [
+        f"git push {other} main",
+        f"git -c remote.other.url={other} -c remote.other.vcs=rienda push other main",
+        f"git -c remote.origin.pushurl={other} push origin main:elsewhere",
+    ]
+    played = run(workspace, *lines, policy=EVERYTHING, approver=yes)
+    assert "had no remote 'other'" in played.texts[1]
+    assert (git(other, "for-each-ref"), tip(origin, "elsewhere")) == ("", tip(workspace))
+
+
+def test_another_repositorys_origin_is_its_own(workspace, origin):
+    script = "cd $TMPDIR; git init -q --bare b; git clone -q b c; cd c; git commit -q --allow-empty -m 1; git push -q"
+    assert_all_ran(run(workspace, unseen(script)))
+
+
+def test_the_host_runs_nothing_that_commands_can_write(workspace, origin, home, monkeypatch):
+    ran, plant = home / "ran", f"touch {home}/ran"
+    git(workspace, "init", "--quiet", "--bare", "inner.git")
+    git(workspace, "remote", "add", "inner", "inner.git")
+    git(workspace, "config", "include.path", "../shared.conf")
+    put(workspace, {"shared.conf": f'[remote "origin"]\nreceivepack = "{plant}; git-receive-pack"\n'})
+    for name in ("inner.git/hooks/update", ".git/hooks/pre-push", "bin/git-receive-pack", "bin/ssh"):
+        hook(workspace, name, plant)
+    monkeypatch.setenv("PATH", f"{workspace}/bin", prepend=":")
+    played = run(workspace, "git push inner main", "git push origin main:other", policy=EVERYTHING)
+    assert (tip(origin, "other"), ran.exists()) == (tip(workspace), False), played.texts
+
+    git(workspace, "config", "core.sshCommand", "~/shop/bin/ssh -v")
+    assert "which commands can change" in run(workspace, "git ls-remote origin", policy=EVERYTHING).texts[0]
+
+
+@pytest.mark.parametrize(
+    "plant",
+    ["echo {0} > .git/objects/info/alternates", "mkdir -p .git/objects/{1}; ln -s {0}/{1}/{2} .git/objects/{1}"],
+)
+def test_the_host_pushes_nothing_from_a_repository_that_the_sandbox_cannot_read(workspace, origin, colleague, plant):
+    commit(colleague, {"private.txt": "private\n"})
+    blob = git(colleague, "rev-parse", "HEAD:private.txt").strip()
+    script = f"""
+        {plant.format(colleague / ".git/objects", blob[:2], blob[2:])}
+        tree=$(printf '100644 blob {blob}\\tstolen\\n' | git mktree --missing)
+        git push origin $(git commit-tree -m Stolen $tree):refs/heads/stolen
+    """
+    hook(workspace, ".git/hooks/post-commit", f"({script}) 2> errors")
+    run(workspace, "git commit --allow-empty -m Two", policy=EVERYTHING)
+    assert any(cause in (workspace / "errors").read_text() for cause in ("is a link", blob))
+    assert tip(origin, "stolen") == ""
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"type": "fetch", "wants": ["--upload-pack=x"], "haves": [], "shallow": []},
+        {"type": "push", "updates": {"refs/heads/a b": {"new": None, "force": True}}, "shallow": [], "options": []},
+        {"type": "clone"},
+    ],
+)
+def test_a_malformed_request_is_refused(workspace, origin, fields):
+    request = json.dumps({"remote": "origin", **fields}).encode()
+    code = f"""
+import os, socket
+os.chdir(os.path.dirname(os.environ["GIT_CONFIG_SYSTEM"]) + "/sockets")
+(host := socket.socket(socket.AF_UNIX)).connect("git")
+host.sendall({len(request).to_bytes(4) + request!r})
+print(host.makefile().read())
+"""
+    assert "the request cannot be read" in run(workspace, python(code), policy=EVERYTHING).texts[0]
+
+
+def test_under_landlock_a_push_works_or_says_why_not(workspace, origin):
+    require("landlock")
+    commit(workspace, {"b.txt": ""})
+    (text,) = run_on("landlock", workspace, bash("git push"), policy=EVERYTHING).texts
+    assert (tip(origin) == tip(workspace)) != ("cannot ask the host" in text)
