@@ -54,6 +54,7 @@ class Launcher:
         self._stores: dict[str, str] = {}
         self._settings: dict[str, str] = {}  # by its path in the home folder, each file that stands in for the user's
         self.network: Network | None = None
+        self._open_proxy: tuple[int, str] | None = None  # its port on the host's loopback, and its login
         self.boundary = boundary
         if not boundary.enforced:
             return
@@ -117,6 +118,8 @@ class Launcher:
             stand_ins = (self._stores | self._settings).items()
             links = {path: to for path, to in stand_ins if self._links.keys().isdisjoint(ancestors(path))} | self._links
             wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, links, self._shared, self._overlays)]
+        elif tier == "seatbelt":
+            wrapper = await self._seatbelt(boundary, hits)
         if boundary.enforced:
             hidden = [display(hit.real, boundary.workspace) for hit in hits if hit.hidden]
             added = [line for provision in self._provisions for line in provision.git_config]
@@ -139,6 +142,20 @@ class Launcher:
             unless_started.pop_all()
         return worker
 
+    async def _seatbelt(self, boundary: Boundary, hits: Sequence[Hit]) -> list[str]:
+        """It has no loopback of its own. On the host's, anyone can reach the proxy, so that takes a password."""
+        from base64 import b64encode
+
+        from rienda.environment.seatbelt import Profile
+
+        assert self.network
+        if self._open_proxy is None:
+            listener, login = socket.create_server(("127.0.0.1", 0)), f"rienda:{os.urandom(16).hex()}"
+            self._open_proxy = listener.getsockname()[1], login
+            serve = partial(self.network.proxy.serve, authorization=b"Basic " + b64encode(login.encode()))
+            await self._listeners.add(listener, serve)
+        return Profile(boundary, hits, [self._open_proxy[0], *boundary.local_ports], [self._sockets]).command
+
     def _private_variables(self, tier: Tier, boundary: Boundary) -> dict[str, str]:
         if self.network is None:
             return {}
@@ -147,11 +164,14 @@ class Launcher:
         else:
             folders = {"HOME": self._home, "TMPDIR": self._temporary}
             folders["JAVA_TOOL_OPTIONS"] = f'"-Djava.io.tmpdir={self._temporary}"'  # Java ignores TMPDIR
+        proxy: tuple[int | None, str] = (PROXY_PORT if tier == "bubblewrap" else None, "")
+        if tier == "seatbelt" and self._open_proxy:
+            proxy = self._open_proxy
         return {
             **folders,
             **{name: value for provision in self._provisions for name, value in provision.env.items()},
             **caches.cache_variables(self._cache),
-            **self.network.variables(PROXY_PORT if tier == "bubblewrap" else None),
+            **self.network.variables(*proxy),
             "npm_config_update_notifier": "false",
             "GIT_CONFIG_SYSTEM": os.path.join(self._shared, "gitconfig"),
         }

@@ -15,7 +15,7 @@ from rienda.core.effects import Connect, Effect
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.globs import display
-from rienda.environment.tiers import Tier, how_to_get_bubblewrap
+from rienda.environment.tiers import AUTOMATIC, Tier, how_to_get_bubblewrap
 
 if TYPE_CHECKING:  # none of these is needed before the first request
     from rienda.environment.guard import Guard
@@ -49,7 +49,7 @@ class Sandbox:
         boundary: Boundary,
         *,
         aside: str | None = None,
-        tiers: Sequence[Tier] = ("bubblewrap", "landlock", "none"),
+        tiers: Sequence[Tier] = AUTOMATIC,
         git_folders: Sequence[str] = (),
         cache: str | None = None,
         withheld: Collection[str] = (),
@@ -181,7 +181,7 @@ class Sandbox:
 
     def gap(self) -> Gap | None:
         """Why a command that started now would not be held to the boundary, if it would not."""
-        if self.tier == "bubblewrap" or not self.boundary.enforced:
+        if self.tier in ("bubblewrap", "seatbelt") or not self.boundary.enforced:
             return None
         if self.tier == "none":
             reason = "no sandbox works on this machine, so a command would run unconfined"

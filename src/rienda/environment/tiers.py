@@ -5,22 +5,29 @@ import sys
 from typing import Literal
 
 Tier = Literal["bubblewrap", "landlock", "seatbelt", "remote", "none"]
+# What is tried, best first, unless the settings insist on one.
+AUTOMATIC: tuple[Tier, ...] = ("seatbelt", "none") if sys.platform == "darwin" else ("bubblewrap", "landlock", "none")
 
-# What holds for a command, and the tiers that make it hold. The tests try every cell.
+# What holds for a command, and the tiers that make it hold. The tests try every cell but those of Seatbelt.
 GUARANTEES: dict[str, tuple[Tier, ...]] = {
-    "Writes stay in the workspace and private folders": ("bubblewrap", "landlock"),
-    "The home folder is unreadable, but for toolchains": ("bubblewrap", "landlock"),
-    "The network and the host's local ports are out of reach": ("bubblewrap", "landlock"),
-    "A grant opens one host, port or socket, and no other": ("bubblewrap",),
-    "The host's Unix sockets outside the workspace are out of reach": ("bubblewrap", "landlock"),
-    "rienda's own environment, with its keys, is unreadable": ("bubblewrap", "landlock"),
+    "Writes stay in the workspace and private folders": ("bubblewrap", "landlock", "seatbelt"),
+    "The home folder is unreadable, but for toolchains": ("bubblewrap", "landlock", "seatbelt"),
+    "The network and the host's local ports are out of reach": ("bubblewrap", "landlock", "seatbelt"),
+    "A grant opens one host, port or socket, and no other": ("bubblewrap", "seatbelt"),
+    "The host's Unix sockets outside the workspace are out of reach": ("bubblewrap", "landlock", "seatbelt"),
+    "rienda's own environment, with its keys, is unreadable": ("bubblewrap", "landlock", "seatbelt"),
     "Nothing outlives the session": ("bubblewrap", "landlock", "none"),
-    "Protected files are as they were after each command": ("bubblewrap", "landlock", "none"),
-    "Protected files and git's history cannot be written at all": ("bubblewrap",),
-    "Hidden files in the workspace are unreadable": ("bubblewrap",),
+    "Protected files are as they were after each command": ("bubblewrap", "landlock", "seatbelt", "none"),
+    "Protected files and git's history cannot be written at all": ("bubblewrap", "seatbelt"),
+    "Hidden files in the workspace are unreadable": ("bubblewrap", "seatbelt"),
     "Servers work on a private loopback": ("bubblewrap",),
-    "File modes outside the workspace cannot be changed": ("bubblewrap",),
+    "File modes outside the workspace cannot be changed": ("bubblewrap", "seatbelt"),
     "The host's processes are invisible": ("bubblewrap",),
+}
+CAVEATS: dict[Tier, str] = {
+    "seatbelt": "Untested: nobody has run this tier on a Mac yet. What follows is what its profile is meant to do.",
+    "remote": "rienda confines nothing there: a command can do whatever that account can, on its files and network.\n"
+    "Keys and the journal stay here. Rules and limits apply to each call, by the paths that it names.",
 }
 
 _INSTALL = {
@@ -46,6 +53,8 @@ def guarantees(tier: Tier, landlock_abi: int) -> dict[str, bool]:
 
 def how_to_get_bubblewrap(installed: bool) -> str:
     """The one step that would make bubblewrap work on this machine."""
+    if sys.platform == "darwin":
+        return "start rienda outside any other sandbox, since Seatbelt cannot be nested"
     if sys.platform != "linux":
         return "run rienda in a Linux container or virtual machine"
     sudo = "" if os.geteuid() == 0 else "sudo "

@@ -47,6 +47,13 @@ _SYMPTOMS = (
         "The sandbox may have blocked this: only the workspace and $TMPDIR are writable, and home is unreadable.",
         "add the path to sandbox.readable or sandbox.writable",
     ),
+    Symptom(
+        r"Operation not permitted|EPERM",
+        ("seatbelt",),
+        "The sandbox may have blocked this: only the workspace and $TMPDIR are writable, home is unreadable, "
+        "and a local port needs a grant.",
+        "add the path to sandbox.readable or sandbox.writable, or the port to sandbox.network",
+    ),
 )
 
 

@@ -10,7 +10,7 @@ from rienda.core.globs import Glob, is_under, is_wild
 from rienda.environment.repository import Repository
 from rienda.environment.sandbox import Sandbox
 from rienda.environment.services import Service
-from rienda.environment.tiers import Tier
+from rienda.environment.tiers import AUTOMATIC, Tier
 from rienda.forge.service import GitService
 from rienda.harness.folders import home_folder
 from rienda.harness.keys import provider_keys
@@ -93,7 +93,7 @@ def build_sandbox(
 ) -> Sandbox:
     """With a `project`, the sandbox's cache lasts from one session to the next."""
     choice = settings.sandbox.tier
-    tiers: Sequence[Tier] = (choice,) if choice in ("bubblewrap", "landlock") else ("bubblewrap", "landlock", "none")
+    tiers: Sequence[Tier] = AUTOMATIC if choice == "auto" or choice == "off" else (choice,)
     return Sandbox(
         boundary,
         tiers=tiers,

@@ -20,7 +20,7 @@ from rienda.tools import roster
 
 FILE_NAME = "harness.toml"
 Layer = dict[str, Any]
-TierChoice = Literal["auto", "bubblewrap", "landlock", "off"]
+TierChoice = Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"]
 
 _LARGEST = 1 << 20
 _ADD_UP = {("policy", "deny"), ("policy", "ask"), ("policy", "protected"), ("tools", "exclude"), ("sandbox", "network")}

@@ -46,12 +46,13 @@ class Network:
         self._outside = Listeners()
         self.forwards: dict[int, int] = {}
 
-    def variables(self, proxy_port: int | None) -> dict[str, str]:
+    def variables(self, proxy_port: int | None, login: str = "") -> dict[str, str]:
         """Without a port, commands are left to reach the user's own proxy by themselves."""
         found = self.registries.variables | self._certificates.variables
         if proxy_port is None:
             return found | self.registries.upstream_without_secrets()
-        proxy, direct = f"http://127.0.0.1:{proxy_port}", "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
+        proxy = f"http://{login}@127.0.0.1:{proxy_port}" if login else f"http://127.0.0.1:{proxy_port}"
+        direct = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
         routes = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct}
         return found | routes | {name.upper(): value for name, value in routes.items()}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from hmac import compare_digest
 
 from rienda.core.effects import Connect
 from rienda.environment.network.certificates import Certificates
@@ -14,18 +15,25 @@ from rienda.environment.streams import Stream, splice
 
 _AUTHORITY = re.compile(rb"(?:([\w-]{1,63}(?:\.[\w-]{1,63}){0,30})\.?|\[([\da-f.]*:[\da-f:.]+)\])(?::(\d{1,5}))?")
 _URL = re.compile(rb"(https?)://(?:[^/?#]*@)?([^/?#]*)/?(.*)", re.IGNORECASE)
+_WHO_IS_IT = Head(
+    (b"HTTP/1.1", b"407", b"Proxy Authentication Required"),
+    [(b"Proxy-Authenticate", b'Basic realm="rienda"'), (b"Content-Length", b"0")],
+).for_next_hop()
 
 
 class Proxy:
     def __init__(self, routes: Routes, credentials: Credentials, certificates: Certificates) -> None:
         self._routes, self._credentials, self._certificates = routes, credentials, certificates
 
-    async def serve(self, client: Stream) -> None:
-        """Answers a client that knows it is talking to a proxy."""
+    async def serve(self, client: Stream, authorization: bytes = b"") -> None:
+        """Answers a client that knows it is talking to a proxy. With `authorization`, only one that sends it."""
         try:
             request = await Head.read(client.reader)
             method, target, _ = request.line
-            if method == b"CONNECT":
+            offered = (value for name, value in request.fields if name.lower() == b"proxy-authorization")
+            if authorization and not any(compare_digest(value, authorization) for value in offered):
+                client.writer.write(bytes(_WHO_IS_IT))
+            elif method == b"CONNECT":
                 route = await self._routes.to(_place(target, 443), "https")
                 await self._tunnel(client, route, b"HTTP/1.1 200 Connection established\r\n\r\n")
             elif url := _URL.fullmatch(target):

@@ -7,7 +7,7 @@ import os
 import signal
 import time
 
-from .processes import child_groups, groups_below, has_children, signal_groups
+from .processes import child_groups, groups_below, has_children, note_started, signal_groups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class Command:
         self._elders = child_groups()
         self.pid, self.output = _spawn(request["argv"], request["cwd"], env)
         self.output_open = True
+        note_started(self.pid)
 
     def read(self) -> bool:
         """Takes the output that is waiting, and returns whether there was any."""

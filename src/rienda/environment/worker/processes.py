@@ -4,6 +4,16 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
+
+# Only Linux hands orphans to the worker. Elsewhere it knows just the process groups that it started itself.
+_ADOPTS = sys.platform == "linux"
+_started: set[int] = set()
+
+
+def note_started(group: int) -> None:
+    if not _ADOPTS:
+        _started.add(group)
 
 
 def descendants(ancestor: int) -> list[int]:
@@ -25,6 +35,9 @@ def descendants(ancestor: int) -> list[int]:
 
 def has_children() -> bool:
     """Orphans are adopted, so this sees daemons too."""
+    if not _ADOPTS:
+        _started.intersection_update(signal_groups(_started, 0))
+        return bool(_started)
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
@@ -34,7 +47,7 @@ def has_children() -> bool:
 
 def child_groups() -> set[int]:
     """The process groups of this process's children, adopted ones included."""
-    if not has_children():
+    if not _ADOPTS or not has_children():
         return set()
     try:
         with open(f"/proc/self/task/{os.getpid()}/children") as file:
@@ -72,7 +85,7 @@ def signal_groups(groups: set[int], number: int) -> set[int]:
 
 def end_descendants(known_groups: set[int]) -> None:
     """Kills everything that this process has started, and waits until it is gone."""
-    groups = known_groups
+    groups = known_groups | _started
     while True:
         signal_groups(groups | groups_below(os.getpid()), signal.SIGKILL)
         groups = set()
