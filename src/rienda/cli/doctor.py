@@ -12,10 +12,9 @@ from rienda.cli import options
 from rienda.core.errors import RiendaError
 from rienda.core.globs import display
 from rienda.core.text import inert, to_json
-from rienda.environment.host import find_program
 from rienda.environment.sandbox import Sandbox
-from rienda.environment.tiers import guarantees
-from rienda.harness.inspection import inspect_project
+from rienda.environment.tiers import CAVEATS, guarantees
+from rienda.harness.inspection import host_boundary, inspect_project
 from rienda.harness.project import Project
 from rienda.harness.roles import default_model
 from rienda.harness.workspaces import existing_folder
@@ -54,21 +53,25 @@ async def _examine(project: Project) -> Report:
                 "secrets": {name: list(hosts) for name, hosts in project.settings.sandbox.secrets.items()},
             }
             report["sandbox"] = _describe(place.sandbox)
-            report["git"] = find_program("git", place.sandbox.boundary)
+            report["git"] = place.sandbox.program("git")
             report["not_loaded"] = []
-            files = ContextFiles(place.sandbox.boundary, project.folders.config, report["not_loaded"].append)
+            host = host_boundary(tried) if place.sandbox.boundary.elsewhere else place.sandbox.boundary
+            files = ContextFiles(host, project.folders.config, report["not_loaded"].append)
             report["context_files"] = [file.path for file in files.above(project.cwd)]
     return report
 
 
 def _describe(sandbox: Sandbox) -> Report:
     assert sandbox.tier
-    gap, hits, workspace = sandbox.gap(), sandbox.hits(), sandbox.boundary.workspace
+    boundary = sandbox.boundary
+    gap, hits, workspace = sandbox.gap(), sandbox.hits(), boundary.workspace
     return {
-        "tier": sandbox.tier if sandbox.boundary.enforced else "off",
+        "tier": sandbox.tier if boundary.enforced or boundary.elsewhere else "off",
+        "elsewhere": {"command": boundary.elsewhere, "workspace": workspace} if boundary.elsewhere else None,
+        "caveat": CAVEATS.get(sandbox.tier),
         "refused": sandbox.refusals,
-        "improve": sandbox.upgrade if "bubblewrap" in sandbox.refusals else None,
-        "guarantees": guarantees(sandbox.tier, sandbox.landlock_abi) if sandbox.boundary.enforced else {},
+        "improve": sandbox.upgrade if sandbox.refusals else None,
+        "guarantees": guarantees(sandbox.tier, sandbox.landlock_abi) if boundary.enforced else {},
         "commands_ask": gap and f"{gap.reason}. To change that: {gap.remedy}",
         "hidden": sorted({display(hit.path, workspace) for hit in hits if hit.hidden}),
         "protected": sorted({display(hit.path, workspace) for hit in hits if not hit.hidden}),
@@ -82,6 +85,10 @@ def _lines(report: Report) -> Iterator[str]:
     sandbox, network = report["sandbox"], report["network"]
     yield row("rienda", report["version"])
     yield row("sandbox", sandbox["tier"])
+    if there := sandbox["elsewhere"]:
+        yield row("", f"{there['workspace']}, through `{there['command']}`")
+    if sandbox["caveat"]:
+        yield row("", sandbox["caveat"])
     yield from (row("", f"{'yes' if holds else 'NO ':<4}{claim}") for claim, holds in sandbox["guarantees"].items())
     yield from (row("", f"{tier} did not start: {reason}") for tier, reason in sandbox["refused"].items())
     if sandbox["improve"]:
@@ -89,16 +96,17 @@ def _lines(report: Report) -> Iterator[str]:
     if sandbox["commands_ask"]:
         yield row("commands ask", sandbox["commands_ask"])
     yield row("model", report["model"] or report["model_problem"])
-    yield row("git", report["git"] or "not found, so changes made by commands cannot be listed")
+    without_git = "ignored files count as changes" if there else "changes made by commands cannot be listed"
+    yield row("git", report["git"] or f"not found, so {without_git}")
     yield row("workspace", report["workspace"] or "none: this folder holds your home folder")
-    for label, items in (
+    enforced_here = (
         ("hidden", sandbox["hidden"]),
         ("protected", sandbox["protected"]),
         ("network", network["granted"]),
         ("registries", network["registries"]),
         ("secrets", [f"{name} for {' and '.join(hosts)}" for name, hosts in network["secrets"].items()]),
-        ("checks", report["checks"]),
-    ):
+    )
+    for label, items in (*(() if there else enforced_here), ("checks", report["checks"])):
         yield row(label, ", ".join(items) or "none")
     yield row("instructions", "\n".join([*report["context_files"], *report["not_loaded"]]) or "none")
     if report["untrusted"]:

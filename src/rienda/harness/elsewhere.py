@@ -11,7 +11,7 @@ from rienda.core.boundary import Access, Boundary, Root
 from rienda.core.errors import UsageError
 from rienda.core.globs import is_under
 from rienda.engine.setup import Setup
-from rienda.environment.host import find_program, leads_through
+from rienda.environment.host import find_program, leads_through, writable_folders
 from rienda.environment.remote.link import RemoteWorker, Route
 from rienda.environment.remote.sandbox import RemoteSandbox
 from rienda.environment.variables import UNATTENDED, chosen_variables
@@ -73,14 +73,14 @@ async def reach(settings: Settings, host: Boundary, cwd: str, artifacts: Sequenc
 def _route(settings: Settings, host: Boundary) -> Route:
     (program, *arguments), keys = settings.sandbox.command, provider_keys(settings)
     path = os.path.expanduser(program) if "/" in program else find_program(program, host)
-    if path is None or not os.path.isabs(path) or leads_through(path, [host.workspace]):
+    if path is None or not os.path.isabs(path) or leads_through(path, writable_folders(host)):
         advice = "write each word as a string of its own" if " " in program else "the model could change one in it"
         raise UsageError(f"sandbox.command: {program!r} is not a program outside the workspace ({advice})")
     withheld = {*keys, *settings.sandbox.secrets}
     env = {name: value for name, value in os.environ.items() if name not in withheld}
     # ssh and docker start helpers of their own, which must not come from an activated .venv either.
     folders = filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep))
-    env["PATH"] = os.pathsep.join(folder for folder in folders if not leads_through(folder, [host.workspace]))
+    env["PATH"] = os.pathsep.join(folder for folder in folders if not leads_through(folder, writable_folders(host)))
     name, workspace = shlex.join(settings.sandbox.command), settings.sandbox.workspace or host.workspace
     return Route(name, [path, *arguments], env, workspace, UNATTENDED | chosen_variables(host, withheld))
 

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from rienda.core.boundary import Boundary
 from rienda.core.effects import Effect, Read, Write
 from rienda.core.errors import UsageError
 from rienda.engine.permissions import Permissions
@@ -16,20 +17,31 @@ from rienda.tools.contract import Place
 from rienda.tools.shell_effects import effects_of
 
 
+def host_boundary(project: Project) -> Boundary:
+    """The boundary as it is configured on this machine."""
+    if (workspace := project.workspace) is None:
+        raise UsageError(f"{project.cwd} holds your home folder, which is too wide to be a workspace")
+    policy, repository = build_policy(project.settings, workspace), find_repository(workspace)
+    return build_boundary(project.settings, policy, workspace, repository, project.folders.all, ())
+
+
 @asynccontextmanager
 async def inspect_project(project: Project) -> AsyncIterator[tuple[Policy, Place]]:
     """The sandbox is started, as it would be for a run."""
-    if (workspace := project.workspace) is None:
-        raise UsageError(f"{project.cwd} holds your home folder, which is too wide to be a workspace")
+    workspace = (boundary := host_boundary(project)).workspace
     configured, repository = build_policy(project.settings, workspace), find_repository(workspace)
-    policy = Permissions(configured, workspace, home_folder(), f"{project.data}/permissions.json").policy
-    boundary = build_boundary(project.settings, configured, workspace, repository, project.folders.all, ())
-    sandbox = build_sandbox(project.settings, boundary, repository, None)
+    permissions = Permissions(configured, workspace, home_folder(), f"{project.data}/permissions.json")
+    place = Place(project.cwd, build_sandbox(project.settings, boundary, repository, None))
+    if project.settings.sandbox.command:
+        from rienda.harness.elsewhere import reach
+
+        configured, place = await reach(project.settings, boundary, project.cwd, ())
+        permissions = permissions.moved(configured, place.sandbox.boundary.workspace, place.sandbox.boundary.home)
     try:
-        await sandbox.ready()
-        yield policy, Place(project.cwd, sandbox)
+        await place.sandbox.ready()
+        yield permissions.policy, place
     finally:
-        await sandbox.close()
+        await place.sandbox.close()
 
 
 def explain_call(policy: Policy, place: Place, tool: str, subject: str) -> Decision:

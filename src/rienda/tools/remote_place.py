@@ -1,13 +1,15 @@
 """A place on another machine. Rules are judged on paths as they resolve there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from rienda.core.effects import Effect
 from rienda.environment.remote.link import Lookup, Resolved
 from rienda.environment.remote.sandbox import RemoteSandbox
 from rienda.tools.contract import Place
+
+T = TypeVar("T")
 
 
 class RemotePlace(Place):
@@ -18,7 +20,7 @@ class RemotePlace(Place):
         """Until the other side has been asked, a path stands for itself."""
         return self.answers.setdefault((path, through_link), None) or (path, path)
 
-    async def describe(self, effects: Callable[[Place], Sequence[Effect]]) -> Sequence[Effect]:
+    async def describe(self, effects: Callable[[Place], T]) -> T:
         """Describes the call to learn which paths it names, asks about all of them at once, and describes it again.
 
         A `cd` through a link gives the paths after it new names, which takes another turn.

@@ -7,12 +7,13 @@ import json
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 import msgspec
 
 from rienda.core.boundary import Boundary
+from rienda.core.effects import Connect
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.globs import is_under
@@ -56,6 +57,16 @@ class RemoteSandbox(Sandbox):
 
     def start(self) -> None:
         pass
+
+    async def registries(self) -> Sequence[Connect]:
+        return ()
+
+    async def forward(self, port: int) -> int:
+        raise RiendaError(f"the servers are on `{self._route.name}`; forward a port as it does, such as with ssh -L")
+
+    @property
+    def forwards(self) -> Mapping[int, int]:
+        return {}
 
     def program(self, name: str) -> str | None:
         path = self._remote.machine.programs.get(name)
