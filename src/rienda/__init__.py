@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rienda.state.store import write_private
     from rienda.tools.contract import Arguments, CallContext, Output, Picture, Tool, ToolError
     from rienda.tools.function import tool
+    from rienda.tools.images import describe as describe_image
     from rienda.tools.schema_tool import SchemaTool
 
 # Each name is imported when it is first used, so that no command pays for what it does not need.
@@ -35,6 +36,7 @@ _HOMES = {
     "Opaque": "core.effects",
     "Output": "tools.contract",
     "Picture": "tools.contract",
+    "Piped": "environment.pipes",
     "Question": "core.entries",
     "Result": "core.entries",
     "RiendaError": "core.errors",
@@ -46,9 +48,9 @@ _HOMES = {
     "ToolCall": "engine.hooks",
     "ToolError": "tools.contract",
     "UsageError": "core.errors",
-    "Piped": "environment.pipes",
-    "write_private": "state.store",
+    "describe_image": "tools.images:describe",
     "tool": "tools.function",
+    "write_private": "state.store",
 }
 __all__ = [
     "Agent",
@@ -63,6 +65,7 @@ __all__ = [
     "Opaque",
     "Output",
     "Picture",
+    "Piped",
     "Question",
     "Result",
     "RiendaError",
@@ -74,13 +77,14 @@ __all__ = [
     "ToolCall",
     "ToolError",
     "UsageError",
-    "Piped",
-    "write_private",
+    "describe_image",
     "tool",
+    "write_private",
 ]
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'rienda' has no attribute {name!r}")
-    return getattr(import_module(f"rienda.{_HOMES[name]}"), name)
+    module, _, original = _HOMES[name].partition(":")
+    return getattr(import_module(f"rienda.{module}"), original or name)

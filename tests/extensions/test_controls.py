@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.project import commit, play_project, rienda
 
-from rienda import Agent, RiendaError, SessionChoice
+from rienda import Agent, RiendaError, SessionChoice, tool
 from rienda.testing import ScriptedModel, call
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -120,6 +120,20 @@ async def test_background_work_starts_once_and_ends_before_close():
         await agent.run("Go.")
         await agent.run("Go.")
     assert log == ["ready", "stopped", "closed"]
+
+
+async def test_a_source_can_ask_a_sandboxed_program_for_a_promoted_tool(workspace):
+    def setup(api):
+        async def source():
+            async with api.spawn(["echo", "found"]) as program:
+                return [tool(name=(await program.stdout.readline()).decode().strip())(lambda: "")]
+
+        api.add_tools(source, summary="a program's")
+
+    model = ScriptedModel("Hi.")
+    async with Agent(model, workspace=workspace, tools=["found"], extensions=[setup]) as agent:
+        await agent.run("Hello.")
+    assert model.requests[0].tools[0] == "found"
 
 
 async def test_an_extensions_provider_serves_the_model(provider):

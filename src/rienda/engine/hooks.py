@@ -52,11 +52,12 @@ class Hooks:
             self._background = [asyncio.create_task(self._contained("ready", h, seconds=None)) for h in handlers]
 
     async def close(self) -> None:
+        """A second call does nothing."""
         for task in self._background or ():
             task.cancel()
         await asyncio.gather(*self._background or (), return_exceptions=True)
-        for handler in reversed(self.handlers["close"]):
-            await self._contained("close", handler)
+        while self.handlers["close"]:
+            await self._contained("close", self.handlers["close"].pop())
         self._session.listeners[:] = [one for one in self._session.listeners if one not in self.handlers["event"]]
 
     async def notes(self, hook: Literal["run_start", "request"], *arguments: object) -> list[str]:

@@ -12,7 +12,7 @@ from rienda.engine.hooks import Handler, Hooks
 from rienda.engine.session import Session
 from rienda.models.custom import ProviderSettings
 from rienda.tools import roster
-from rienda.tools.contract import Tool
+from rienda.tools.contract import Place, Tool
 
 if TYPE_CHECKING:
     from rienda.engine.calls import Calls
@@ -42,6 +42,8 @@ class Registry:
         self.statuses: dict[str, str] = {}
         self.instructions: list[str] = []
         self.readable: list[str] = []
+        self.chosen: list[str] = []  # the names on the roster, also those that no tool has yet
+        self.place: Place | None = None  # once the extensions have had their say on the boundary
         self.calls: Calls | None = None
 
     @property

@@ -36,6 +36,7 @@ from rienda.models.contract import Model
 from rienda.models.providers import Thinking
 from rienda.policy.rules import Policy
 from rienda.state.store import make_private_folders
+from rienda.tools import roster
 from rienda.tools.contract import Place, Tool
 
 
@@ -44,7 +45,7 @@ async def open_parts(
 ) -> tuple[Setup, Roles]:
     """Raises UsageError if the options make no agent. `closing` gets what is to be closed.
 
-    It starts no process, unless `sandbox.command` has to reach another machine.
+    It starts no process, unless `sandbox.command` has to reach another machine, or the roster a server.
     """
     project = options.project
     opened = open_session(choice, project, options.workspace)
@@ -68,12 +69,13 @@ async def open_parts(
     if sandbox := setup.place.own_sandbox:
         closing.push_async_callback(sandbox.close)
     closing.push_async_callback(setup.jobs.close)
-    return setup, roles
+    closing.push_async_callback(setup.hooks.close)  # again, so that extensions close while their sandbox is there
+    return replace(setup, tools=await loader.settle_roster(setup.place)), roles
 
 
 async def _assemble(options: Options, session: Session, registry: Registry, inbox: Inbox, roles: Roles) -> Setup:
     settings, workspace, project = options.settings, options.workspace, options.project
-    tools, checks = list(registry.tools.values()), _checks(options)
+    tools, checks = roster.exclude(registry.tools.values(), options.excluded()), _checks(options)
     _require_coherent(options, tools, checks)
     policy = build_policy(settings, workspace or "/")
     repository = find_repository(workspace) if workspace else None

@@ -6,6 +6,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,7 @@ from rienda.tools.contract import Output, Tool, ToolError
 
 if TYPE_CHECKING:
     from rienda.engine.calls import Calls
+    from rienda.environment.pipes import Piped
     from rienda.harness.options import Questioner
 
 
@@ -136,6 +138,11 @@ class ExtensionAPI:
         return list(self._registry.tools.values())
 
     @property
+    def chosen(self) -> list[str]:
+        """The names on the roster, also those that no tool has yet."""
+        return [name for name in self._registry.chosen if not name.startswith("-")]
+
+    @property
     def summaries(self) -> list[str]:
         """A few words for each part of the long tail."""
         return self._registry.summaries
@@ -154,6 +161,16 @@ class ExtensionAPI:
             return {name: roster.built_in(name)}
 
         return await self._calls.nested("bash", {"command": command, "timeout": timeout}, bash)
+
+    def spawn(
+        self, argv: Sequence[str], *, cwd: str | None = None, env: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager[Piped]:
+        """A long-lived program in the sandbox, for as long as the block lasts. It is no call, so no rule judges it."""
+        from rienda.environment.pipes import piped
+
+        if (place := self._registry.place) is None:
+            raise UsageError("there is no sandbox during set-up; start the program in a `ready` handler")
+        return piped(place.sandbox, argv, cwd or place.cwd, env or {})
 
     async def ask(self, question: str, options: Sequence[str] | None = None) -> str | None:
         """The person's answer: one of `options`, or else any text. None if they decline, or nobody is there."""

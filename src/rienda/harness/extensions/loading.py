@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.engine.inbox import Inbox
@@ -15,6 +16,7 @@ from rienda.engine.session import Session
 from rienda.harness.extensions import batteries, finding
 from rienda.harness.options import Extension, Options
 from rienda.tools import roster
+from rienda.tools.contract import Place, Tool
 
 _SETUP_SECONDS = 30
 
@@ -24,6 +26,7 @@ class Loader:
         self._options, self._session, self._inbox = options, session, inbox
         self._names, self._own_tools = options.roster()
         self.registry = Registry(session, options.excluded())
+        self.registry.chosen = self._names
 
     async def load(self) -> None:
         """An extension that is passed in code is the program's own, so its failure is raised."""
@@ -37,10 +40,15 @@ class Loader:
             for found in finding.find(options.project, options.extension_files, options.no_extensions):
                 await self._contained(found.name, found.load)
         await self._batteries(batteries.PROVIDING)
+
+    async def settle_roster(self, place: Place) -> dict[str, Tool[Any]]:
+        """This waits for the sandbox to be defined, since a tool that is promoted may come from a server in it."""
+        self.registry.place = place
         await self._promote()
         self._exclude()
         await self._batteries(batteries.FORWARDING)
         self._exclude()
+        return dict(self.registry.tools)
 
     async def _batteries(self, table: Mapping[str, Callable[[batteries.Occasion], bool]]) -> None:
         for name, is_wanted in table.items():
