@@ -48,6 +48,7 @@ async def measure(workspace: str, port: int, rounds: int) -> None:
         "test suite": f"{PYTHON} -m test -q test_json test_pathlib test_csv test_tempfile test_argparse",
         "connections": f"{PYTHON} -c '{CONNECTING}'",
     }
+    own = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     project = Project.find(workspace, overrides={"sandbox": {"network": [f"localhost:{port}"]}})
     async with inspect_project(project) as (_, place):
         sandbox, output = place.sandbox, bytearray()
@@ -61,8 +62,7 @@ async def measure(workspace: str, port: int, rounds: int) -> None:
                 outcome = await sandbox.run(script, workspace, sink, sandbox.boundary)
                 assert outcome.code == 0, output.decode()
                 middle = time.perf_counter()
-                plain = {"PATH": os.environ["PATH"], "HOME": workspace}
-                subprocess.run(["bash", "-c", script], cwd=workspace, env=plain, check=True, capture_output=True)
+                subprocess.run(["bash", "-c", script], cwd=workspace, env=own, check=True, capture_output=True)
                 inside.append(middle - start)
                 outside.append(time.perf_counter() - middle)
             ours, theirs = statistics.median(inside), statistics.median(outside)

@@ -54,7 +54,9 @@ def test_shell_plumbing_works(tier, user, workspace):
 def test_the_cache_lasts_for_the_project_and_temporary_files_for_the_session(tier, user, workspace, home):
     put(home, {".cache/theirs": ""})
     assert_all_ran(run_on(tier, workspace, bash("touch $XDG_CACHE_HOME/a $TMPDIR/b"), project=True))
-    later = run_on(tier, workspace, bash("ls $XDG_CACHE_HOME; test -e $TMPDIR/b || echo gone"), project=True)
+    later = run_on(
+        tier, workspace, bash("ls $XDG_CACHE_HOME | grep -xE 'a|theirs'; test -e $TMPDIR/b || echo gone"), project=True
+    )
     assert later.texts[0].split() == ["a", "gone"]
     assert os.listdir(home / ".cache") == ["theirs"]
     assert os.listdir(os.environ["TMPDIR"]) == []

@@ -62,10 +62,10 @@ def test_installs_from_private_indexes_ask_once_and_are_cached(tls, workspace, h
         pip_conf = f"[global]\nindex-url = https://me:{TOKEN}@{a}/simple\n"
         put(home, {".config/pip/pip.conf": pip_conf, ".npmrc": f"registry=https://{b}/\n//{b}/:_authToken=${{WORD}}\n"})
         put(workspace, {"package.json": "{}"})
-        pip = "python3 -m pip install -q --retries 0"
+        pip = "python3 -m pip install -q --retries 0 --disable-pip-version-check"
         install = unseen(
             f"grep -q {a} ~/.config/pip/pip.conf && grep -q {b} ~/.npmrc && rm -rf lib node_modules"
-            f" && {pip} --disable-pip-version-check --target lib tiny && npm install --no-audit --no-fund --fetch-retries 0 tiny"
+            f" && {pip} --target lib tiny && npm install --no-audit --no-fund --fetch-retries 0 tiny"
         )
         options = {"sandbox": {"secrets": {"WORD": [a, b]}}, "project": True}
         first = run_on("bubblewrap", workspace, install, approver=lambda r: Answer(True, always=True), **options)
