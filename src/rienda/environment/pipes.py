@@ -26,7 +26,7 @@ class Piped(Value):
 
 @contextlib.asynccontextmanager
 async def piped(sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> AsyncIterator[Piped]:
-    """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it and all that it started."""
+    """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it, with its children."""
     await sandbox.ready()
     if sandbox.boundary.elsewhere:
         raise RiendaError("the workspace is on another machine, where no program can be given pipes")

@@ -10,7 +10,7 @@ from rienda.state.store import digest
 
 PACKAGES = "packages"  # in the user's data folder
 EXTENSIONS = ".rienda/extensions"
-STARTERS = (EXTENSIONS, ".mcp.json", ".rienda/mcp.json", ".codex/config.toml")
+STARTERS = (EXTENSIONS, ".mcp.json", ".rienda/mcp.json", ".codex/config.toml", ".pi/mcp.json")
 LARGEST = 1 << 20
 _MOST_FILES = 500
 

@@ -1,0 +1,99 @@
+"""The ways to reach a server, as transports of the SDK."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+import anyio
+import httpx2
+from anyio.abc import ObjectReceiveStream, ObjectSendStream
+from mcp.client.oauth import AuthorizationHandler, FileOAuthStore, OAuthApp, UserAuth
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
+
+from rienda import Piped
+from rienda.batteries.mcp.config import Entry
+from rienda.batteries.mcp.programs import LONGEST_MESSAGE
+
+Streams = tuple[Any, Any]  # what the SDK reads from, and what it writes to
+
+
+class Stdio:
+    """One message a line. The SDK's own transport can only start programs on the host, so this one takes pipes.
+
+    `ended` is set when no more can come, and `last_words` is then the end of the program's standard error.
+    """
+
+    def __init__(self, program: contextlib.AbstractAsyncContextManager[Piped], ended: asyncio.Event) -> None:
+        self._program, self._ended = program, ended
+        self.last_words = b""
+
+    @contextlib.asynccontextmanager
+    async def open(self) -> AsyncIterator[Streams]:
+        to_client, incoming = anyio.create_memory_object_stream[SessionMessage]()
+        outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
+        tasks: list[asyncio.Task[None]] = []
+        with incoming, outgoing:
+            try:
+                async with self._program as pipes:
+                    jobs = self._read(pipes, to_client), self._write(pipes, from_client), self._drain(pipes)
+                    tasks += map(asyncio.create_task, jobs)
+                    yield incoming, outgoing
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _read(self, pipes: Piped, to_client: ObjectSendStream[SessionMessage]) -> None:
+        try:
+            async with to_client:
+                while line := await pipes.stdout.readline():
+                    with contextlib.suppress(ValueError, anyio.BrokenResourceError):  # many servers print a banner
+                        text = line.decode(errors="replace")
+                        await to_client.send(SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False)))
+        finally:
+            self._ended.set()
+
+    async def _write(self, pipes: Piped, from_client: ObjectReceiveStream[SessionMessage]) -> None:
+        try:
+            async with from_client:
+                async for item in from_client:
+                    pipes.stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+                    await pipes.stdin.drain()
+        except OSError:
+            self._ended.set()
+
+    async def _drain(self, pipes: Piped) -> None:
+        while chunk := await pipes.stderr.read(1 << 16):
+            self.last_words = (self.last_words + chunk)[-400:]
+
+
+@contextlib.asynccontextmanager
+async def http(entry: Entry, data: str) -> AsyncIterator[Streams]:
+    """Stored tokens are used and refreshed. Signing in takes a person, so only `rienda mcp login` does that."""
+    auth = None if "authorization" in map(str.lower, entry.headers) else authorization(entry.url, data)
+    timeout = httpx2.Timeout(30, read=None)  # the engine times each call
+    client = await asyncio.to_thread(httpx2.AsyncClient, headers=entry.headers, auth=auth, timeout=timeout)
+    if entry.type == "sse":
+        transport = sse_client(entry.url, httpx_client_factory=lambda **_: client, max_sse_event_size=LONGEST_MESSAGE)  # type: ignore[arg-type]
+        async with transport as streams:
+            yield streams
+        return
+    async with (
+        client,
+        streamable_http_client(
+            entry.url, http_client=client, max_sse_event_size=LONGEST_MESSAGE, keep_open_on_network_error=True
+        ) as streams,
+    ):
+        yield streams
+
+
+def authorization(url: str, data: str, sign_in: AuthorizationHandler | None = None) -> UserAuth:
+    """Tokens lie in a file that only the user can read. Each is bound to its server and its issuer."""
+    store = FileOAuthStore(f"{data}/mcp", encryption_key=None)
+    return OAuthApp("rienda", store=store, authorization_handler=sign_in).auth(url, user_id="local")

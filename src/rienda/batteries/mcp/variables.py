@@ -1,0 +1,92 @@
+"""Expands `${VAR}`. A project's server gets only the variables that the person has allowed it by name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from rienda import UsageError, write_private
+from rienda.batteries.mcp.config import Configured, Entry
+
+if TYPE_CHECKING:
+    from rienda import Surroundings
+
+_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_HARMLESS = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ")
+
+
+def expanded(server: Configured, project: Surroundings) -> Entry:
+    """Raises UsageError, which names the variable and the file, and never a value."""
+    folder = project.workspace or project.cwd
+    places = {"PWD": project.cwd, "CLAUDE_PROJECT_DIR": folder, "workspaceFolder": folder}
+
+    def value(reference: re.Match[str]) -> str:
+        name, default = reference.groups()
+        if name in places:
+            return places[name]
+        if not (found := os.environ.get(name)):
+            if default is None and found is None:
+                raise UsageError(f"{server.file} uses ${{{name}}}, which is not set")
+            return default or ""
+        if server.scope == "project" and name not in (*_HARMLESS, *allowed(server, project)):
+            raise UsageError(
+                f"{server.file} would hand your {name} to {target(server.entry)}. "
+                f"To allow it: rienda mcp allow {server.name} {name}"
+            )
+        return found
+
+    def text(written: str) -> str:
+        return _REFERENCE.sub(value, written)
+
+    def table(written: Mapping[str, object]) -> dict[str, str]:
+        values = {key: text(v) if isinstance(v, str) else msgspec.json.encode(v).decode() for key, v in written.items()}
+        return {key: value for key, value in values.items() if value or written[key] == ""}
+
+    entry = server.entry
+    return msgspec.structs.replace(
+        entry,
+        command=os.path.expanduser(text(entry.command)),
+        args=tuple(map(text, entry.args)),
+        env=table(entry.env),
+        cwd=os.path.expanduser(text(entry.cwd)),
+        url=text(entry.url),
+        headers=table(entry.headers),
+    )
+
+
+def target(entry: Entry) -> str:
+    """What a person knows the server by."""
+    return entry.url or " ".join((entry.command, *entry.args))
+
+
+def fingerprint(*parts: object) -> str:
+    return sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:32]
+
+
+class _Allowed(msgspec.Struct):
+    version: int
+    variables: list[str]
+
+
+def allowed(server: Configured, project: Surroundings) -> list[str]:
+    try:
+        with open(_record(server, project), "rb") as file:
+            record = msgspec.json.decode(file.read(), type=_Allowed)
+    except (OSError, ValueError):
+        return []
+    return record.variables if record.version == 1 else []
+
+
+def allow(server: Configured, project: Surroundings, variables: Iterable[str]) -> None:
+    """It holds for this server in this project, for as long as its entry stays as it is."""
+    record = _Allowed(1, sorted({*allowed(server, project), *variables}))
+    write_private(_record(server, project), msgspec.json.encode(record))
+
+
+def _record(server: Configured, project: Surroundings) -> str:
+    return f"{project.data}/mcp/allowed/{fingerprint(project.workspace, server.name, server.entry)}.json"

@@ -1,0 +1,135 @@
+"""Where servers are configured, what each is given, and where it runs."""
+
+import json
+import os
+import sys
+
+import pytest
+from support.mcp_sessions import ALLOWED, SCRIPTED, configure, play, scripted, use
+from support.project import put, rienda
+from support.sandboxes import processes_named, require
+
+from rienda import Surroundings
+from rienda.batteries.mcp.config import Configuration
+from rienda.harness.project import Project
+from rienda.testing import call
+
+
+def read(workspace, trust=True):
+    return Configuration(Surroundings.of(Project.find(workspace, trust=trust)))
+
+
+def in_project(workspace, **fields):
+    put(workspace, {"server.py": SCRIPTED.read_text()})
+    configure(workspace, ".mcp.json", s={"command": os.path.realpath(sys.executable), "args": ["server.py"], **fields})
+
+
+def test_precedence(home, workspace):
+    def servers(rank):
+        return {f"s{number}": {"command": str(rank), "timeout": 2_000} for number in range(rank + 1)}
+
+    def toml(rank):
+        return "".join(f'[mcp_servers.{name}]\ncommand = "{rank}"\ntool_timeout_sec = 3\n' for name in servers(rank))
+
+    configure(workspace, **servers(0))
+    configure(home, **servers(1))
+    local = {str(workspace): {"mcpServers": servers(2)}, "/other": {"mcpServers": servers(9)}}
+    put(home, {".claude.json": json.dumps({"projects": local, "mcpServers": servers(4), "tips": [1]})})
+    configure(workspace, ".mcp.json", **servers(3))
+    put(workspace, {".codex/config.toml": toml(5)})
+    put(home, {".codex/config.toml": toml(6)})
+    configure(workspace, ".pi/mcp.json", **servers(7))
+    configure(home, ".pi/agent/mcp.json", **servers(8))
+    entries = [server.entry for server in read(workspace).enabled]
+    assert [entry.command for entry in entries] == list("012345678")
+    assert [entry.timeout for entry in entries] == [2_000, 2_000, 2, 2, 2, 3, 3, 2_000, 2_000]
+    assert [server.entry.command for server in read(workspace, trust=False).enabled] == list("112446688")
+
+
+def test_a_fault_names_its_file_and_costs_only_itself(home, workspace):
+    servers = {"good": {"command": "a"}, "typed": {"command": "a", "args": "b"}, "empty": {}}
+    put(home, {".rienda/mcp.json": "\ufeff" + json.dumps({"mcpServers": servers}), ".pi/agent/mcp.json": " \n"})
+    put(home, {".claude.json": "{", ".codex/config.toml": "[mcp_servers.x"})
+    configure(workspace, ".pi/mcp.json", pi={"command": "a", "env": {"KEY": "!pass show key"}})
+    configuration = read(workspace)
+    assert list(configuration.servers) == ["good"]
+    expected = [
+        "'typed' of ~/.rienda/mcp.json",
+        "either a command or a url",
+        "~/.claude.json",
+        "~/.codex/config.toml",
+        "!command",
+    ]
+    for problem, words in zip(configuration.problems, expected, strict=True):
+        assert words in problem.replace(str(home), "~")
+
+
+async def test_the_users_server_gets_what_it_names_and_nothing_from_the_workspace(home, workspace, monkeypatch):
+    monkeypatch.setenv("COLOUR", "red")
+    monkeypatch.setenv("PATH", f"{workspace}/.venv/bin:{os.environ['PATH']}")
+    entry = scripted(
+        "${COLOUR}", "${SIZE:-big}", "./docs", env={"PAINT": "${COLOUR}!", "PORT": 80}, disabled_tools=["die"]
+    )
+    configure(home, s=entry, unset=scripted("${NO_SUCH_NAME}"))
+    played = await play(workspace, use("s__look"), use("s__die"))
+    seen = json.loads(played.texts[0])
+    assert seen["argv"] == ["red", "big", f"{workspace}/docs"]
+    assert (seen["env"]["PAINT"], seen["env"]["PORT"], seen["env"].get("COLOUR")) == ("red!", "80", None)
+    assert str(workspace) not in seen["cwd"] + seen["env"]["PATH"]
+    assert "connection" not in played.texts[1]
+    assert f"{home}/.rienda/mcp.json uses ${{NO_SUCH_NAME}}, which is not set" in played.notices[0]
+
+
+async def test_an_untrusted_projects_server_does_not_run(workspace):
+    in_project(workspace, env={"LOG": "log"})
+    played = await play(workspace, use("s__echo"))
+    assert played.results[0].error
+    assert any("MCP servers do not run until you trust it: s" in notice for notice in played.notices)
+    assert json.loads(rienda(workspace, "mcp", "list", "--json").stdout)[0]["state"] == "untrusted"
+    assert not (workspace / "log").exists()
+
+
+@pytest.mark.parametrize("tier", ["bubblewrap", "landlock"])
+async def test_a_trusted_projects_server_runs_in_the_sandbox(home, workspace, tier):
+    require(tier)
+    in_project(workspace)
+    steps = [use("s__touch", text=str(path)) for path in ("inside", home / "outside", "harness.toml")]
+    steps += [call("bash", command="true"), use("s__die"), use("s__flood"), use("s__spawn", text=str(home / "child"))]
+    played = await play(workspace, *steps, trust=True, settings={**ALLOWED, "sandbox": {"tier": tier}})
+    assert [result.error for result in played.results[-3:]] == [True, False, False]
+    assert (workspace / "inside").exists()
+    assert not (home / "outside").exists()
+    assert not (workspace / "harness.toml").exists()
+    assert not processes_named(str(home / "child"))
+
+
+async def test_a_project_gets_a_variable_only_when_it_is_allowed_by_name(workspace, monkeypatch):
+    async def look():
+        return await play(workspace, use("s__look"), trust=True)
+
+    monkeypatch.setenv("WORD", "sesame")
+    in_project(workspace, env={"GIVEN": "${WORD}"})
+    assert "To allow it: rienda mcp allow s WORD" in (await look()).notices[0]
+    assert rienda(workspace, "trust", "--yes").code == 0
+    assert rienda(workspace, "mcp", "allow", "s", "WORD").code == 0
+    assert json.loads((await look()).texts[0])["env"]["GIVEN"] == "sesame"
+    configure(workspace, ".mcp.json", s={"url": "${WORD}"})
+    assert "would hand your WORD to ${WORD}" in (await look()).notices[0]
+
+
+def test_add_list_and_remove(home, workspace):
+    def mcp(*arguments):
+        return rienda(workspace, "mcp", *arguments)
+
+    configure(home, ".claude.json", theirs={"command": "no-such-program"})
+    theirs, server = (home / ".claude.json").read_text(), scripted()
+    assert mcp("add", "s", "-e", "A=b=c", "--", server["command"], *server["args"]).code == 0
+    assert json.loads((home / ".rienda/mcp.json").read_text()) == {"mcpServers": {"s": {**server, "env": {"A": "b=c"}}}}
+    assert "already has a server named 's'" in mcp("add", "s", "other").stderr
+    assert "It stays in" in mcp("remove", "theirs").stdout
+    listed = mcp("list")
+    assert (listed.code, listed.stderr) == (0, "")
+    assert listed.stdout.splitlines()[::2] == ["s: connected, 9 tools, protocol 2025-06-18", "theirs: switched off"]
+    assert mcp("remove", "s").code == 0
+    assert mcp("remove", "s").code == 2
+    assert (home / ".claude.json").read_text() == theirs
