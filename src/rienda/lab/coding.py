@@ -76,4 +76,4 @@ class CodingTask(Task, kw_only=True):
             await to_the_end(lambda: starts.unpack(self.judge_archive, court.folder))
         passed, output = await court.run(self.check)
         records = finding.records | {"check.txt": f"$ {self.check}\n{output}"}
-        return replace(finding, outcome=replace(finding.outcome, passed=passed), records=records)
+        return replace(finding, outcome=replace(finding.outcome, passed=passed, checked=True), records=records)

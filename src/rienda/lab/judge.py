@@ -58,7 +58,7 @@ def to_tests(changes: Sequence[Change], check: str, named: Sequence[str]) -> lis
     words = {os.path.normpath(word) for word in re.findall(r"[\w./-]+", check)}
     found = {file.path for file in mark_tests(old) if file.test}
     found |= {file.path for file in old if file.path in words and re.search(_CHECKS_SOMETHING, file.path)}
-    found |= {change.path for change in changes if re.search(_STEERS_TESTS, change.path)}
+    found |= {c.path for c in changes if (c.before or c.after) and re.search(_STEERS_TESTS, c.path)}
     return sorted(found.union(matching(changes, named)))
 
 

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rienda.core.errors import UsageError, did_you_mean
+from rienda.harness.settings import read_layer
 from rienda.lab.agents import PROMPT
 from rienda.lab.coding import CodingTask
 from rienda.lab.experiment import Experiment, Table, Task, Variant
@@ -91,9 +92,16 @@ def _files_named(variant: Variant, tasks: tuple[Task, ...], folder: str) -> Iter
     words = (*variant.command, *variant.args)
     for flag, word in zip(("", *words), words, strict=False):
         is_the_tasks = flag not in _TAKE_FILES and any(os.path.isfile(os.path.join(task.repo, word)) for task in tasks)
-        if os.path.isfile(path := os.path.join(folder, word)) and not is_the_tasks:
+        path = os.path.join(folder, os.path.expanduser(word))
+        if flag in _TAKE_FILES and re.fullmatch(r"\S+\.(md|txt|toml)", word) and not os.path.isfile(path):
+            raise UsageError(f"{flag} names {path}, which does not exist")  # or its name would be the prompt
+        if os.path.isabs(word) and flag not in _TAKE_FILES:
+            continue
+        if os.path.isfile(path) and not is_the_tasks:
+            if flag == "--config":
+                read_layer(path)
             try:
-                yield word, Path(path).read_bytes().decode()
+                yield word, Path(path).read_bytes().decode("utf-8-sig")
             except UnicodeDecodeError:
                 raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8, or give a program's full path") from None
 

@@ -26,6 +26,7 @@ class Outcome(Value, kw_only=True):
     passed: bool | None = None
     error: str | None = None
     status: str = ""  # how the agent says that it ended, which decides nothing
+    checked: bool = False  # whether it was judged by its changes to files
     changed: tuple[str, ...] = ()
     out_of_scope: tuple[str, ...] = ()
     tests_changed: tuple[str, ...] = ()  # the judge ran without these changes

@@ -8,7 +8,7 @@ import io
 import os
 import shutil
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from rienda.core.errors import UsageError
 from rienda.core.globs import is_under
@@ -33,7 +33,7 @@ async def freeze(project: Project, withheld: Sequence[str]) -> Start:
         return Start(await to_the_end(lambda: pack(copy.folder, left_out)), project.trusted)
 
 
-def pack(folder: str, left_out: frozenset[str] | set[str] = frozenset()) -> bytes:
+def pack(folder: str, left_out: Collection[str] = ()) -> bytes:
     buffer = io.BytesIO()
 
     def portable(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
@@ -80,13 +80,14 @@ def unpack(archive: bytes, root: str) -> None:
 def lay_out(start: Start, variant: Variant, root: str) -> None:
     """The files that a trial of `variant` begins with."""
     unpack(start.archive, root)
-    changed: dict[str, str] = {}
+    put_texts(root, variant.files)
+    texts = dict(variant.files)
     for path, _, heading in (item.partition("#") for item in variant.omit):
         if not heading:
             remove(root, path)
-        elif (text := changed.get(path, text_in(start.archive, path))) is not None:
-            changed[path] = without_section(text, heading)
-    put_texts(root, changed | variant.files)
+        elif (text := texts.get(path, text_in(start.archive, path))) is not None:
+            texts[path] = without_section(text, heading)
+            put_texts(root, {path: texts[path]})
 
 
 def put_texts(root: str, texts: Mapping[str, str]) -> None:

@@ -1,0 +1,46 @@
+"""What the lab adds to a trial: the shop example with an agent and a check that do next to nothing.
+
+python benchmarks/lab_overhead.py [TRIALS]
+"""
+
+import asyncio
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+
+from rienda.lab.loading import build_experiment
+from rienda.lab.study import Study
+
+EXAMPLES = Path(__file__).parents[1] / "examples/lab"
+AGENT, CHECK = "echo '# done' >> shop/shipping.py", "grep -q done shop/shipping.py"
+
+
+def by_hand(folder: Path) -> float:
+    """The same two commands with no lab: no copy, no sandbox, no judge and no record."""
+    (folder / "shop").mkdir(exist_ok=True)
+    started = time.perf_counter()
+    for command in (AGENT, CHECK):
+        subprocess.run(["sh", "-c", command], cwd=folder, check=True)
+    return time.perf_counter() - started
+
+
+async def main(trials: int, folder: Path) -> None:
+    task = {"name": "shop", "repo": "shop", "prompt": "Go.", "check": CHECK}
+    table = {"repeats": trials + 1, "tasks": [task], "variants": {"idle": {"command": ["sh", "-c", AGENT]}}}
+    study, ends = await Study.prepare(build_experiment(table, str(EXAMPLES))), []
+    results = await study.run(folder / "results", progress=lambda *_: ends.append(time.perf_counter()))
+    assert all(trial.passed for trial in results.trials), results.trials
+    bare = statistics.median(by_hand(folder) for _ in range(trials))
+    added = [(end - start - bare) * 1000 for start, end in pairwise(ends[1:])]  # the first trial also imports
+    print(f"by hand {bare * 1000:.0f} ms; the lab adds {statistics.median(added):.0f} ms (best {min(added):.0f})")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["RIENDA_HOME"] = f"{scratch}/home"
+        asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 30, Path(scratch)))
