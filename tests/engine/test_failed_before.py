@@ -70,14 +70,30 @@ async def test_finding_out_leaves_the_workspace_and_granted_folders_alone(worksp
 
 @pytest.mark.parametrize(
     "damage",
-    ["rm -r built", "rm built/lib", ": > built/lib", "sleep 0.05; rm -r src/built", "rm built/lib; touch built/other"],
+    ["rm -r built", "rm built/lib", ": > built/lib", "rm -r src/built; touch src/a", "rm built/lib; touch built/other"],
 )
 async def test_nothing_is_said_if_the_run_changed_what_git_ignores(workspace, damage):
     project(workspace, "")
     put(workspace, {"built/lib": "ok\n", "built/more": "", "src/built/lib": "ok\n"})
     check = "grep -q ok built/lib && grep -q ok src/built/lib"
-    run = await play(workspace, bash(f"sleep 0.05; {damage}"), checks=[check], settings=ONCE)
+    run = await play(workspace, bash(damage), checks=[check], settings=ONCE)
     assert (run.result.status, run.result.checks[0].failed_before) == ("failed", False)
+
+
+async def test_ignored_output_that_the_run_made_is_no_obstacle(workspace):
+    project(workspace, "")
+    run = await play(workspace, bash("mkdir -p src/built; touch built src/built/x"), checks=[CHECK], settings=ONCE)
+    assert run.result.checks[0].failed_before
+
+
+async def test_putting_a_link_back_does_not_lead_the_host_out_of_the_copy(workspace, home):
+    project(workspace, "")
+    (outside := home / "outside").mkdir()
+    (workspace / "link").symlink_to(outside)
+    replaced = bash("rm link; python3 -c \"import os; os.mkdir('link'); open('link/built', 'w').write('one')\"")
+    edit = call("edit", path="link/built", edits=[{"old": "one", "new": "two"}])
+    run = await play(workspace, replaced, edit, checks=[CHECK], settings=ONCE)
+    assert ((workspace / "link/built").read_text(), os.listdir(outside), run.result.status) == ("two", [], "failed")
 
 
 @pytest.mark.parametrize("tier", ["auto", "off"])

@@ -24,10 +24,6 @@ class Baseline:
         self._old_text = ""  # of the changed files, which a traceback quotes
         self._inherited = changes is not None and not changes.untouched  # from an earlier run that did not finish
         self._began = time.time_ns()
-        self._names: list[str] = []
-        if setup.checks and setup.boundary and not setup.boundary.elsewhere:
-            with contextlib.suppress(OSError):
-                self._names = os.listdir(setup.boundary.workspace)
 
     def saw(self, result: CheckResult) -> None:
         """Takes a result from the tree itself, at a time when nothing had touched it."""
@@ -52,12 +48,13 @@ class Baseline:
         from rienda.environment.copies import temporary_folder, to_the_end
         from rienda.environment.rewound import Moment, rewind
 
-        setup, host, moment = self._setup, self._setup.boundary, Moment(self._began, self._names)
-        if host is None or self._changes is None or not self._names or setup.place.sandbox.tier != "bubblewrap":
+        setup, host = self._setup, self._setup.boundary
+        if host is None or self._changes is None or setup.place.sandbox.tier != "bubblewrap":
             return ""
         if setup.place.sandbox.busy:  # a job could put a link in the place of a folder that is about to be mounted
             return ""
         with contextlib.suppress(RiendaError, OSError):
+            moment = Moment(self._began, setup.place.sandbox.turnover(self._began))
             originals = await self._changes.originals()
             self._old_text += "".join(file[0].decode(errors="replace") for file in originals.values() if file)
             async with temporary_folder() as scratch:

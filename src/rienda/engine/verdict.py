@@ -133,6 +133,6 @@ class Verdict:
         except (OSError, RiendaError) as error:
             notes = [f"It could not run: {error}"]
         output = capture.finish("\n".join(f"[{note}]" for note in notes))
-        if not passed and (symptom := recognise(output, sandbox.tier)):
+        if not passed and (symptom := recognise(output, sandbox.tier, asks_for_ports=sandbox.asks_for_ports)):
             output += f"\n[{symptom.cause}]"
         return CheckResult(check.name, passed, self._bounds.bound(output))

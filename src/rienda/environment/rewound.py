@@ -6,7 +6,7 @@ stand in, read-only. That is only right if it has not changed since, which its c
 
 import os
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -26,10 +26,10 @@ _TICK_NS = 10_000_000  # of the file system's clock
 
 
 class Moment(Value):
-    """`names` are what the workspace's top folder held at that time."""
+    """`turnover` has the paths that have come or gone since, and whether each was missing at that time."""
 
     time_ns: int
-    names: Collection[str]
+    turnover: Mapping[str, bool]
 
 
 class Unknowable(RiendaError):
@@ -45,9 +45,10 @@ def rewind(
     copier.copy_files(copy, seen_at=workspace)
     _put_back(originals, copy)
     changed = {step for name in originals for step in ancestors(os.path.join(workspace, name))}
-    new = {os.path.join(workspace, name) for name in os.listdir(workspace) if name not in to.names}
-    _require_nothing_gone(workspace, copy, to, changed)
-    borrowed = [path for path in copier.ignored if path not in new and not _is_disposable(path)]
+    gone = {path for path, was_missing in to.turnover.items() if not was_missing and not os.path.lexists(path)}
+    if any(not any(map(_is_disposable, _steps(path, workspace))) for path in gone - changed):
+        raise Unknowable("ignored files have been deleted")
+    borrowed = [path for path in copier.ignored if not _is_new(path, to) and not _is_disposable(path)]
     if len(borrowed) > _MOST_MOUNTS or any(_changed_since(path, to.time_ns) for path in borrowed):
         raise Unknowable("ignored files have changed")
     for link in filter(os.path.islink, borrowed):  # mounting one would open wherever it leads
@@ -59,17 +60,14 @@ def rewind(
 
 
 def _put_back(originals: Originals, copy: str) -> None:
-    paths = {os.path.join(copy, name): original for name, original in originals.items()}
-    for path in sorted(paths):  # a link that replaced a folder goes before the files that were in it
-        if os.path.realpath(folder := os.path.dirname(path)) != folder:
-            raise Unknowable("a link is in the way")
-        if os.path.islink(path) or os.path.isfile(path):
+    for name in sorted(originals):  # a link that replaced a folder goes before the files that were in it
+        if os.path.islink(path := _inside(copy, name)) or os.path.isfile(path):
             os.unlink(path)
-    for path, original in paths.items():
+    for name, original in originals.items():
         if original is None:
             continue
-        (content, mode), folder = original, os.path.dirname(path)
-        os.makedirs(folder, exist_ok=True)
+        (content, mode), path = original, _inside(copy, name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         if stat.S_ISLNK(mode):
             os.symlink(content, path)
         else:
@@ -77,14 +75,20 @@ def _put_back(originals: Originals, copy: str) -> None:
                 file.write(content)
 
 
-def _require_nothing_gone(workspace: str, copy: str, then: Moment, changed: Collection[str]) -> None:
-    """A deleted `node_modules` leaves no trace but in its folder."""
-    gone = {os.path.join(workspace, name) for name in {*then.names} - {*os.listdir(workspace)}}
-    folders = (workspace + folder[len(copy) :] for folder, _, _ in os.walk(copy) if folder != copy)
-    emptied = {folder for folder in folders if os.path.isdir(folder) and _lost_an_entry(folder, then.time_ns)}
-    explained = {os.path.dirname(path) for path in changed if not os.path.lexists(path)}
-    if any(path not in changed and not _is_disposable(path) for path in gone) or emptied - explained:
-        raise Unknowable("ignored files have been deleted")
+def _inside(copy: str, name: str) -> str:
+    """The host writes here, and the copy's links may lead anywhere."""
+    if os.path.realpath(folder := os.path.dirname(path := os.path.join(copy, name))) != folder:
+        raise Unknowable("a link is in the way")
+    return path
+
+
+def _steps(path: str, workspace: str) -> list[str]:
+    return [step for step in ancestors(path) if len(step) > len(workspace)]
+
+
+def _is_new(path: str, then: Moment) -> bool:
+    """What came between two runs is noticed only in the second, so its time must agree."""
+    return any(map(then.turnover.get, ancestors(path))) and os.lstat(path).st_ctime_ns >= then.time_ns
 
 
 def _lost_an_entry(folder: str, since_ns: int) -> bool:

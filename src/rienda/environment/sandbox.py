@@ -130,6 +130,11 @@ class Sandbox:
         """The hidden and protected paths that exist now."""
         return self._guard.hits() if self._guard else []
 
+    def turnover(self, since_ns: int) -> dict[str, bool]:
+        """The paths that have come or gone since then, and whether each was missing at that moment."""
+        self.hits()
+        return self._survey.turnover.since(since_ns) if self._survey else {}
+
     @property
     def landlock_abi(self) -> int:
         return self._worker.landlock_abi if self._worker else 0

@@ -10,6 +10,7 @@ from rienda.core.boundary import Boundary, Shield
 from rienda.core.events import Value
 from rienda.core.globs import Glob, is_under, segment_regex
 from rienda.environment.host import files_under
+from rienda.environment.turnover import Turnover
 from rienda.environment.watch import FolderWatch
 
 # Installed packages are not the user's secrets, and are most of a tree. A pattern without wildcards still reaches in.
@@ -43,6 +44,7 @@ class Survey:
     def __init__(self, boundary: Boundary) -> None:
         self._boundary = boundary
         self._watch = FolderWatch()
+        self.turnover = Turnover()
         self._folders: dict[str, _Folder] = {}
         self._shielded: dict[str, list[tuple[str, Shield]]] = {}  # the few folders that hold something
         self._known: dict[tuple[str, object, int], Hit] = {}
@@ -121,12 +123,13 @@ class Survey:
             pending += [child for child in folder.children if child not in self._folders]
 
     def _list(self, path: str) -> _Folder:
-        folder, may_match = _Folder({}, []), self._may_match
+        folder, may_match, names = _Folder({}, []), self._may_match, []
         try:
             if not os.access(path, os.R_OK | os.X_OK) and os.lstat(path).st_uid == os.geteuid():
                 return _Folder({}, [(path, _UNSEARCHABLE)])
             with os.scandir(path) as entries:
                 for entry in entries:
+                    names.append(entry.name)
                     shields = [s for s in self._patterns if s.covers(entry.path)] if may_match(entry.name) else ()
                     if shields and not _is_venv_named_env(entry):
                         folder.shielded.append((entry.path, min(shields, key=lambda s: s.access != "none")))
@@ -134,6 +137,7 @@ class Survey:
                         folder.children[entry.path] = entry.inode()
         except OSError:
             pass  # it has gone, or the sandbox cannot list it either
+        self.turnover.listed(path, names)
         return folder
 
     def _drop(self, paths: list[str]) -> None:
@@ -143,6 +147,7 @@ class Survey:
             self._shielded.pop(path, None)
             if folder := self._folders.pop(path, None):
                 paths += folder.children
+                self.turnover.dropped(path)
 
     def close(self) -> None:
         self._watch.close()
