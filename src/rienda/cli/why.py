@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
     async def decide() -> gate.Decision:
         async with inspect_project(project) as (policy, place):
             if tool in _TOOLS:
-                return explain_call(policy, place, tool, subject)
+                return await place.describe(lambda here: explain_call(policy, here, tool, subject))
             return gate.decide(policy, place.sandbox.boundary, "bash", [_crossing(tool, subject.strip())], None)
 
     decision = asyncio.run(decide())

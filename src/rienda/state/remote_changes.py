@@ -68,7 +68,7 @@ class RemoteChanges(Changes):
                     name: _change(name, self._first.get(name), now.get(name)) for name in _differing(self._first, now)
                 }
                 moved, self._last = _differing(self._last, now), now
-        except RiendaError as error:
+        except (RiendaError, OSError) as error:
             self.blind = str(error)
         for path, write in self._writes.items():
             name = display(path, self._boundary.workspace)

@@ -8,13 +8,16 @@ import json
 import shlex
 import socket
 import subprocess
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from rienda.core.errors import Disconnected
 from rienda.core.events import Value
-from rienda.environment.link import Reply, Sink, Worker, WorkerLost
+from rienda.environment.link import FileWindow, Reply, Sink, Worker, WorkerLost
 
 Lookup = tuple[str, bool]  # a path, and whether a link at its end is followed
 Resolved = tuple[str, str]  # where it leads, and the nearest part of that which exists
@@ -41,6 +44,7 @@ class Machine(Value):
     workspace: str
     home: str
     scratch: str
+    clock: float
     python: str
     shell: str
     programs: dict[str, str | None]
@@ -54,6 +58,7 @@ class RemoteWorker(Worker):
     """Whatever waits for it when the connection drops, or falls silent, fails with Disconnected."""
 
     machine: Machine
+    _ahead = 0  # seconds, of that side's clock
 
     def __init__(self, process: subprocess.Popen[bytes], name: str) -> None:
         super().__init__(process)
@@ -99,6 +104,12 @@ class RemoteWorker(Worker):
         self._transport.write(_bootstrap())
         request = {"op": "arrive", "workspace": route.workspace, "env": route.variables}
         self.machine, _ = await super()._call(Machine, request)
+        self._ahead = round(self.machine.clock - time.time())
+
+    async def read(self, path: str, most: int, line: int = 1, count: int | None = None) -> FileWindow:
+        """With the file's time as the host's clock would have given it."""
+        window = await super().read(path, most, line, count)
+        return replace(window, modified=window.modified - self._ahead)
 
     async def resolve(self, paths: Sequence[Lookup]) -> list[Resolved]:
         return (await self._call(_Found, {"op": "resolve", "paths": paths}))[0].found

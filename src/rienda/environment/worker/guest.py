@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 
 from .paths import resolve
 from .serve import Server
@@ -37,6 +38,7 @@ class Guest(Server):
             "workspace": folder,
             "home": os.path.realpath(os.path.expanduser("~")),
             "scratch": self._scratch,
+            "clock": time.time(),
             "python": sys.executable,
             "shell": shutil.which("bash") or "/bin/bash",
             "programs": {name: shutil.which(name, path=search_path) for name in ("git", "rg")},
