@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rienda import ToolError
 from rienda.batteries.authored.front_matter import flag
-from rienda.batteries.authored.shelves import Shelf, command_name, is_within, shelves
+from rienda.batteries.authored.shelves import Document, Shelf, command_name, is_within, shelves
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -42,7 +42,7 @@ def setup(api: ExtensionAPI) -> None:
         api.notify(f"The skill {path} was not loaded: {cause}")
 
     for shelf in shelves(api, "skills"):
-        for skill in _discover(shelf, complain):
+        for skill in _discover(api, shelf, complain):
             if (first := skills.setdefault(skill.name, skill)).path != skill.path:
                 left_out.append(f"{skill.named}: {first.named} has the same name, and comes first")
     if not skills and not left_out:
@@ -58,18 +58,18 @@ def setup(api: ExtensionAPI) -> None:
             api.add_command(f"skill:{skill.name}", partial(_prompt, api, skill), skill.description)
 
 
-def _discover(shelf: Shelf, complain: Callable[[str, object], None]) -> Iterator[Skill]:
-    for folder, subfolders, files in shelf.walk(complain):
-        if file := next((file for file in files if file.lower() == "skill.md"), None):
-            subfolders.clear()  # they are this skill's own
+def _discover(api: ExtensionAPI, shelf: Shelf, complain: Callable[[str, object], None]) -> Iterator[Skill]:
+    for folder in shelf.walk(complain):
+        if file := next((file for file in folder.files if file.lower() == "skill.md"), None):
+            folder.subfolders.clear()  # they are this skill's own
+            named = f"{folder.named}/{file}"
             try:
-                yield _load(shelf, f"{folder}/{file}")
+                yield _skill(shelf, named, shelf.read(named, folder.path))
             except ValueError as error:
-                complain(f"{folder}/{file}", error)
+                complain(named, error)
 
 
-def _load(shelf: Shelf, named: str) -> Skill:
-    document = shelf.read(named)
+def _skill(shelf: Shelf, named: str, document: Document) -> Skill:
     if not (document.description and document.body):
         raise ValueError("it has no instructions")
     return Skill(
@@ -98,26 +98,27 @@ def _folders_to_open(api: ExtensionAPI, skills: Sequence[Skill]) -> list[str]:
 
 def _listing(skills: Sequence[Skill]) -> str:
     """Within its room. The longest descriptions are cut first; where the names alone are too many, the last go."""
+    count = _most(len(skills), lambda count: len(_render(skills, count, 0).encode(errors="replace")))
+    bare = len(_render(skills, count, 0).encode(errors="replace"))
+    sizes, marks = [len(skill.description.encode()) for skill in skills[:count]], len(": …".encode())
+    width = _most(_LONGEST_DESCRIPTION, lambda width: bare + sum(min(size, width) + marks for size in sizes))
+    return _render(skills, count, width)
 
-    def size(count: int, width: int) -> int:
-        return len(_render(skills, count, width).encode(errors="replace"))
 
-    def most(limit: int, measure: Callable[[int], int]) -> int:
-        fits = measure(limit) <= _LISTING_BYTES
-        return limit if fits else max(bisect_right(range(limit), _LISTING_BYTES, key=measure) - 1, 0)
-
-    count = most(len(skills), lambda count: size(count, 0))
-    return _render(skills, count, most(_LONGEST_DESCRIPTION, lambda width: size(count, width)))
+def _most(limit: int, size: Callable[[int], int]) -> int:
+    """The largest number up to `limit` with which the listing fits, or else 0."""
+    return limit if size(limit) <= _LISTING_BYTES else bisect_right(range(1, limit), _LISTING_BYTES, key=size)
 
 
 def _render(skills: Sequence[Skill], count: int, width: int) -> str:
     """A skill goes by its folder's name, under the folder that holds it, so that no line needs a path."""
     groups: dict[str, list[str]] = {}
     for skill in skills[:count]:
-        parent, folder, file = skill.path.rsplit("/", 2) if skill.path.count("/") > 1 else ("", "", skill.path[1:])
+        parent, folder, file = skill.path.rsplit("/", 2)
         label = folder if file == "SKILL.md" else f"{folder}/{file}"
         label += "" if folder == skill.name else f" ({skill.name})"
-        text = skill.description if len(skill.description) <= width else f"{skill.description[:width]}…"
+        text = skill.description.encode()[:width].decode(errors="ignore")
+        text += "" if text == skill.description else "…"
         groups.setdefault(parent, []).append(f"- {label}: {text}" if width else f"- {label}")
     lines = [line for parent, items in groups.items() for line in (f"In {parent}/", *items)]
     if rest := skills[count:]:

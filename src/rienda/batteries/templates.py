@@ -19,13 +19,13 @@ def setup(api: ExtensionAPI) -> None:
 
     taken: set[str] = set()
     for shelf in shelves(api, "prompts"):
-        for folder, _, files in shelf.walk(complain):
-            for path in (f"{folder}/{file}" for file in files if file.lower().endswith(".md")):
+        for folder in shelf.walk(complain):
+            for path in (f"{folder.named}/{f}" for f in folder.files if f[0] != "." and f.lower().endswith(".md")):
                 try:
                     name = command_name(path[len(shelf.folder) + 1 : -len(".md")].replace("/", ":"))
                     if name in taken or name.rpartition(":")[2] == "README":
                         continue
-                    if not (template := shelf.read(path)).body:
+                    if not (template := shelf.read(path, folder.path)).body:
                         raise ValueError("it has no text")
                 except ValueError as error:
                     complain(path, error)

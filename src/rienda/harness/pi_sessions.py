@@ -4,6 +4,8 @@ import base64
 import contextlib
 from typing import Any
 
+import msgspec
+
 from rienda.core.compaction import Compaction, Reset
 from rienda.core.entries import Custom
 from rienda.core.errors import UsageError
@@ -50,7 +52,7 @@ def read(path: str) -> PiSession:
     if header.get("type") != "session" or not isinstance(header.get("cwd"), str):
         raise UsageError(f"{path} is not a Pi session: it does not start with Pi's header, in UTF-8")
     if (version := header.get("version", 1)) not in range(1, _NEWEST_VERSION + 1):
-        raise UsageError(f"{path} has Pi's format {version}, and rienda reads up to {_NEWEST_VERSION}")
+        raise UsageError(f"{path} has Pi's format {version!r}, and rienda reads up to {_NEWEST_VERSION}")
     if version == 1:
         _link(list(entries.values()))
     if not any(entry.get("type") == "message" for entry in entries.values()):
@@ -72,7 +74,7 @@ def save(session: PiSession, store: Store, workspace: str | None) -> Imported:
         for line, entry in session.entries.items():
             try:
                 translation.add(entry)
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
+            except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
                 lost.append(f"line {line} is malformed ({error!r})")
         journal.append(Reset(reason="imported from Pi"))  # its reasoning is signed for another prefix
         journal.sync()
@@ -170,6 +172,10 @@ class _Translation:
 
 
 def _usage(usage: Json) -> Usage:
-    fresh, read, written, output = (int(usage.get(key) or 0) for key in ("input", "cacheRead", "cacheWrite", "output"))
-    cost = (usage.get("cost") or {}).get("total")
-    return Usage(fresh, read, written, output, None if cost is None else float(cost))
+    """Figures that make no sense are unknown, and no reason to lose the reply."""
+    counts = {"input": "input", "cache_read": "cacheRead", "cache_write": "cacheWrite", "output": "output"}
+    try:
+        fields = {ours: usage.get(theirs, 0) for ours, theirs in counts.items()}
+        return msgspec.convert({**fields, "cost": usage["cost"]["total"]}, Usage)
+    except (KeyError, TypeError, ValueError):
+        return Usage(cost=None)

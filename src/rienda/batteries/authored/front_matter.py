@@ -45,7 +45,7 @@ def _scalar(lines: list[str]) -> str:
         return " ".join(lines[1:])
     if not (quoted := _QUOTED.fullmatch(" ".join(lines).strip())):
         # A comment has a blank after its sign, so that "fixes #12" stays whole.
-        return " ".join(re.split(r"(?:^|\s)#\s", line, maxsplit=1)[0] for line in lines)
+        return " ".join(f" {line}".replace("\t", " ").partition(" # ")[0] for line in lines)
     if quoted[1] is None:
         return quoted[3] if quoted[2] is None else quoted[2].replace("''", "'")
     return _ESCAPE.sub(_unescape, quoted[1]).encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -31,15 +31,22 @@ class Document(NamedTuple):
         return self.fields.get("description") or self.body.partition("\n")[0].lstrip("# ").strip()
 
 
+class Folder(NamedTuple):
+    named: str
+    path: str  # resolved
+    subfolders: list[str]
+    files: list[str]
+
+
 class Shelf(NamedTuple):
     """`admits` says where its files may lead. The host reads them, and can see what the sandbox cannot."""
 
     folder: str
     admits: Callable[[str], bool]
 
-    def read(self, named: str) -> Document:
+    def read(self, named: str, parent: str = "") -> Document:
         """Raises ValueError, with the cause."""
-        path = self._reach(named)
+        path = self._reach(named, parent)
         if not path.lower().endswith(".md"):
             raise ValueError("it links to a file that is not Markdown")
         try:
@@ -56,28 +63,29 @@ class Shelf(NamedTuple):
             raise ValueError(error.strerror) from None
         return Document(path, *front_matter.split(text))
 
-    def walk(self, complain: Callable[[str, object], None]) -> Iterator[tuple[str, list[str], list[str]]]:
+    def walk(self, complain: Callable[[str, object], None]) -> Iterator[Folder]:
         """Like os.walk, in order of name and through links, but to no place twice and to none that is not admitted."""
-        pending, seen = [(self.folder, 0)], set()
+        pending, seen = [(self.folder, "", 0)], set()
         while pending:
-            folder, depth = pending.pop()
+            named, parent, depth = pending.pop()
             try:
-                if (real := self._reach(folder)) in seen:
+                if (path := self._reach(named, parent)) in seen:
                     continue
-                seen.add(real)
-                with os.scandir(real) as listing:
+                seen.add(path)
+                with os.scandir(path) as listing:
                     entries = sorted((entry.name, entry.is_dir()) for entry in listing)
             except (OSError, ValueError) as error:
-                complain(folder, getattr(error, "strerror", error))
+                complain(named, getattr(error, "strerror", error))
                 continue
-            shown = [(name, is_folder) for name, is_folder in entries if name[0] != "." and name != "node_modules"]
-            folders = [name for name, is_folder in shown if is_folder]
-            yield folder, folders, [name for name, is_folder in shown if not is_folder]
+            folders = [name for name, is_folder in entries if is_folder and name[0] != "." and name != "node_modules"]
+            yield Folder(named, path, folders, [name for name, is_folder in entries if not is_folder])
             if depth < _DEEPEST:
-                pending += [(f"{folder}/{name}", depth + 1) for name in reversed(folders)]
+                pending += [(f"{named}/{name}", path, depth + 1) for name in reversed(folders)]
 
-    def _reach(self, named: str) -> str:
-        if not self.admits(path := os.path.realpath(named)):
+    def _reach(self, named: str, parent: str) -> str:
+        """Resolving is most of the cost of a skill, so it is left out where the resolved `parent` is known."""
+        path = f"{parent}/{named.rpartition('/')[2]}"
+        if not self.admits(path := path if parent and not os.path.islink(path) else os.path.realpath(named)):
             raise ValueError("it leads outside the boundary, or to what is hidden from the model")
         return path
 
