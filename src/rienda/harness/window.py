@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from rienda.core.compaction import Compaction
 from rienda.core.events import Event, Notice
+from rienda.core.messages import Prefix
 from rienda.engine.compaction.chain import Compactor
 from rienda.engine.output import Bounds
 from rienda.engine.prefix import make_prefix
@@ -28,6 +29,10 @@ class Window:
     def breakdown(self) -> list[Share]:
         """By category. Before the first run, it is what that run will start with."""
         return breakdown(self._context())
+
+    def prefix(self) -> Prefix:
+        """The system prompt and the tool schemas, as every request starts with them."""
+        return self._context().prefix
 
     def tools(self) -> list[Share]:
         """What each tool's schema adds to every request."""
