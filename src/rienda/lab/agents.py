@@ -27,6 +27,7 @@ _PROGRAMS = {"rienda": (sys.executable, "-Pm", "rienda"), "pi": ("pi",), "omp": 
 _LEADING_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as a git hook has them
 _TALLIES = {"rienda": RiendaTally, "pi": PiTally, "omp": PiTally, "command": Tally}
 _GRACE_SECONDS = 5
+_NEXT_TO_NOTHING = 1e-9  # USD
 _MOST_OUTPUT = 64 << 20  # that is kept
 
 
@@ -112,7 +113,8 @@ class Player:
         if variant.kind == "rienda":
             ours += ["--workspace", bench.folder]
             ours += ["--trust"] * order.start.trusted + ["--no-sandbox"] * (not order.sandbox)
-            last += ["--max-cost", repr(order.usd)] * self._capped()
+            if order.usd is not None and self._capped():  # its earlier runs have drawn on the same share
+                last += ["--max-cost", repr(max(order.usd - (self._cost() or 0.0), _NEXT_TO_NOTHING))]
         meanings = {name: f"{bench.scratch}/carried/{path}" for name, path in self._carried.items()} | {PROMPT: prompt}
         argv = [meanings.get(word, word) for word in (*program(variant), *ours, *variant.args, *last)]
         if self._bubblewrap is None:

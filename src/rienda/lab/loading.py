@@ -14,6 +14,7 @@ from rienda.core.errors import UsageError, did_you_mean
 from rienda.harness.settings import read_layer
 from rienda.lab.agents import PROMPT
 from rienda.lab.coding import CodingTask
+from rienda.lab.conversation import ConversationTask
 from rienda.lab.experiment import Experiment, Table, Task, Variant
 
 T = TypeVar("T", bound=Table)
@@ -60,7 +61,7 @@ def build_experiment(table: Mapping[str, Any], folder: str) -> Experiment:
 
 
 def _kind_of(given: Any) -> type[Task]:
-    return CodingTask
+    return ConversationTask if isinstance(given, dict) and "turns" in given else CodingTask
 
 
 def _task(given: Any, number: int, folder: str) -> Task:
@@ -107,7 +108,7 @@ def _files_named(variant: Variant, tasks: tuple[Task, ...], folder: str) -> Iter
 
 
 def _convert(given: Any, kind: type[T], where: str) -> T:
-    keys = [key for key in kind.__struct_fields__ if key not in ("carried", "judge_archive")]
+    keys = [key for key in kind.__struct_fields__ if key not in ("carried", "judge_archive", "checks_source")]
     for key in given if isinstance(given, dict) else ():
         if key not in keys:
             raise UsageError(f"{where}unknown key {key!r}; {did_you_mean(key, keys)}")

@@ -31,6 +31,7 @@ class Outcome(Value, kw_only=True):
     out_of_scope: tuple[str, ...] = ()
     tests_changed: tuple[str, ...] = ()  # the judge ran without these changes
     patterns: tuple[str, ...] = ()  # those found in the diff
+    tone: int | None = None  # a model's opinion of a conversation, from 1 to 5, which decides nothing
     turns: int | None = None
     calls: int | None = None
     tools: dict[str, int] = field(default_factory=dict)

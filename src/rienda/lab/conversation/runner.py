@@ -1,0 +1,30 @@
+"""Runs inside the sandbox, on the standard library alone: `runner.py JOB ANSWER`."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+
+
+def _fault(check: Callable[..., object], conversation: list[dict[str, str]]) -> str | None:
+    """Only True passes. An exception is no infrastructure error, or replies that break a check would not count."""
+    try:
+        verdict = check(conversation[-1]["content"], conversation[:-1])
+    except Exception as error:
+        return str(error) if isinstance(error, AssertionError) and error.args else repr(error)
+    return None if verdict is True else f"it returned {verdict!r}"
+
+
+def _main(job_path: str, answer_path: str) -> None:
+    job, faults = json.loads(Path(job_path).read_bytes()), []
+    module = sys.modules["checks"] = ModuleType("checks")
+    exec(compile(job["source"], "checks", "exec", optimize=0), vars(module))
+    for number, name in job["calls"]:
+        if fault := _fault(getattr(module, name), job["messages"][: 2 * number]):
+            faults.append((number, f"{name}: {fault}"))
+    Path(answer_path).write_text(json.dumps(faults))
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,61 @@
+"""What an attempt came to, and the words for it."""
+
+import re
+from collections.abc import Iterator
+from string import Template
+from typing import Literal
+
+from msgspec import field
+
+from rienda.core.events import Value
+from rienda.core.text import inert, one_line, plural
+from rienda.lab.consulting import prompt_text
+from rienda.lab.improve.proposal import Proposal
+from rienda.lab.outcome import Comparison
+
+FORMAT = 1
+Decision = Literal["kept", "rejected", "nothing-to-fix", "stopped"]
+
+
+class Report(Value, kw_only=True):
+    version: int = FORMAT
+    decision: Decision = "stopped"
+    reason: str = ""
+    folder: str
+    held_out_tasks: list[str]
+    failing: dict[str, tuple[int, int]] = field(default_factory=dict)  # by task: the passes, and the runs
+    proposal: Proposal | None = None
+    training: Comparison | None = None
+    held_out: Comparison | None = None
+    branch: str | None = None
+    pull_request: str | None = None  # the path of its text
+    spent: float = 0.0
+
+
+def evidence(report: Report) -> Iterator[str]:
+    for name, found in (("Training", report.training), ("Held out", report.held_out)):
+        if found:
+            effect, low, high = (f"{100 * (value or 0):+.0f}" for value in (found.effect, found.low, found.high))
+            yield (
+                f"{name}, {plural(found.tasks, 'task')}: {effect} points of pass rate "
+                f"(95%: {low} to {high}; p = {found.p:.2g}), {found.verdict}"
+            )
+
+
+def pull_request(report: Report, proposal: Proposal, file: str, **facts: object) -> str:
+    """Its first line is the title. What the model wrote stays text, whatever marks it holds."""
+    reason = one_line(inert(proposal.reason), 1000)
+    return Template(prompt_text(__package__, "pull_request.md")).substitute(
+        facts,
+        file=file,
+        regions=", ".join(proposal.regions),
+        reason=_as_code(reason),
+        failing="\n".join(f"- {_as_code(task)}: {ok} of {runs} passed" for task, (ok, runs) in report.failing.items()),
+        evidence="\n".join(f"- {line}" for line in evidence(report)),
+        held_out=", ".join(map(_as_code, report.held_out_tasks)),
+    )
+
+
+def _as_code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
