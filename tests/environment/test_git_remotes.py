@@ -10,6 +10,8 @@ from support.project import commit, git, put
 from support.sandboxes import assert_all_ran, bash, python, require, run_on, unseen, yes
 from support.sshd import running_sshd
 
+from rienda.environment.worker.confine import landlock_abi
+
 PASSWORD = "sesame-sesame"
 WRITES = {"allow": ["git(write)"]}
 EVERYTHING = {"allow": ["git(write)", "git(fetch)", "git(force-push)"]}
@@ -294,4 +296,40 @@ def test_under_landlock_a_push_works_or_says_why_not(workspace, origin):
     require("landlock")
     commit(workspace, {"b.txt": ""})
     (text,) = run_on("landlock", workspace, bash("git push"), policy=EVERYTHING).texts
-    assert (tip(origin) == tip(workspace)) != ("cannot ask the host" in text)
+    assert tip(origin) == tip(workspace) if landlock_abi() >= 9 else "cannot ask the host" in text
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_a_first_push_from_an_oddly_named_folder_with_gits_other_options(bubblewrap, home, hashes):
+    workspace, origin = home / 'my "shop" [ñ]', home / "origin.git"
+    for folder, options in ((workspace, ()), (origin, ("--bare",))):
+        git(home, "init", "--quiet", f"--object-format={hashes}", *options, folder)
+    git(origin, "config", "receive.advertisePushOptions", "true")
+    hook(origin, "hooks/post-receive", 'echo "Option: $GIT_PUSH_OPTION_0"')
+    commit(workspace, {"a.txt": ""})
+    git(workspace, "remote", "add", "origin", origin)
+    lines = [
+        "git push --dry-run origin main:tried",
+        "git tag -am One v1 && git push --atomic --follow-tags -o 'título=\"a b\"' origin main main:año",
+        "git push origin :v1 && git tag -d v1 && git fetch --all --prune && git remote -v && git ls-remote origin",
+    ]
+    played = run(workspace, *lines, policy=EVERYTHING)
+    assert_all_ran(played)
+    assert 'remote: Option: título="a b"' in played.texts[1]
+    assert f"origin\t{origin} (push)" in played.texts[2]
+    assert git(origin, "for-each-ref", "--format=%(refname)") == "refs/heads/año\nrefs/heads/main\n"
+
+
+def test_a_wrong_password_is_reported_and_not_shown(workspace, origin, home):
+    with git_server(home, PASSWORD) as server:
+        git(workspace, "remote", "set-url", "origin", f"http://127.0.0.1:{server.port}/origin.git")
+        git(
+            home,
+            "config",
+            "--global",
+            f"url.http://me:mistaken@127.0.0.1:{server.port}.insteadOf",
+            f"http://127.0.0.1:{server.port}",
+        )
+        played = run(workspace, "git fetch", policy=WRITES, approver=yes)
+    assert "Authentication failed" in played.texts[0]
+    assert "mistaken" not in repr(played.events)

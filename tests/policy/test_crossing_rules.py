@@ -11,6 +11,7 @@ from rienda.core.boundary import Boundary
 from rienda.core.effects import Connect, RefChange, Transfer
 from rienda.core.errors import UsageError
 from rienda.policy.gate import decide
+from rienda.policy.git import visible_transfer
 from rienda.policy.rules import Policy, Rule
 
 
@@ -90,7 +91,10 @@ def test_which_transfers_a_rule_covers(rule, allows, denies):
 
 
 def test_without_a_sandbox_a_transfer_is_held_by_rules_alone():
-    unknown = Transfer("push")
+    unknown = visible_transfer(("git", "push", "origin", "main"))
+    forced = visible_transfer(("git", "-C", "x", "push", "origin", "+main"))
+    verdicts = [decision(push, enforced=False, deny=["git(force-push)"]).verdict for push in (unknown, forced)]
+    assert verdicts == ["allow", "deny"]
     assert decision(unknown, enforced=False).verdict == "allow"
     assert decision(unknown, enforced=False, ask=["git(push origin)"]).verdict == "ask"
 

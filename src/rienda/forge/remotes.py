@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from rienda.core.boundary import Boundary
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.environment.host import find_program, leads_through
+from rienda.environment.host import find_program, leads_through, writable_folders
 from rienda.environment.repository import Repository
 
 Setting = tuple[str, str]
@@ -45,7 +45,7 @@ class Remotes(Value):
 
 def read_remotes(repository: Repository, boundary: Boundary) -> Remotes | None:
     """A remote that lies where the sandbox can write is left out: the host would run its hooks."""
-    writable = [boundary.workspace, *(r.path for r in boundary.roots if r.access == "write" and not r.source)]
+    writable = writable_folders(boundary)
     git = find_program("git", boundary)
     if git is None or leads_through(f"{boundary.home}/.ssh", writable):
         return None

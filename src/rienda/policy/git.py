@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from rienda.core.effects import Effect, Execute, GitAction, Transfer, Words
+from rienda.core.effects import Effect, Execute, GitAction, RefChange, Transfer, Words
 from rienda.core.events import Value
 from rienda.policy.programs import git_action, program
 
@@ -29,6 +29,7 @@ _RUNS_A_PROGRAM = {
     **dict.fromkeys(("fetch", "ls-remote", "pull", "push"), r"--(upl|rece|ex(?!it)).*"),
 }
 _SETS_UPSTREAM = r"-[a-z]*u[a-z]*|--set-u.*"
+_DESTRUCTIVE = r"[+:].*|-[a-z]*[fd][a-z]*|--(force|delete|mirror|prune).*"
 # Their operands are judged as paths, so they cannot touch a git folder unnoticed.
 _FILE_COMMANDS = frozenset("cp mkdir mv rm rmdir sed tee touch".split())
 
@@ -61,7 +62,7 @@ def visible_transfer(words: Words) -> Transfer | None:
     """What the words alone tell of a fetch or a push, for where nothing stands between git and its remote."""
     action = git_action(words) if program(words) == "git" else ()
     if action[:1] == ("push",):
-        return Transfer("push")
+        return Transfer("push", changes=(RefChange("refs", "forced"),) if _has(action, _DESTRUCTIVE) else ())
     return Transfer("fetch") if action and action[0] in ("fetch", "ls-remote", "pull") else None
 
 
@@ -102,9 +103,8 @@ class GitScope(Value):
             return self.action == "write" and bool(effect.repository)
         if not isinstance(effect, Transfer) or effect.direction != self._direction:
             return False
-        if not effect.remote:  # nothing more is known of it
-            return True
-        return self.remote in ("", effect.remote) and (self.action != "force-push" or effect.destructive)
+        same_remote = not effect.remote or self.remote in ("", effect.remote)  # one that is not known could be any
+        return same_remote and (self.action != "force-push" or effect.destructive)
 
     @property
     def _direction(self) -> str:
