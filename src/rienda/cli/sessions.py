@@ -18,7 +18,9 @@ def main(arguments: list[str]) -> int:
     parser = options.parser("sessions", description, "rienda sessions coupon")
     parser.add_argument("query", nargs="*", metavar="QUERY", help="words in a session's id, name or first prompt")
     parser.add_argument("--json", action="store_true", help="one object a line")
-    parser.add_argument("--export", nargs=2, metavar=("ID", "FILE"), help="save a session as one HTML page")
+    parser.add_argument(
+        "--export", nargs=2, metavar=("ID", "FILE"), help="save a session as a page, or as ATIF (FILE.json)"
+    )
     parser.add_argument("--workspace", metavar="FOLDER", help="the project (default: the git root, else this folder)")
     args = parser.parse_args(arguments)
     if args.export and (args.query or args.json):
@@ -51,7 +53,12 @@ def _export(store: Store, session: str, path: str) -> None:
     from rienda.views.export import render
 
     with contextlib.closing(Journal.open(store.find(session), write=False)) as journal:
-        page = render(journal.transcript(), store.name(journal.id) or f"Session {journal.id}")
+        if path.endswith(".json"):
+            from rienda.lab.atif import trajectory
+
+            page = to_json(trajectory(journal)).decode()
+        else:
+            page = render(journal.transcript(), store.name(journal.id) or f"Session {journal.id}")
     try:
         with open(path, "x", encoding="utf-8") as file:
             file.write(page)
