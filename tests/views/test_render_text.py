@@ -197,3 +197,13 @@ def test_a_narrow_footer_keeps_the_warning():
         assert_fits(lines, width)
         assert width < 13 or "! sandbox off" in lines[0]
         assert width < 40 or all(fact in lines[1] for fact in ("18K tokens", "some-model", "cost unknown"))
+
+
+def test_a_table_keeps_bars_in_code_and_drops_line_breaks():
+    text = "| a | b |\n|-|-|\n| `str | None` | x<br>y |\n| `<br>` | a\\|b\n| ` | ` |\n| c | |"
+    assert [line.rstrip() for line in plain(markdown_lines(text, 80, True))[2:]] == [
+        "str | None  x y",
+        "<br>        a|b",
+        "`           `",
+        "c",
+    ]

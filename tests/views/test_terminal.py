@@ -135,14 +135,14 @@ def test_keystrokes_meant_for_the_editor_never_answer_an_approval(start, workspa
     terminal = start("--approval", "ask")
     terminal.send("Go.")
     terminal.press("yes 1")
-    terminal.see("Allow it?")
-    terminal.press("1 please" + ENTER * 2)
-    terminal.read(0.8)
-    terminal.press(ENTER)
+    terminal.see("Allow it? $ touch made")
+    terminal.press("1 pleasx\x7fe" + ENTER * 2)
+    terminal.see("Enter choose", "your draft is kept")
+    terminal.press("\x1b[200~" + "pasted\r" * 20 + "\x1b[201~" + ALT_ENTER + ALT_UP + ENTER)
     terminal.read(0.3)
     assert "Allow it?" in terminal.text
     terminal.press(ESCAPE)
-    terminal.see("Done.", "› yes 11 please")
+    terminal.see("Done.", "› yes 11 please[paste #1 +20 lines]")
     assert not (workspace / "made").exists()
 
 
@@ -420,3 +420,151 @@ def test_an_extension_adds_a_command_a_dialog_a_status_and_a_key_and_reloads(sta
     terminal.press("\x1bp")
     terminal.see("Third.")
     assert provider.requests[-1].user_texts == ["Before one", "After two", "Sent by a key."]
+
+
+def test_a_draft_cannot_grant_trust_and_trust_for_now_covers_only_what_was_shown(start, workspace, home, provider):
+    put(workspace, {"harness.toml": '[sandbox]\nenv = ["FIRST=1"]'})
+    terminal = start(idle=False)
+    terminal.press("fix issue ")
+    terminal.see("Enter choose")
+    terminal.press(f"3{ENTER}")
+    terminal.choose("For now")
+    terminal.idle()
+    assert terminal.caret_line == "› fix issue 3"
+    put(workspace, {"harness.toml": '[sandbox]\nenv = ["SECOND=2"]'})
+    terminal.press("\x03")
+    terminal.send("/reload")
+    terminal.see('["SECOND=2"]', "Trust these settings?")
+
+
+def test_an_approval_waits_while_the_person_is_in_their_own_editor(start, workspace, home, provider, monkeypatch):
+    put(home, {"editor": '#!/bin/sh\necho editing; read line; echo "$line" > "$1"\n'})
+    (home / "editor").chmod(0o755)
+    monkeypatch.setenv("VISUAL", str(home / "editor"))
+    provider.play(bash("touch made"), "Done.")
+    terminal = start("--approval", "ask")
+    terminal.press(f"Go.{ENTER}\x07")
+    terminal.see("editing")
+    terminal.until(lambda: provider.requests)
+    terminal.read(1.3)  # long enough for a question to appear and to select its first answer
+    terminal.press(f"written outside{ENTER}")
+    terminal.see("your draft is kept", "Enter choose")
+    terminal.press(ENTER + ESCAPE)
+    terminal.see("Done.", "› written outside")
+    assert not (workspace / "made").exists()
+
+
+SLOW_EXTENSION = """
+import asyncio
+
+def setup(api):
+    async def slow(_):
+        await api.run("echo nested")
+        await asyncio.sleep(600)
+
+    async def later(_):
+        await asyncio.sleep(0.3)
+        api.notify(f"Answered {await api.ask('Your name?')}")
+
+    api.add_command("slow", slow, "")
+    api.add_command("later", later, "")
+"""
+
+
+def test_an_extensions_command_neither_blocks_escape_nor_takes_a_draft_for_an_answer(start, home, provider):
+    put(home, {".rienda/extensions/slow.py": SLOW_EXTENSION})
+    provider.play(NEVER)
+    terminal = start()
+    terminal.send("Go.")
+    terminal.until(lambda: provider.requests)
+    terminal.send("/slow")
+    terminal.see("• An extension calls\n  │ $ echo nested\n  │   nested")
+    terminal.press(ESCAPE)
+    terminal.idle()
+    terminal.press(f"/later{ENTER}half a ")
+    terminal.see("Your name?")
+    terminal.press(f"thought{ENTER}")
+    terminal.choose("Answer it")
+    terminal.send("Ada")
+    terminal.see("Answered Ada", "› half a thought")
+
+
+def test_keys_that_come_together_with_enter_leave_nothing_stuck_or_sent(start, provider):
+    terminal = start()
+    for key in (ALT_UP, "\x03"):
+        terminal.press(f"Too soon.{ENTER}{key}")
+        terminal.see("› Too soon.")
+        terminal.idle()
+        terminal.press("\x03")
+        terminal.until(lambda: terminal.caret_line == "›")
+    assert "empty" not in terminal.text
+    terminal.send("!echo begun; sleep 600")
+    terminal.until(lambda: "\n  begun" in terminal.text)
+    provider.play("Heard.")
+    terminal.press(f"{ESCAPE * 2}Instead.{ENTER}")
+    terminal.see("Heard.")
+    assert provider.requests[0].user_texts == ["Instead."]
+
+
+def test_a_first_message_is_never_run_or_sent_by_mistake(start, workspace, provider):
+    put(workspace, {"notes.md": "\ntouch ran\n"})
+    provider.play("Read.")
+    start("!important", "@notes.md", idle=False).see("Read.")
+    start("/compcat", idle=False).see("did you mean /compact?")
+    assert (len(provider.requests), (workspace / "ran").exists()) == (1, False)
+
+
+def test_what_was_not_sent_is_shown_on_leaving_and_a_key_stays_out_of_history(start, home, provider):
+    provider.play(NEVER)
+    terminal = start()
+    terminal.send("/login sk-by-mistake")
+    terminal.see("/login takes a provider")
+    terminal.send("Go.")
+    terminal.until(lambda: provider.requests)
+    terminal.send("a long thought")
+    terminal.see("Steering: a long thought")
+    assert terminal.quit() == 0
+    assert "Not sent: a long thought" in terminal.text
+    (history,) = home.glob(".rienda/projects/*/prompts.jsonl")
+    assert "sk-by-mistake" not in history.read_text()
+
+
+def test_a_message_survives_a_failed_reload(start, home, provider):
+    terminal = start()
+    put(home, {".rienda/harness.toml": '[roles]\ndefault = "nobody/nothing"'})
+    terminal.send("/reload")
+    terminal.see("nobody")
+    terminal.send("Keep this.")
+    terminal.see("no session is open")
+    assert terminal.caret_line == "› Keep this."
+
+
+def test_the_footer_follows_a_job_and_a_branch(start, workspace, provider):
+    commit(workspace, {"a.txt": "a\n"})
+    terminal = start()
+    converse(terminal, provider, "Go.", bash("(until [ -e stop ]; do sleep 0.05; done) >/dev/null 2>&1 &"), "Begun.")
+    terminal.send("!git checkout -qb$(echo elsew)here")
+    terminal.see("1 job", "· elsewhere")
+    put(workspace, {"stop": ""})
+    terminal.until(lambda: "1 job" not in terminal.text)
+
+
+def test_undo_takes_back_a_fix_made_through_the_shell_without_a_question(start, workspace, provider):
+    put(workspace, {"a.txt": "wrong\n"})
+    terminal = start()
+    converse(terminal, provider, "Fix it.", bash("sed -i s/wrong/right/ a.txt"), "Fixed.")
+    terminal.send("/undo")
+    terminal.see("1 file put back", "› Fix it.")
+    assert (workspace / "a.txt").read_text() == "wrong\n"
+
+
+def test_a_tiny_window_still_shows_the_editor_and_the_selected_answer(start, provider):
+    provider.play(bash("seq 20\n" * 30 + "sleep 600"))
+    terminal = start("--approval", "ask", columns=50, rows=8)
+    terminal.send("Go.")
+    terminal.see("Allow it? $ seq 20 (and 30 more lines, above)", "› 1. Yes, once")
+    terminal.press(ENTER)
+    terminal.see("Allowed")
+    terminal.send("later", ALT_ENTER)
+    terminal.see("takes them back")
+    assert b"too small" not in terminal.raw

@@ -36,11 +36,12 @@ async def _interact(launch: Launch, pick_session: bool) -> int:
     async def serve() -> None:
         nonlocal terminal
         await drawn.wait()
-        module = await asyncio.to_thread(import_module, "rienda.views.terminal.terminal")
+        await asyncio.to_thread(import_module, "rienda.views.terminal.terminal")
+        from rienda.views.terminal.terminal import Terminal
+
         collect_garbage_again()
         arguments, first = launch()
-        terminal = module.Terminal(screen, arguments)
-        assert terminal
+        terminal = Terminal(screen, arguments)
         await terminal.serve(pick_session, first)
 
     def hang_up() -> None:

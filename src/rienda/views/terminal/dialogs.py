@@ -1,9 +1,10 @@
 """The two kinds of question that take the editor's place: a choice, and a line of text."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -12,10 +13,12 @@ from prompt_toolkit.layout import AnyContainer, BufferControl, FormattedTextCont
 from prompt_toolkit.layout.processors import BeforeInput, PasswordProcessor, Processor
 
 from rienda.core.text import inert
+from rienda.views.terminal.editor import Editor
 
 T = TypeVar("T")
 
 _VISIBLE = 10
+_OTHER_ROWS = 7  # the title, the help, the footer and the gaps
 
 
 class Option(NamedTuple, Generic[T]):
@@ -26,16 +29,21 @@ class Option(NamedTuple, Generic[T]):
 
 
 class Dialog(Generic[T]):
-    """`answer` is None if the person backs out."""
+    """`answer` is None if the person backs out. An `unbidden` dialog is one that they did not ask for."""
 
     container: AnyContainer
     window: Window
+    unbidden = False
 
     def __init__(self) -> None:
         self.answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
         self.keys = KeyBindings()
-        for key in ("escape", "c-c"):
-            self.keys.add(key)(lambda _: self.settle(None))
+        for keys in (["escape"], ["escape", "escape"], ["c-c"]):
+            self.keys.add(*keys)(lambda _: self.settle(None))
+        self.keys.add("escape", Keys.Any)(lambda _: None)  # Alt+Enter and its like only begin as Esc does
+
+    def arm(self, *, writing: bool) -> None:
+        """Tells an unbidden dialog that it has been there long enough to be seen."""
 
     def settle(self, value: T | None) -> None:
         if not self.answer.done():
@@ -43,23 +51,24 @@ class Dialog(Generic[T]):
 
 
 class Choice(Dialog[T]):
-    """Typing narrows the options, unless `on_typing` takes it. No letter ever chooses: only Enter does."""
+    """Only Enter chooses. Typing narrows the options, unless the choice comes unbidden `over` the editor."""
 
     def __init__(
         self,
         title: str,
         options: Sequence[Option[T]],
         *,
-        selected: int | None = 0,
-        on_typing: Callable[[str], None] | None = None,
+        selected: int = 0,
+        over: Editor | None = None,
         back: str = "cancels",
     ) -> None:
         super().__init__()
-        self._title, self._options, self._on_typing, self._back = title, options, on_typing, back
-        self._shown, self._query = list(options), ""
-        self.selected = selected
-        control = FormattedTextControl(self._draw, focusable=True, key_bindings=self.keys, show_cursor=not on_typing)
-        self.container = self.window = Window(control, wrap_lines=bool(on_typing), dont_extend_height=True)
+        self._title, self._options, self._editor, self._back = title, options, over, back
+        self._shown, self._query, self._digits = list(options), "", ""
+        self.unbidden, self._armed = over is not None, over is None
+        self.selected = None if over else selected
+        control = FormattedTextControl(self._draw, focusable=True, key_bindings=self.keys, show_cursor=not over)
+        self.container = self.window = Window(control, wrap_lines=self.unbidden, dont_extend_height=True)
         for key, step in (
             ("up", -1),
             ("c-p", -1),
@@ -70,27 +79,50 @@ class Choice(Dialog[T]):
         ):
             self.keys.add(key)(lambda _, step=step: self._move(step))
         self.keys.add("enter")(self._choose)
-        self.keys.add("backspace")(lambda _: self._search(self._query[:-1]))
+        self.keys.add("backspace")(self._erase)
         self.keys.add(Keys.Any)(self._type)
-        self.keys.add(Keys.BracketedPaste)(self._type)
+        self.keys.add(Keys.BracketedPaste)(self._paste)
+
+    def arm(self, *, writing: bool) -> None:
+        self._armed, self.selected = True, None if writing else 0
 
     def _move(self, step: int) -> None:
-        self.selected = 0 if self.selected is None else max(0, min(len(self._shown) - 1, self.selected + step))
+        if self._armed:
+            self.selected = 0 if self.selected is None else max(0, min(len(self._shown) - 1, self.selected + step))
+            self._digits = ""
 
     def _choose(self, _: KeyPressEvent) -> None:
         if self.selected is not None and self._shown:
             self.settle(self._shown[self.selected].value)
 
     def _type(self, event: KeyPressEvent) -> None:
-        if (len(event.data) == 1 and not event.data.isprintable()) or event.data.startswith("\x1b"):
+        text = event.data
+        if not text.isprintable() and not (self._editor and text == "\n"):
             return
-        if self._on_typing is None:
+        if self._editor is None:
+            self._search(self._query + text)
+        elif self.selected is not None and text in map(str, range(1, len(self._options) + 1)):
+            self.selected, self._digits = int(text) - 1, self._digits + text
+        else:
+            self._back_to(self._editor).buffer.insert_text(text)
+
+    def _paste(self, event: KeyPressEvent) -> None:
+        if self._editor:
+            self._back_to(self._editor).paste(event.data)
+        else:
             self._search(self._query + _one_row(event.data))
-        elif self.selected is not None and event.data in map(str, range(1, len(self._options) + 1)):
-            self.selected = int(event.data) - 1
-        else:  # the person is still writing, so their next Enter is not meant for this
-            self.selected = None
-            self._on_typing(event.data)
+
+    def _erase(self, _: KeyPressEvent) -> None:
+        if self._editor:
+            self._back_to(self._editor).buffer.delete_before_cursor()
+        else:
+            self._search(self._query[:-1])
+
+    def _back_to(self, editor: Editor) -> Editor:
+        """The person is writing, so their digits were text, and their next Enter is not meant for this."""
+        editor.buffer.insert_text(self._digits)
+        self.selected, self._digits = None, ""
+        return editor
 
     def _search(self, query: str) -> None:
         if query != self._query:
@@ -102,16 +134,26 @@ class Choice(Dialog[T]):
 
     def _draw(self) -> StyleAndTextTuples:
         rows: StyleAndTextTuples = [("bold", inert(self._title)), ("", f"  {self._query}"), ("[SetCursorPosition]", "")]
-        first = max(0, min((self.selected or 0) - _VISIBLE // 2, len(self._shown) - _VISIBLE))
-        for at, option in enumerate(self._shown[first : first + _VISIBLE], first):
+        visible = max(1, min(_VISIBLE, get_app().output.get_size().rows - _OTHER_ROWS))
+        first = max(0, min((self.selected or 0) - visible // 2, len(self._shown) - visible))
+        for at, option in enumerate(self._shown[first : first + visible], first):
             mark, style = ("›", "class:selected") if at == self.selected else (" ", "")
-            number = f"{at + 1}. " if self._on_typing else ""
+            number = f"{at + 1}. " if self.unbidden else ""
             rows += [("", "\n"), (style, f"{mark} {number}{_one_row(option.label)}")]
             rows += [("class:dim", f"  {_one_row(option.detail)}")] if option.detail else []
-        position = f"{(self.selected or 0) + 1}/{len(self._shown)} · " if len(self._shown) > _VISIBLE else ""
-        searching = "" if self._on_typing or len(self._options) < 5 else "type to search · "
-        help = f"{position}{searching}↑↓ and Enter choose · Esc {self._back}" if self._shown else "Nothing matches"
-        return [*rows, ("class:dim", f"\n  {help}")]
+        return [*rows, ("class:dim", f"\n  {self._help(visible)}")]
+
+    def _help(self, visible: int) -> str:
+        if not self._shown:
+            return "Nothing matches"
+        parts = {
+            f"{(self.selected or 0) + 1}/{len(self._shown)}": len(self._shown) > visible,
+            "type to search": not self.unbidden and len(self._options) >= 5,
+            "↑↓ and Enter choose": self._armed,
+            f"Esc {self._back}": True,
+            "your draft is kept": self._editor and self._editor.text,
+        }
+        return " · ".join(part for part, applies in parts.items() if applies)
 
 
 class Line(Dialog[str]):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from textwrap import TextWrapper
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rienda.core.entries import Result
+from rienda.core.errors import RiendaError
 from rienda.core.events import Event
 from rienda.core.text import one_line, scrub
 from rienda.views.evidence import Style
@@ -21,6 +24,12 @@ if TYPE_CHECKING:
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MOST_QUEUED_ROWS = 4
+_WATCH_SECONDS = 1
+
+
+class Activity(NamedTuple):
+    label: str
+    since: float
 
 
 class Display:
@@ -31,11 +40,12 @@ class Display:
         self.style = Style(colour=has_colour())
         self.transcript = Transcript(self.style.colour)
         self.agent: Agent | None = None
-        self.activity: tuple[str, float] | None = None  # what is being waited for, and since when
+        self.activity: Activity | None = None
         self._printed: list[str] = []
         self._fresh = True  # whether the transcript has yet to give a line
         self._branch: str | None = None
         self._name = ""
+        self._watch(None)
 
     def follow(self, agent: Agent, entries: Iterable[Event]) -> None:
         """Starts on a session, or on another branch of it, with `entries` as what has been said."""
@@ -53,8 +63,18 @@ class Display:
             self._branch, self._name = branch_name(self.agent.state.cwd), self.agent.history.name
         self._screen.refresh()
 
+    def _watch(self, seen: object) -> None:
+        """A job ends, and an extension sets its status, without an event."""
+        now = self.agent and (self.agent.jobs.list(), self.agent.extensions.statuses)
+        if now != seen:
+            self._screen.refresh()
+        asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._watch, now)
+
     def feed(self, event: Event) -> None:
-        self._printed += self._guarded(lambda: self.transcript.feed(event) or [])  # type: ignore[func-returns-value]
+        try:
+            self.transcript.feed(event)
+        except Exception as error:
+            self._printed += self._undrawn(error)
         if isinstance(event, Result):
             self.look_around()
         self._screen.refresh()
@@ -75,6 +95,16 @@ class Display:
 
     def complain(self, text: str) -> None:
         self.print(map(self.style.warn, self._wrapped(text)))
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Nothing that goes wrong in a command ends the session."""
+        try:
+            yield
+        except RiendaError as error:
+            self.complain(str(error))
+        except Exception as error:
+            self.complain(f"Unexpected failure, which is a bug: {error!r}")
 
     def _wrapped(self, text: str) -> list[str]:
         wrapper = TextWrapper(self._screen.width, break_long_words=False, break_on_hyphens=False)
@@ -100,11 +130,11 @@ class Display:
     def footer(self, width: int) -> list[str]:
         if (agent := self.agent) is None:
             return []
-        facts = {"branch": self._branch, "name": self._name, "jobs": len(agent.jobs.list())}
-        statuses = (
-            [self.style.dim(one_line(" · ".join(texts), width - 1))] if (texts := agent.extensions.statuses) else []
+        colour, jobs, statuses = self.style.colour, len(agent.jobs.list()), " · ".join(agent.extensions.statuses)
+        rows = self._guarded(
+            lambda: footer(agent.state, width=width, colour=colour, branch=self._branch, name=self._name, jobs=jobs)
         )
-        return statuses + self._guarded(lambda: footer(agent.state, width=width, colour=self.style.colour, **facts))  # type: ignore[arg-type]
+        return [self.style.dim(one_line(statuses, width - 1)), *rows] if statuses else rows
 
     def _queue(self, width: int) -> list[str]:
         if self.agent is None:
@@ -119,13 +149,16 @@ class Display:
         return [*rows, self.style.dim(f"{more}Alt+Up takes them back")] if rows else []
 
     def _spinner(self) -> list[str]:
-        if self.activity is None:
+        if self.activity is None or self._screen.asking:  # Esc is then the dialog's
             return []
-        label, elapsed = self.activity[0], time.monotonic() - self.activity[1]
+        label, elapsed = self.activity.label, time.monotonic() - self.activity.since
         return [self.style.dim(f"{_SPINNER[int(elapsed * 10) % len(_SPINNER)]} {label} · {elapsed:.0f} s · Esc stops")]
 
     def _guarded(self, draw: Callable[[], list[str]]) -> list[str]:
         try:
             return draw()
         except Exception as error:
-            return [self.style.warn(one_line(f"This could not be drawn: {error!r}"))]
+            return self._undrawn(error)
+
+    def _undrawn(self, error: Exception) -> list[str]:
+        return [self.style.warn(one_line(f"This could not be drawn: {error!r}"))]

@@ -11,8 +11,6 @@ from rienda.views.terminal.dialogs import Choice, Line, Option
 from rienda.views.terminal.display import Display
 from rienda.views.terminal.screen import Pressed, Screen
 
-_QUIET_SECONDS = 0.5
-
 
 def install(agent: Agent, screen: Screen, display: Display) -> None:
     """Replaces those of the session before. Built-in commands and keys keep their meaning."""
@@ -35,7 +33,12 @@ def _press(screen: Screen, key: str, _: object) -> None:
 
 async def ask(question: Question, screen: Screen) -> str | None:
     title = f"{question.extension}: {question.text}"
-    if not question.options:
-        return await screen.show(Line(title), after_quiet=_QUIET_SECONDS)
-    choice = Choice(title, [Option(option, option) for option in question.options], back="declines")
-    return await screen.show(choice, after_quiet=_QUIET_SECONDS)
+    if question.options:
+        options = [Option(option, option) for option in question.options]
+        return await screen.show(Choice(title, options, over=screen.editor, back="declines"))
+    await screen.pause()
+    if screen.editor.text or screen.asking:  # the next keys are meant for that, and a line would take them
+        answering = Choice(title, [Option(True, "Answer it")], over=screen.editor, back="declines")
+        if not await screen.show(answering):
+            return None
+    return await screen.show(Line(title))

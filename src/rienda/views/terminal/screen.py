@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from prompt_toolkit.data_structures import Size
 from prompt_toolkit.filters import Condition
@@ -29,7 +29,7 @@ from prompt_toolkit.layout import (
 from prompt_toolkit.styles import Style
 
 from rienda.core.errors import UsageError
-from rienda.views.terminal.commands import COMMANDS, mistyped
+from rienda.views.terminal.commands import COMMANDS, mistyped, parse
 from rienda.views.terminal.editor import Draft, Editor
 from rienda.views.terminal.inline import InlineApplication, fragments
 
@@ -50,7 +50,9 @@ _STYLE = {"prompt": "ansicyan bold", "accent": "ansicyan", "selected": "ansicyan
 _FRAME_SECONDS = 1 / 30
 _DOUBLE_PRESS_SECONDS = 0.8
 _HINT_SECONDS = 4
+_QUIET_SECONDS = 0.5
 _MOST_LIVE_ROWS = 14
+_EDITOR_ROWS, _DIALOG_ROWS = 4, 14  # what the live rows leave to each, with the gaps around it
 
 
 class Submitted(NamedTuple):
@@ -79,7 +81,7 @@ class Screen:
         self.content: Content | None = None
         self.working = False
         self.last_key = 0.0
-        self._dialog: Dialog[object] | None = None
+        self._dialog: Dialog[Any] | None = None
         self._dialog_turn = asyncio.Lock()
         self._hint, self._pressed = "", dict[str, float]()
         self._frame: asyncio.TimerHandle | None = None
@@ -139,20 +141,39 @@ class Screen:
         asyncio.get_running_loop().call_later(_HINT_SECONDS, fade)
         self.refresh()
 
-    async def show(self, dialog: Dialog[T], after_quiet: float = 0.0) -> T | None:
-        """Waits for the answer. The dialog appears only when no key has been pressed for `after_quiet` seconds."""
+    @property
+    def asking(self) -> bool:
+        return self._dialog is not None
+
+    async def pause(self) -> None:
+        """Returns once the person has stopped typing, and is not in their own editor."""
+        while self.editor.away or time.monotonic() - self.last_key < _QUIET_SECONDS:
+            await asyncio.sleep(_FRAME_SECONDS)
+
+    async def show(self, dialog: Dialog[T]) -> T | None:
+        """Waits for the answer. An unbidden dialog waits for a pause, and takes no answer until it has been seen."""
         async with self._dialog_turn:
-            while (wait := self.last_key + after_quiet - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
-            self._dialog, self._hint = dialog, ""  # type: ignore[assignment]
+            if dialog.unbidden:
+                await self.pause()
+            focused, last_key = self.app.layout.current_window, self.last_key
+            self._dialog, self._hint = dialog, ""
             self.app.layout.focus(dialog.window)
             self.refresh(now=True)
             try:
+                if dialog.unbidden and not (await asyncio.wait([dialog.answer], timeout=_QUIET_SECONDS))[0]:
+                    dialog.arm(writing=bool(self.editor.text) or self.last_key != last_key)
+                    self.app.invalidate()
                 return await dialog.answer
             finally:
                 self._dialog = None
-                self.app.layout.focus(self.editor.window)
-                self.app.invalidate()
+                self.app.layout.current_window = focused
+                self.refresh(now=True)
+
+    def unsent(self) -> list[str]:
+        """Empties the queue, and gives the messages that would be lost with the screen."""
+        waiting = [self.requests.get_nowait() for _ in range(self.requests.qsize())]
+        texts = [*(each.draft.text for each in waiting if isinstance(each, Submitted)), self.editor.full_text]
+        return [text for text in texts if text.strip() and not parse(text)]
 
     def quit(self) -> None:
         if self.app.is_running and not self.app.is_done:
@@ -165,8 +186,10 @@ class Screen:
             return []
         self._stale, self._size = False, size
         finished = self.content.finished(size.columns)
-        self._live = self.content.live(size.columns, min(_MOST_LIVE_ROWS, size.rows // 2))
         self._footer = self.content.footer(size.columns)
+        spare = size.rows - len(self._footer) - (_DIALOG_ROWS if self._dialog else _EDITOR_ROWS)
+        rows = min(_MOST_LIVE_ROWS, size.rows // 2, spare)
+        self._live = self.content.live(size.columns, rows)[-rows:] if rows > 0 else []
         return finished
 
     def _keys(self) -> KeyBindingsBase:
@@ -198,8 +221,12 @@ class Screen:
         earlier, self._pressed[key] = self._pressed.get(key, 0.0), time.monotonic()
         return self._pressed[key] - earlier < _DOUBLE_PRESS_SECONDS
 
+    def _stoppable(self) -> bool:
+        """A message that has just been sent may not have begun its run."""
+        return self.working or not self.requests.empty()
+
     def _escape(self, _: KeyPressEvent) -> None:
-        if self.working:
+        if self._stoppable():
             self.requests.put_nowait("abort")
         elif not self.editor.text and self._twice("escape"):
             self.requests.put_nowait("tree")
@@ -210,7 +237,7 @@ class Screen:
         elif self._twice("c-c"):
             self.quit()
         else:
-            if self.working:
+            if self._stoppable():
                 self.requests.put_nowait("abort")
             self.hint("Ctrl+C again quits")
 

@@ -46,19 +46,19 @@ async def permissions(terminal: Terminal, _: str) -> None:
 
 
 async def reload(terminal: Terminal, _: str) -> None:
-    if not (project := terminal.project()).trusted:
+    if not (project := terminal.sessions.project()).trusted:
         await ask_for_trust(terminal, project)
-    await terminal.reopen()
+    await terminal.sessions.reopen()
     terminal.display.say("Reloaded.")
 
 
 async def trust(terminal: Terminal, _: str) -> None:
-    if not (project := terminal.project()).loosening:
+    if not (project := terminal.sessions.project()).loosening:
         terminal.display.say("This project's settings loosen nothing, so they need no trust.")
         return
     await ask_for_trust(terminal, project)
-    if terminal.project().trusted != project.trusted:
-        await terminal.reopen()
+    if terminal.sessions.project().trusted != project.trusted:
+        await terminal.sessions.reopen()
 
 
 async def ask_for_trust(terminal: Terminal, project: Project) -> None:
@@ -69,8 +69,8 @@ async def ask_for_trust(terminal: Terminal, project: Project) -> None:
         Option("once", "For now"),
         Option("always", "Until they change"),
     ]
-    choice = Choice("Trust these settings?", options, on_typing=terminal.screen.editor.buffer.insert_text, back="is no")
-    answer, record = await terminal.screen.show(choice, after_quiet=0.3), Trust(project.data)
+    choice = Choice("Trust these settings?", options, over=terminal.screen.editor, back="is no")
+    answer, record = await terminal.screen.show(choice), Trust(project.data)
     try:
         if answer == "always":
             record.grant(project.loosening)
@@ -79,4 +79,4 @@ async def ask_for_trust(terminal: Terminal, project: Project) -> None:
     except OSError as error:
         raise RiendaError(f"the answer cannot be saved in {project.data}: {error.strerror}") from None
     if answer:
-        terminal.arguments["trust"] = answer == "once"
+        terminal.sessions.trust_for_now(project if answer == "once" else None)

@@ -11,7 +11,7 @@ from rienda.harness.choices import available_models
 from rienda.harness.roles import default_model
 from rienda.models import embedded
 from rienda.models.providers import Thinking
-from rienda.models.select import NoModel, NotDownloaded
+from rienda.models.select import NoModel, NotDownloaded, split_thinking
 from rienda.views.terminal.dialogs import Choice, Line, Option
 from rienda.views.terminal.terminal import Terminal
 
@@ -21,7 +21,7 @@ _LEVELS: tuple[Thinking, ...] = get_args(Thinking)
 async def model(terminal: Terminal, name: str) -> None:
     current = terminal.agent.state.model
     if not name:
-        found = await available_models(terminal.project().settings)
+        found = await available_models(terminal.sessions.project().settings)
         options = [
             Option(m.name, m.name, " · ".join(filter(None, (f"{m.context // 1000}K" if m.context else "", m.price))))
             for m in found
@@ -29,7 +29,8 @@ async def model(terminal: Terminal, name: str) -> None:
         selected = next((at for at, option in enumerate(options) if option.value == current), 0)
         name = await terminal.screen.show(Choice("Model", options, selected=selected)) or ""
     if name:
-        await _use(terminal, name, None if name.rpartition(":")[2] in _LEVELS else terminal.agent.state.thinking)
+        name, level = split_thinking(name)
+        await _use(terminal, name, level or terminal.agent.state.thinking)
 
 
 async def _use(terminal: Terminal, name: str, level: Thinking | None) -> None:
@@ -39,9 +40,9 @@ async def _use(terminal: Terminal, name: str, level: Thinking | None) -> None:
         if not await _download(terminal):
             return
         await terminal.agent.set_model(name, level)
-    terminal.arguments.update(model=name, thinking=level)
+    terminal.sessions.arguments.update(model=name, thinking=level)
     state = terminal.agent.state
-    later = ", from your next message" if state.running else ""
+    later = ", once this run has ended" if state.running else ""
     terminal.screen.hint(f"{state.model}, thinking {state.thinking or 'as it likes'}{later}")
 
 
@@ -63,14 +64,16 @@ async def thinking(terminal: Terminal, level: str) -> None:
 
 async def login(terminal: Terminal, provider: str) -> None:
     if name := await _take_key(terminal, provider):
-        terminal.arguments["model"] = name
-        await terminal.reopen()  # so that the new key is redacted and withheld like the others
+        if terminal.sessions.current is None:
+            terminal.sessions.arguments["model"] = name
+        await terminal.sessions.reopen()  # so that the new key is redacted and withheld like the others
+        terminal.screen.hint("/model now offers this provider's models")
 
 
 async def logout(terminal: Terminal, provider: str) -> None:
     if provider := provider or await _pick_provider(terminal) or "":
-        keys.remove_key(provider)
-        terminal.display.say(f"No key is saved for {provider} now.")
+        removed = keys.remove_key(provider)
+        terminal.display.say(f"Removed the key for {provider}." if removed else "No key is saved for that provider.")
 
 
 async def first_model(terminal: Terminal, missing: UsageError) -> str | None:
@@ -83,7 +86,9 @@ async def first_model(terminal: Terminal, missing: UsageError) -> str | None:
         Option(_find_server, "Use a local server", "start Ollama, llama.cpp or LM Studio first"),
         Option(_take_embedded, "Take the embedded model", extra),
     ]
-    while way := await terminal.screen.show(Choice("rienda needs a model", options, back="quits")):
+    while way := await terminal.screen.show(
+        Choice("rienda needs a model", options, over=terminal.screen.editor, back="quits")
+    ):
         try:
             if name := await way(terminal, ""):
                 return name
@@ -104,7 +109,7 @@ async def _take_key(terminal: Terminal, provider: str) -> str | None:
         return None
     if not (provider := provider or keys.guess_provider(key) or await _pick_provider(terminal) or ""):
         return None
-    name = keys.save_key(provider, key, terminal.project().settings)
+    name = keys.save_key(provider, key, terminal.sessions.project().settings)
     terminal.display.say(f"Saved the key for {provider}.")
     return name
 
@@ -115,7 +120,7 @@ async def _pick_provider(terminal: Terminal) -> str | None:
 
 async def _find_server(terminal: Terminal, _: str) -> str | None:
     try:
-        return await default_model(terminal.project().settings)
+        return await default_model(terminal.sessions.project().settings)
     except NoModel:
         raise UsageError("No local server with a model answers yet.") from None
 

@@ -67,9 +67,11 @@ async def _go(terminal: Terminal, plan: Plan, *, offer: bool) -> None:
     last = [point.text for point in terminal.agent.history.points() if point.active][-1:]
     place = f"after “{one_line(last[0], 50)}”" if last else "at the start"
     display.follow(terminal.agent, [])
-    display.say(f"Now {place}, with {plural(len(written), 'file')} put back. /redo reverses this.")
+    way_back = "" if plan.redo else " /redo reverses this."
+    display.say(f"Now {place}, with {plural(len(written), 'file')} put back.{way_back}")
     if plan.prompt:
         terminal.screen.editor.restore(plan.prompt)
+        terminal.screen.hint("Your message is back in the editor. Ctrl+C clears it")
 
 
 def _options(doubtful: bool) -> list[Option[str]]:

@@ -33,15 +33,15 @@ async def pick_session(terminal: Terminal, summaries: Sequence[SessionSummary]) 
 
 
 async def new(terminal: Terminal, _: str) -> None:
-    await terminal.open(terminal.fresh)
+    await terminal.sessions.open(terminal.sessions.fresh)
     terminal.display.say("A new session.")
 
 
 async def resume(terminal: Terminal, chosen: str) -> None:
     here = terminal.agent.state.session
-    others = [summary for summary in terminal.project().store.summaries() if summary.id != here]
+    others = [summary for summary in terminal.sessions.project().store.summaries() if summary.id != here]
     if chosen := chosen or await pick_session(terminal, others) or "":
-        await terminal.open(replace(terminal.fresh, resume=chosen, keep=True))
+        await terminal.sessions.open(replace(terminal.sessions.fresh, resume=chosen, keep=True))
 
 
 async def fork(terminal: Terminal, _: str) -> None:
@@ -62,7 +62,7 @@ async def _fork(terminal: Terminal, point: str | None) -> None:
     if not terminal.agent.state.kept:
         raise UsageError("this session is not kept, so it cannot be forked")
     copy, prompt = terminal.agent.history.fork(point)
-    await terminal.open(replace(terminal.fresh, resume=copy))
+    await terminal.sessions.open(replace(terminal.sessions.fresh, resume=copy))
     terminal.display.say(f"Forked into session {copy}. The files are as they were.")
     if prompt:
         terminal.screen.editor.restore(prompt)

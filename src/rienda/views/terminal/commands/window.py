@@ -26,8 +26,8 @@ async def tools(terminal: Terminal, _: str) -> None:
 
 
 async def compact(terminal: Terminal, instructions: str) -> None:
-    terminal.start("Compacting", terminal.agent.window.compact(instructions))
+    terminal.work.start("Compacting", terminal.agent.window.compact(instructions))
 
 
 async def handoff(terminal: Terminal, focus: str) -> None:
-    terminal.start("Writing a handoff", terminal.agent.window.handoff(focus))
+    terminal.work.start("Writing a handoff", terminal.agent.window.handoff(focus))

@@ -56,6 +56,7 @@ class Editor:
         self.list_files: Callable[[], list[str]] | None = None
         self.hides: Callable[[str], bool] | None = None  # until it is set, no text file is attached
         self.boundary: Boundary | None = None  # no program is run from where it lets the model write
+        self.away = False  # whether the person is in their own editor
 
         self._on_error = on_error
         self._clips = Clips()
@@ -80,6 +81,10 @@ class Editor:
     def text(self) -> str:
         return self.buffer.text
 
+    @property
+    def full_text(self) -> str:
+        return self._clips.expand(self.text)
+
     def take(self) -> Draft:
         """The message, which leaves the editor for its history. On UsageError it stays as it is."""
         from rienda.core.text import scrub
@@ -93,7 +98,7 @@ class Editor:
         draft = Draft(scrub(shown), scrub(text), images)
         self.clear()
         self.buffer.reset()
-        if shown:
+        if shown and not re.match(r"/login\s", shown):  # a key is easily given there by mistake
             self._taken.appendleft(draft)
             self._remember(Entry(draft.shown, self._clips.used_in(shown)))
         return draft
@@ -112,6 +117,13 @@ class Editor:
         self._show("")
         self._walk = None
 
+    def paste(self, data: str) -> None:
+        text = self._clips.add_paste(_clean(data))
+        if not _COMMAND.match(self.text) and (images := mentions.dropped_images(text, self.cwd)):
+            before = self.buffer.document.text_before_cursor[-1:]
+            text = f" {images} " if before.strip() else f"{images} "
+        self.buffer.insert_text(text)
+
     def continue_line(self) -> bool:
         """Turns a backslash before the caret into a line break, and says whether there was one."""
         if not self.buffer.document.text_before_cursor.endswith("\\"):
@@ -128,7 +140,7 @@ class Editor:
         keys.add("c-g", filter=writing)(lambda _: self._edit_outside())
         keys.add("c-v", filter=writing)(lambda _: self._paste_image())
         keys.add("c-r", filter=writing)(lambda _: self._open_search())
-        keys.add(Keys.BracketedPaste, filter=writing)(lambda event: self._paste(event.data))
+        keys.add(Keys.BracketedPaste, filter=writing)(lambda event: self.paste(event.data))
         for up, down in ("up", "down"), ("c-p", "c-n"):
             keys.add(up)(lambda _: self._move(-1))
             keys.add(down)(lambda _: self._move(+1))
@@ -198,13 +210,6 @@ class Editor:
         self._on_error(f"history is not being saved, because {self.history_path} cannot be used: {error.strerror}")
         self.history_path = None
 
-    def _paste(self, data: str) -> None:
-        text = self._clips.add_paste(_clean(data))
-        if not _COMMAND.match(self.text) and (images := mentions.dropped_images(text, self.cwd)):
-            before = self.buffer.document.text_before_cursor[-1:]
-            text = f" {images} " if before.strip() else f"{images} "
-        self.buffer.insert_text(text)
-
     async def _paste_image(self) -> None:
         from rienda.views.terminal.editor.programs import clipboard_image
 
@@ -218,13 +223,15 @@ class Editor:
     async def _edit_outside(self) -> None:
         from rienda.views.terminal.editor.programs import edit
 
-        shown, boundary = self.text, self._known_boundary()
+        shown, boundary, self.away = self.text, self._known_boundary(), True
         try:
             edited = await run_in_terminal(lambda: edit(self._clips.expand(shown), boundary), in_executor=True)
         except UsageError as error:
             self._on_error(str(error))
         else:
             self._show(self._clips.collapse(_clean(edited), like=shown))
+        finally:
+            self.away = False
 
     def _known_boundary(self) -> Boundary:
         from rienda.core.boundary import Boundary

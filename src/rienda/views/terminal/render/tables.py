@@ -8,15 +8,17 @@ from itertools import zip_longest
 from rienda.views.terminal.render.inline import inline
 from rienda.views.terminal.render.page import BOLD, DIM, GAP, INDENT, PLAIN, Page, Rows, Span, Spans, cells, split
 
-_DIVIDER = re.compile(r"(?<!\\)\|")
+# Models write `str | None` in a cell without escaping the bar.
+_FIELD = re.compile(r"((?:\\.|`[^`\s|][^`]*(?<!\s)`|[^|])*+)(?:\||$)")
+_BREAK = re.compile(r"(`[^`]*`)| *<br ?/?> *")
 _DASHES = re.compile(r":?-+:?")
 _GUTTER = 2
 _NARROWEST = 8
 
 
 def _fields(line: str) -> list[str]:
-    fields = _DIVIDER.split(line.strip().removeprefix("|"))
-    return [field.strip().replace("\\|", "|") for field in (fields if fields[-1] else fields[:-1])]
+    fields = _FIELD.findall(line.strip().removeprefix("|"))[:-1]  # the last match is the empty one at the end
+    return [_BREAK.sub(lambda found: found[1] or " ", field).strip().replace("\\|", "|") for field in fields]
 
 
 def starts_table(head: str, rule: str) -> bool:

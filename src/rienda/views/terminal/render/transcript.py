@@ -23,6 +23,7 @@ _Draw = Callable[[Excerpts], Rows]
 _THOUGHT = mix(DIM, ITALIC)
 _SLICE = 500  # characters of a reply between two looks at the clock
 _LIVE_LINES = 5
+_NESTED = ("  │ ", DIM)
 _CHECKING = "Checking: "
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
 _CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
@@ -33,6 +34,7 @@ class _Running:
     name: str
     subject: str = ""
     tail: tuple[str, ...] = ()
+    nested: bool = False
 
 
 class Transcript:
@@ -51,6 +53,7 @@ class Transcript:
         self._thought: str | None = None  # the end of the reasoning, while it goes on unseen
         self._arguments: dict[str, str] = {}  # by call
         self._running: dict[str, _Running] = {}
+        self._caller = ""  # the call whose own calls were the last thing drawn
         self._own_commands: list[str] = []  # already shown, so their messages are not
         self._shortened: list[_Draw] = []
         self._run_ended = False
@@ -71,11 +74,15 @@ class Transcript:
                 self._end_reply()
                 self._block(notes.failed_request(page, event, voided))
             case CallStart():
-                self._running[event.call_id] = _Running(event.name, event.subject)
+                self._running[event.call_id] = _Running(event.name, event.subject, nested=bool(event.within))
             case ToolResult():
                 call, arguments = self._running.pop(event.call_id, None), self._arguments.pop(event.call_id, "")
                 subject = call.subject if call else ""
-                self._outcome(Outcome(event.name, subject, event.text, event.error, bool(call), arguments))
+                outcome = Outcome(event.name, subject, event.text, event.error, bool(call), arguments)
+                if event.within:
+                    self._nested(outcome, event.within)
+                else:
+                    self._outcome(outcome)
             case UserMessage(source="person"):
                 if self._run_ended:
                     self._queue.append(self._forget_shortened())
@@ -146,8 +153,9 @@ class Transcript:
             each = min(max((rows - 1) // len(self._running) - 1, 0), _LIVE_LINES)
             drawn.append(GAP)
             for call in self._running.values():
-                drawn.append(page.line(*title(call.name, call.subject, YELLOW)))
-                drawn += [page.line(*INDENT, (clean(line), DIM)) for line in call.tail[-each:] if each]
+                margin = [_NESTED] * call.nested
+                drawn.append(page.line(*margin, *title(call.name, call.subject, YELLOW)))
+                drawn += [page.line(*margin, *INDENT, (clean(line), DIM)) for line in call.tail[-each:] if each]
         return list(copy.copy(self._spacing).lines(drawn))[-rows:] if rows > 0 else []
 
     def expansion(self, width: int) -> list[str]:
@@ -165,7 +173,7 @@ class Transcript:
         if style != self._voice:
             self._end_voice()
             self._queue.append(iter([GAP]))
-        self._voice, self._thought, self._after_look = style, None, False
+        self._voice, self._thought, self._after_look, self._caller = style, None, False, ""
         self._queue.extend(self._markdown.feed(text[at : at + _SLICE], style) for at in range(0, len(text), _SLICE))
 
     def _end_voice(self) -> None:
@@ -208,6 +216,15 @@ class Transcript:
     def _outcome(self, outcome: Outcome) -> None:
         self._excerpt(partial(draw_outcome, outcome), look=outcome.is_look and not self.expanded)
 
+    def _nested(self, outcome: Outcome, caller: str) -> None:
+        """A call that code made ends before its caller does, so a heading says whose it is."""
+        if caller != self._caller:
+            name = self._running[caller].name if caller in self._running else "An extension"
+            self._after_look = False
+            self._block(notes.note(self._page, "•", f"{name} calls", DIM), look=True)
+        self._excerpt(partial(_draw_nested, outcome), look=True)
+        self._caller = caller
+
     def _excerpt(self, draw: _Draw, *, look: bool = False) -> None:
         def rows(out: Excerpts) -> Rows:
             yield from draw(out)
@@ -224,4 +241,11 @@ class Transcript:
     def _block(self, rows: Rows, *, look: bool = False) -> None:
         """Blocks stand apart, but for one-line looks that follow each other."""
         self._queue.append(rows if look and self._after_look else chain([GAP], rows, [] if look else [GAP]))
-        self._after_look = look
+        self._after_look, self._caller = look, ""
+
+
+def _draw_nested(outcome: Outcome, out: Excerpts) -> Rows:
+    inner = Excerpts(Page(max(2, out.page.width - len(_NESTED[0])), out.page.colour), out.full)
+    margin = out.page.paint([_NESTED]) if out.page.width > 2 * len(_NESTED[0]) else ""
+    yield from (margin + row for row in draw_outcome(outcome, inner) if row is not None)
+    out.shortened |= inner.shortened
