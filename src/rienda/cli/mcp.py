@@ -27,8 +27,10 @@ from rienda.state.store import write_private
 def main(arguments: list[str]) -> int:
     """What follows `--` is the server's own, whatever it looks like."""
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    args = _parser().parse_args(arguments[:split] or ["list"])
-    args.program = arguments[split + 1 :]
+    args, rest = (parser := _parser()).parse_known_args(arguments[:split] or ["list"])
+    if unknown := [word for word in rest if word.startswith("-") or args.action is not _add]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)} (a server's own go after --)")
+    args.words = rest + arguments[split + 1 :]
     project = Project.find(trust=getattr(args, "trust", False))
     code: int | None = args.action(args, project)
     return code or 0
@@ -47,7 +49,6 @@ def _parser() -> argparse.ArgumentParser:
         return sub
 
     add = action("add", _add, "add a server: NAME URL, or NAME -- COMMAND [ARGUMENT…]").add_argument
-    add("target", nargs="?", metavar="URL")
     add("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a program; VALUE may hold ${VAR}")
     add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL; likewise")
     add("--project", action="store_true", help=f"put it in {config.OWN_PROJECT_FILE}; it will run in the sandbox")
@@ -63,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add(args: argparse.Namespace, project: Project) -> None:
-    words = [*filter(None, [args.target]), *args.program]
+    words: list[str] = args.words
     if not re.fullmatch(r"[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*", args.name):
         raise UsageError(f"{args.name!r} cannot name a server: use letters, digits, - and single _")
     if not words:

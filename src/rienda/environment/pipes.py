@@ -36,8 +36,8 @@ async def piped(sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[st
     names = [f".{os.urandom(8).hex()}.{end}" for end in ("in", "out")]
     their_input, their_output = (shlex.quote(f"{temporary.path}/{name}") for name in names)
     exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
-    script = f"{exports}exec -- {shlex.join(argv)} <{their_input} >{their_output}"
-    loop, stdout, stderr = asyncio.get_running_loop(), asyncio.StreamReader(_LONGEST_LINE), _Errors()
+    script = f"echo\n{exports}exec -- {shlex.join(argv)} <{their_input} >{their_output}"
+    loop, stdout, stderr = asyncio.get_running_loop(), asyncio.StreamReader(_LONGEST_LINE), _Errors(sandbox)
 
     # We hold the program's ends too, until it is over: else our own would break before it has opened them.
     with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
@@ -55,7 +55,6 @@ async def piped(sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[st
                 return await sandbox.run(script, cwd, stderr, sandbox.boundary)
 
         running = asyncio.create_task(run())
-        sandbox.busy = True  # so that protected paths are watched between commands too
         try:
             yield Piped(stdin, stdout, stderr.reader)
         finally:
@@ -85,14 +84,20 @@ def _fifo(path: str, cleanup: contextlib.ExitStack) -> tuple[BinaryIO, BinaryIO]
 
 
 class _Errors:
-    """The sink of the command, whose only other output is its standard error."""
+    """The command's sink. It gets an empty line as the command begins, and then the program's standard error.
+
+    From that line on, protected paths must be watched between commands too. Before it, nothing says how they were.
+    """
 
     keep, tail = 1 << 16, 1 << 12
 
-    def __init__(self) -> None:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox, self._begun = sandbox, False
         self.reader = asyncio.StreamReader()
 
     def feed(self, data: bytes) -> None:
+        if not self._begun:
+            self._begun = self._sandbox.busy = True
         self.reader.feed_data(data)
 
     def skip(self, count: int) -> None:

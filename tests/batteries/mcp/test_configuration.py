@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -96,11 +97,20 @@ async def test_a_trusted_projects_server_runs_in_the_sandbox(home, workspace, ti
     steps = [use("s__touch", text=str(path)) for path in ("inside", home / "outside", "harness.toml")]
     steps += [call("bash", command="true"), use("s__die"), use("s__flood"), use("s__spawn", text=str(home / "child"))]
     played = await play(workspace, *steps, trust=True, settings={**ALLOWED, "sandbox": {"tier": tier}})
-    assert [result.error for result in played.results[-3:]] == [True, False, False]
+    assert [result.error for result in played.results[3:]] == [False, True, False, False]
+    assert re.findall(r"undone.*: (.*)\.]", played.texts[3]) == ["harness.toml"]
+    assert (workspace / ".mcp.json").exists()
     assert (workspace / "inside").exists()
     assert not (home / "outside").exists()
     assert not (workspace / "harness.toml").exists()
     assert not processes_named(str(home / "child"))
+
+
+def test_listing_runs_a_projects_server_and_leaves_the_project_as_it_was(workspace):
+    in_project(workspace)
+    listed = rienda(workspace, "mcp", "list", "--trust")
+    assert (listed.stdout.splitlines()[0], listed.stderr) == ("s: connected, 9 tools, protocol 2025-06-18", "")
+    assert sorted(os.listdir(workspace)) == [".git", ".mcp.json", "server.py"]
 
 
 async def test_a_project_gets_a_variable_only_when_it_is_allowed_by_name(workspace, monkeypatch):
@@ -132,4 +142,6 @@ def test_add_list_and_remove(home, workspace):
     assert listed.stdout.splitlines()[::2] == ["s: connected, 9 tools, protocol 2025-06-18", "theirs: switched off"]
     assert mcp("remove", "s").code == 0
     assert mcp("remove", "s").code == 2
+    assert mcp("add", "web", "--project", "-H", "Key: a:b", "https://example.com").code == 0
+    assert read(workspace).servers["web"].entry.headers == {"Key": "a:b"}
     assert (home / ".claude.json").read_text() == theirs

@@ -164,8 +164,9 @@ async def test_a_tool_asks_whatever_its_annotations_claim(home, workspace):
 async def test_the_status_command_reconnects(home, workspace):
     configure(home, s=scripted())
     async with Agent.from_project(workspace, model=ScriptedModel()) as agent:
-        notices = [event.text async for event in agent.stream("/mcp s") if event.type == "notice"]
-    assert notices == ["s: connected, 9 tools, protocol 2025-06-18"]
+        agent.subscribe((events := []).append)
+        await agent.extensions.run("mcp", "s")
+    assert [event.text for event in events if event.type == "notice"] == ["s: connected, 9 tools, protocol 2025-06-18"]
 
 
 WATCH = """

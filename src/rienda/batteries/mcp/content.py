@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import zlib
 from collections.abc import Sequence
 
 import msgspec
@@ -11,6 +12,7 @@ import rienda
 from rienda import Output, ToolError
 
 Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
+_PNG = b"\x89PNG\r\n\x1a\n"
 
 
 async def of_result(result: types.CallToolResult) -> Output:
@@ -46,9 +48,22 @@ def _of_bytes(name: str, media_type: str, encoded: str) -> Output:
     try:
         data = base64.b64decode(encoded)
         if media_type.startswith("image/"):
-            return rienda.describe_image(name, data)
+            return rienda.describe_image(name, _mended(data))
     except (ValueError, ToolError) as error:  # the rest of the result is still of use
         return Output(f"[{name}: {error}]")
     if media_type.startswith("text/") or media_type.endswith(("json", "xml")):
         return Output(data.decode(errors="replace"))
     return Output(f"[{name}: {len(data):,} bytes of {media_type}, not shown]")
+
+
+def _mended(image: bytes) -> bytes:
+    """A PNG without its damaged optional chunks. Viewers skip those, so servers ship them, but Pillow refuses."""
+    if not image.startswith(_PNG):
+        return image
+    kept, start = [_PNG], len(_PNG)
+    while start < len(image):
+        chunk = image[start : start + 12 + int.from_bytes(image[start : start + 4])]
+        if not chunk[4:5].islower() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+        start += len(chunk)
+    return b"".join(kept)

@@ -75,19 +75,17 @@ async def _on_host(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Asy
     finally:
         process.stdin.close()
         try:
-            await _moment_to_end(process)
-            _signal_group(process, signal.SIGTERM)
-            await _moment_to_end(process)
+            await _signal_and_wait(process.pid, 0)
+            await _signal_and_wait(process.pid, signal.SIGTERM)
         finally:
-            _signal_group(process, signal.SIGKILL)
-        await _moment_to_end(process)
+            await _signal_and_wait(process.pid, signal.SIGKILL)
 
 
-async def _moment_to_end(process: asyncio.subprocess.Process) -> None:
-    with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-
-
-def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, number)
+async def _signal_and_wait(group: int, number: int) -> None:
+    """Gives the whole group a moment to end, since its leader may have left long ago."""
+    with contextlib.suppress(ProcessLookupError, PermissionError, TimeoutError):
+        os.killpg(group, number)
+        async with asyncio.timeout(_GRACE_SECONDS):
+            while True:
+                await asyncio.sleep(0.005)
+                os.killpg(group, 0)

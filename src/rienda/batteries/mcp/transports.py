@@ -38,7 +38,7 @@ class Stdio:
         to_client, incoming = anyio.create_memory_object_stream[SessionMessage]()
         outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
         tasks: list[asyncio.Task[None]] = []
-        with incoming, outgoing:
+        with incoming, outgoing, to_client, from_client:
             try:
                 async with self._program as pipes:
                     jobs = self._read(pipes, to_client), self._write(pipes, from_client), self._drain(pipes)
