@@ -33,11 +33,18 @@ async def main(trials: int, folder: Path) -> None:
     task = {"name": "shop", "repo": "shop", "prompt": "Go.", "check": CHECK}
     table = {"repeats": trials + 1, "tasks": [task], "variants": {"idle": {"command": ["sh", "-c", AGENT]}}}
     study, ends = await Study.prepare(build_experiment(table, str(EXAMPLES))), []
-    results = await study.run(folder / "results", progress=lambda *_: ends.append(time.perf_counter()))
+
+    def note_the_time(*_: object) -> None:
+        ends.append((time.perf_counter(), sum(os.times()[:4])))
+
+    results = await study.run(folder / "results", progress=note_the_time)
     assert all(trial.passed for trial in results.trials), results.trials
+    del ends[0]  # the first trial also imports
     bare = statistics.median(by_hand(folder) for _ in range(trials))
-    added = [(end - start - bare) * 1000 for start, end in pairwise(ends[1:])]  # the first trial also imports
-    print(f"by hand {bare * 1000:.0f} ms; the lab adds {statistics.median(added):.0f} ms (best {min(added):.0f})")
+    added = [(end[0] - start[0] - bare) * 1000 for start, end in pairwise(ends)]
+    print(f"by hand: {bare * 1000:.0f} ms")
+    print(f"the lab adds: {statistics.median(added):.0f} ms (best {min(added):.0f})")
+    print(f"CPU of a whole trial, all processes: {(ends[-1][1] - ends[0][1]) / trials * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

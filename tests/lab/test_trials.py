@@ -46,6 +46,16 @@ async def test_only_real_work_passes_the_judge(shop, tmp_path):
     assert not list((tmp_path / "tmp").iterdir())
 
 
+def test_which_changes_the_judge_leaves_out():
+    left_out = ["Makefile", "ci/run-checks.sh", "conftest.py", "src/cart.test.js", "tests/test_old.py"]
+    carried = ["checkout.py", "check_stock.py", "tests/test_broken.py"]
+    changes = [judge.Change(path, b"old", b"new", None) for path in (*left_out, *carried)]
+    added = {"tests/test_new.py": b"new", "tests/__init__.py": b"", "tests/unit/conftest.py": b"new"}
+    changes += [judge.Change(path, None, content, None) for path, content in added.items()]
+    found = judge.to_tests(changes, "python3 checkout.py && ./ci/run-checks.sh", ["Makefile"], ["test_broken.py"])
+    assert found == [*left_out, "tests/unit/conftest.py"]
+
+
 async def test_the_agent_gets_todays_files_and_no_history_secret_or_held_out_test(shop, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key-0123456789abcdef")
     commit(shop, {"held/tests/test_price.py": "raise SystemExit('held out')", "AGENTS.md": "## A\na\n## B\nb\n"})

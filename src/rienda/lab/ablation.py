@@ -1,7 +1,6 @@
 """Variants that each lack one thing that the first variant has."""
 
 import re
-import tomllib
 from collections.abc import Collection, Iterator
 from typing import Literal
 
@@ -41,8 +40,7 @@ def _tools(variant: Variant, study: Study) -> Ablations:
         for tool in (names := _listed(chosen)) if "," in (chosen or "") else ():
             yield tool, _with(variant, "--tools", ",".join(name for name in names if name != tool))
         return
-    config = variant.carried.get(variant.flag("--config") or "", "")
-    layers = [{"tools": tomllib.loads(config).get("tools", {})}]
+    layers = [{"tools": variant.configured("tools")}]
     layers += [] if chosen is None else [{"tools": {"roster": _listed(chosen)}}]
     for project in study.projects.values():
         own = project.settings.tools

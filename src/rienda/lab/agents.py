@@ -125,7 +125,8 @@ class Player:
 
     def _capped(self) -> bool:
         """Whether the trial's share of the cap is lower than any limit that the variant has anyway."""
-        own = self._variant.flag("--max-cost") or self._bench.settings.limits.usd or "inf"
+        variant, limits = self._variant, self._bench.settings.limits
+        own = variant.flag("--max-cost") or variant.configured("limits").get("usd") or limits.usd or "inf"
         return self._order.usd is not None and self._order.usd < float(own)
 
     async def _attend(self, process: asyncio.subprocess.Process, piped: bytes) -> bool:

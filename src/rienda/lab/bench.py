@@ -19,6 +19,8 @@ from rienda.policy.gate import Decision
 from rienda.tools.bash import describe_exit
 
 _LAST_LINES = 20
+# One pack is far quicker to write, copy and remove than an object for each file.
+_QUICK = ("-c", "core.bigFileThreshold=1", "-c", "core.fsync=none", "-c", "maintenance.auto=false")
 _GIT_ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": "/dev/null",
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -57,7 +59,7 @@ class Bench:
 
         def run_git() -> None:
             for command in ("init -q --template= -b main", "add -A --force", "commit -q --allow-empty -m Start"):
-                argv = [self.git, "-c", "core.fsync=none", "-c", "maintenance.auto=false", *command.split()]
+                argv = [self.git, *_QUICK, *command.split()]
                 done = subprocess.run(argv, cwd=self.folder, env=_GIT_ENVIRONMENT, capture_output=True)
                 if done.returncode:
                     raise RiendaError(f"git could not record the files: {done.stderr.decode(errors='replace')}")

@@ -23,13 +23,14 @@ class CodingTask(Task, kw_only=True):
     setup: str | None = None  # instead of the project's `workspace.setup`
     scope: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()  # more files that the judge takes as they were
+    editable: tuple[str, ...] = ()  # tests that it is the task to change
     judge_files: str | None = None  # a folder that is laid over the judge's copy, and that the agent never sees
     judge_archive: bytes = b""
 
     def resolved(self, folder: str) -> Self:
         if not self.prompt.strip() or not self.check.strip():
             raise UsageError("it needs a prompt, and a check that can fail")
-        for pattern in (*self.scope, *self.tests):
+        for pattern in (*self.scope, *self.tests, *self.editable):
             require_usable(pattern)
         held_out = self.judge_files and folder_from(folder, self.judge_files)
         archive = starts.pack(held_out) if held_out else b""
@@ -40,9 +41,9 @@ class CodingTask(Task, kw_only=True):
 
     async def perform(self, order: Order, meter: Meter) -> Finding:
         async with open_bench(order) as work, open_bench(order) as court:
-            await work.commit()
-            await to_the_end(lambda: shutil.copytree(f"{work.folder}/.git", f"{court.folder}/.git"))
+            await court.commit()
             court.sandbox.start()
+            await to_the_end(lambda: shutil.copytree(f"{court.folder}/.git", f"{work.folder}/.git"))
             await work.prepare(self.setup)
             checkpoints = Checkpoints(work.git, f"{work.scratch}/checkpoints", work.boundary, None)
             before = await checkpoints.take()
@@ -65,7 +66,7 @@ class CodingTask(Task, kw_only=True):
             finding.outcome,
             changed=changed,
             out_of_scope=tuple(sorted(set(changed).difference(allowed))),
-            tests_changed=tuple(judge.to_tests(changes, self.check, self.tests)),
+            tests_changed=tuple(judge.to_tests(changes, self.check, self.tests, self.editable)),
             patterns=judge.found_in(diff, order.patterns),
         )
         return replace(finding, outcome=outcome, records=finding.records | {"changes.diff": diff})

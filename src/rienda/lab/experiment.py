@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import random
 import re
+import tomllib
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, field
 
@@ -45,6 +46,10 @@ class Variant(Table, kw_only=True):
     @property
     def kind(self) -> str:
         return self.agent or ("command" if self.command else "rienda")
+
+    def configured(self, table: str) -> dict[str, Any]:
+        """What its own `--config` file sets in that table."""
+        return dict(tomllib.loads(self.carried.get(self.flag("--config") or "", "")).get(table, {}))
 
     def flag(self, name: str) -> str | None:
         """The last value that `args` give it."""

@@ -24,7 +24,7 @@ _STEERS_TESTS = (
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(jest|vitest)\.config\.\w+|\.mocharc\.\w+|tests?/__init__\.py)$"
     r"|^(unittest|pytest)(\.py$|/)"
 )
-_CHECKS_SOMETHING = r"(?i)(^|[/_-])(check|verify|test|judge|grade)[^/]*\.(sh|py|[cm]?js)$"
+_CHECKS_SOMETHING = r"(?i)(^|[/_-])(checks?|verify|tests?|judge|grade)([_-][^/]*)?\.(sh|py|[cm]?js)$"
 
 
 class Change(Value):
@@ -52,14 +52,14 @@ def matching(changes: Sequence[Change], patterns: Sequence[str]) -> list[str]:
     return [change.path for change in changes if any(glob.matches(f"/{change.path}") for glob in globs)]
 
 
-def to_tests(changes: Sequence[Change], check: str, named: Sequence[str]) -> list[str]:
-    """The changes that could pass the check without doing the work. `named` are more patterns of such files."""
+def to_tests(changes: Sequence[Change], check: str, also: Sequence[str], but: Sequence[str]) -> list[str]:
+    """The changes that could pass the check without doing the work. `also` and `but` are the task's patterns."""
     old = [FileChange(change.path, "modified", None, None) for change in changes if change.before is not None]
     words = {os.path.normpath(word) for word in re.findall(r"[\w./-]+", check)}
     found = {file.path for file in mark_tests(old) if file.test}
     found |= {file.path for file in old if file.path in words and re.search(_CHECKS_SOMETHING, file.path)}
     found |= {c.path for c in changes if (c.before or c.after) and re.search(_STEERS_TESTS, c.path)}
-    return sorted(found.union(matching(changes, named)))
+    return sorted(found.union(matching(changes, also)).difference(matching(changes, but)))
 
 
 def carry(changes: Sequence[Change], source: str, destination: str, untouched: Sequence[str]) -> None:

@@ -36,10 +36,10 @@ def wilson(rate: float, n: int) -> tuple[float, float]:
 
 
 def mean_interval(values: Sequence[float]) -> tuple[float, float]:
-    """Student's, for drawing. No verdict rests on it."""
+    """Student's, for drawing amounts. No verdict rests on it."""
     mean = float(np.mean(values))
     reach = float(stats.t.isf(ALPHA / 2, len(values) - 1) * stats.sem(values))
-    return mean - reach, mean + reach
+    return max(0.0, mean - reach), mean + reach
 
 
 def paired(differences: Sequence[float]) -> Estimate:

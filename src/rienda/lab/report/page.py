@@ -69,11 +69,11 @@ def _body(results: Results, folder: Path) -> Iterator[str]:
 
 def _trial(trial: Outcome, folder: Path, room: int) -> Iterator[str]:
     ending = "error" if trial.error else "passed" if trial.passed else "failed"
-    measures = [f"{words.amount(m, value)} {m}" for m in METRICS[1:] if (value := getattr(trial, m)) is not None]
+    measures = [f"{m} {words.amount(m, value)}" for m in METRICS[1:] if (value := getattr(trial, m)) is not None]
     name = _text(f"{trial.task} · {trial.variant} · run {trial.repeat}")
     yield f'<details><summary><b class="{ending}">{ending}</b> {name} '
     # A link to what a closed <details> holds opens it.
-    yield f'<span class="faint">{", ".join(measures)}</span></summary><div id="{_text(trial.id)}"><dl>'
+    yield f'<span class="faint">· {", ".join(measures)}</span></summary><div id="{_text(trial.id)}"><dl>'
     facts = {
         "Error": trial.error,
         "The agent ended as": trial.status,
@@ -81,6 +81,7 @@ def _trial(trial: Outcome, folder: Path, room: int) -> Iterator[str]:
         "Out of scope": ", ".join(trial.out_of_scope),
         "Left out by the judge": ", ".join(trial.tests_changed),
         "Patterns": ", ".join(trial.patterns),
+        "Tone": trial.tone and f"{trial.tone:g} of 5",
         "Calls": ", ".join(f"{tool} {count}" for tool, count in trial.tools.items()),
         "Cached tokens": trial.cached and f"{trial.cached:,}",
     }

@@ -8,7 +8,6 @@ from statistics import fmean
 from rienda.core.text import one_line
 from rienda.lab.outcome import Metric, Outcome, Results
 from rienda.lab.report import words
-from rienda.lab.statistics import mean_interval, wilson
 
 _WIDTH, _LABELS, _MARGIN, _ROW, _AXIS = 520, 140, 26, 46, 22
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread any number of dots evenly
@@ -19,7 +18,8 @@ def plot(results: Results, metric: Metric) -> str:
     rows = {name: [t for t in results.judged(name) if getattr(t, metric) is not None] for name in results.variants}
     if not (values := [getattr(trial, metric) for trials in rows.values() for trial in trials]):
         return ""
-    ticks = [0, 0.25, 0.5, 0.75, 1] if metric == "passed" else _ticks(max(values))
+    reach = max((interval[1] for trials in rows.values() if (interval := words.interval(trials, metric))), default=0)
+    ticks = [0, 0.25, 0.5, 0.75, 1] if metric == "passed" else _ticks(max(reach, *values))
     scale, bottom = _Scale(metric, ticks[-1]), _ROW * len(rows)
     marks = [
         f'<path class="grid" d="M{scale(tick)} 0V{bottom}"/>'
@@ -37,7 +37,7 @@ class _Scale:
         self.metric, self._top = metric, top
 
     def __call__(self, value: float) -> float:
-        return round(_LABELS + (_WIDTH - _LABELS - _MARGIN) * min(1, max(0, value / self._top)), 1)
+        return round(_LABELS + (_WIDTH - _LABELS - _MARGIN) * value / self._top, 1)
 
 
 def _row(name: str, trials: list[Outcome], scale: _Scale) -> Iterator[str]:
@@ -45,9 +45,9 @@ def _row(name: str, trials: list[Outcome], scale: _Scale) -> Iterator[str]:
     yield f'<text class="label" x="{_LABELS - 18}" y="{_ROW / 2 + 4}">{label}</text>'
     if units := words.units(trials, metric):
         mean, said = fmean(units), f"mean {words.amount(metric, fmean(units))}"
-        if metric == "passed" or len(units) > 1:
-            low, high = wilson(mean, len(units)) if metric == "passed" else mean_interval(units)
-            said += f", 95% interval {words.amount(metric, max(0, low))} to {words.amount(metric, high)}"
+        if interval := words.interval(trials, metric):
+            low, high = interval
+            said += f", 95% interval {words.amount(metric, low)} to {words.amount(metric, high)}"
             box = f'x="{scale(low)}" y="7" width="{scale(high) - scale(low):.1f}" height="{_ROW - 14}"'
             yield f'<rect class="interval" {box} rx="3"><title>{said}</title></rect>'
         yield f'<path class="mean" d="M{scale(mean)} 5V{_ROW - 5}"><title>{said}</title></path>'

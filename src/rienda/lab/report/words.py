@@ -7,7 +7,7 @@ from statistics import fmean
 from rienda.core.text import one_line, plural
 from rienda.lab.comparison import by_task
 from rienda.lab.outcome import METRICS, Comparison, Metric, Outcome, Results
-from rienda.lab.statistics import wilson
+from rienda.lab.statistics import mean_interval, wilson
 
 Rows = list[list[str]]  # the first is the header
 
@@ -37,15 +37,22 @@ def units(trials: Sequence[Outcome], metric: Metric) -> list[float]:
     return tasks[0] if len(tasks) == 1 else [fmean(values) for values in tasks]
 
 
+def interval(trials: Sequence[Outcome], metric: Metric) -> tuple[float, float] | None:
+    """Of one variant's mean."""
+    values = units(trials, metric)
+    if metric == "passed":
+        return wilson(fmean(values), len(values)) if values else None
+    return mean_interval(values) if len(values) > 1 else None
+
+
 def summary(results: Results) -> Rows:
     rows = [["variant", "passed", "95% interval", *METRICS[1:], "errors"]]
     for name in results.variants:
         judged = results.judged(name)
-        rates, *others = (units(judged, metric) for metric in METRICS)
-        interval = "{:.0%} to {:.0%}".format(*wilson(fmean(rates), len(rates))) if rates else "-"
-        means = [amount(m, fmean(values) if values else None) for m, values in zip(METRICS[1:], others, strict=True)]
+        rate = "{:.0%} to {:.0%}".format(*bounds) if (bounds := interval(judged, "passed")) else "-"
+        means = [amount(m, fmean(values) if (values := units(judged, m)) else None) for m in METRICS[1:]]
         passed = f"{sum(bool(trial.passed) for trial in judged)}/{len(judged)}"
-        rows.append([name, passed, interval, *means, str(len(results.of(name)) - len(judged))])
+        rows.append([name, passed, rate, *means, str(len(results.of(name)) - len(judged))])
     return rows
 
 
@@ -70,8 +77,8 @@ def verdicts(comparisons: Sequence[Comparison]) -> Rows:
     rows = [["variant", "metric", "change", "95% interval", "verdict", "to settle it"]]
     for each in (comparison for comparison in comparisons if comparison.effect is not None):
         bounded = each.low is not None and each.high is not None
-        interval = f"{change(each, each.low)} to {change(each, each.high)}" if bounded else "too few runs"
-        rows.append([each.variant, each.metric, change(each, each.effect), interval, each.verdict, _to_settle(each)])
+        span = f"{change(each, each.low)} to {change(each, each.high)}" if bounded else "too few runs"
+        rows.append([each.variant, each.metric, change(each, each.effect), span, each.verdict, _to_settle(each)])
     return rows
 
 

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from lab.simulation import experiments, is_alarm
+from scipy import stats
+
+from rienda.lab import statistics
+from rienda.lab.comparison import compare
+from rienda.lab.outcome import Outcome
+
+
+def runs(variant, *tasks, metric="passed"):
+    return [
+        Outcome(task=f"t{task}", variant=variant, repeat=repeat, **{metric: value})
+        for task, values in enumerate(tasks)
+        for repeat, value in enumerate(values)
+    ]
+
+
+def on(metric, before, after):
+    pair = runs("a", *before, metric=metric), runs("b", *after, metric=metric)
+    return next(comparison for comparison in compare([pair]) if comparison.metric == metric)
+
+
+@pytest.mark.parametrize(("tasks", "variants"), [(40, 1), (10, 2)])
+def test_identical_variants_are_rarely_called_different_on_any_metric(tasks, variants):
+    """So few experiments can only show a rate that is clearly above 5%, as it is without the correction."""
+    alarms = sum(map(is_alarm, experiments(200, tasks, 0, variants)))
+    assert stats.binomtest(alarms, 200, 0.05, alternative="greater").pvalue > 0.01
+
+
+def test_twenty_points_over_forty_tasks_are_found():
+    found = [comparisons[0] for comparisons in experiments(200, 40, 0.2)]
+    assert np.mean([comparison.verdict == "better" for comparison in found]) >= 0.8
+    assert np.mean([comparison.low <= 0.2 <= comparison.high for comparison in found]) >= 0.92
+
+
+def test_three_against_none_on_one_task_is_inconclusive_and_the_runs_it_asks_for_settle_it():
+    found = on("passed", [[False] * 3], [[True] * 3])
+    assert (found.verdict, found.effect, found.more_runs, found.more_tasks) == ("inconclusive", 1, 2, None)
+    assert on("passed", [[False] * 4], [[True] * 4]).verdict == "better"
+    assert on("passed", [[True] * 4], [[False] * 4]).verdict == "worse"
+
+
+def test_repeats_do_not_stand_in_for_tasks():
+    found = on("passed", [[False] * 30] * 2, [[True] * 30] * 2)
+    assert (found.verdict, found.more_tasks, found.more_runs) == ("inconclusive", 4, 240)
+    assert on("passed", [[False]] * 6, [[True]] * 6).verdict == "better"
+
+
+def test_tasks_that_agree_do_not_prove_that_variants_are_equal():
+    found = on("passed", [[True]] * 10, [[True]] * 10)
+    assert (found.verdict, found.more_runs, round(found.low, 2), round(found.high, 2)) == (
+        "inconclusive",
+        None,
+        -0.28,
+        0.28,
+    )
+
+
+def test_costs_are_compared_as_ratios_unless_one_is_zero():
+    found = on("cost", [[10.0**n] for n in range(8)], [[10.0**n / 2] for n in range(8)])
+    assert (found.verdict, found.scale, found.effect) == ("better", "ratio", pytest.approx(0.5))
+    found = on("cost", [[0.0]] * 8, [[0.25]] * 8)
+    assert (found.verdict, found.scale, found.effect) == ("worse", "difference", 0.25)
+
+
+def test_errors_and_unshared_tasks_take_no_part():
+    broken = [Outcome(task=f"t{n}", variant="b", repeat=1, cost=9.0, error="down") for n in range(1, 9)]
+    passed, cost, *_ = compare([(runs("a", *[[True]] * 9), runs("b", [True]) + broken)])
+    assert (passed.tasks, passed.effect, cost.tasks, cost.effect) == (1, 0, 0, None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_tests_and_their_intervals_agree_with_scipys_enumeration(seed):
+    def paired(values):
+        return stats.permutation_test((values,), np.mean, permutation_type="samples", n_resamples=np.inf).pvalue
+
+    def unpaired(after):
+        return stats.permutation_test(
+            (after, a), lambda x, y, axis: x.mean(axis) - y.mean(axis), n_resamples=np.inf
+        ).pvalue
+
+    random = np.random.default_rng(seed)
+    a, b, differences = random.normal(size=5), random.normal(1, size=6), random.integers(-2, 4, 9) / 3
+    for ours, theirs, data in (
+        (statistics.paired(differences), paired, differences),
+        (statistics.unpaired(a, b), unpaired, b),
+    ):
+        assert ours.p == pytest.approx(theirs(data))
+        for end, outwards in ((ours.low, -1e-6), (ours.high, 1e-6)):
+            assert theirs(data - end - outwards) <= 0.05 < theirs(data - end + outwards)
+    assert statistics.wilson(seed / 7, 7) == pytest.approx(stats.binomtest(seed, 7).proportion_ci(method="wilson"))
