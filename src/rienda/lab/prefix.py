@@ -89,8 +89,7 @@ class Counter:
             return await self._request(prefix, retries - 1)
         if (usage := draft.usage) is None or not usage.prompt:
             raise RiendaError(f"{model.name} does not report its tokens; leave out --live for an estimate")
-        if usage.cost is None and model.tariff:
-            usage = replace(usage, cost=model.tariff.price(usage.prompt).cost(usage))
+        usage = replace(usage, cost=model.tariff.price(usage.prompt).cost(usage) if model.tariff else None)
         self.spent += usage
         return usage
 

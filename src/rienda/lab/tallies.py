@@ -64,12 +64,15 @@ class _EventTally(Tally):
 
 
 class RiendaTally(_EventTally):
+    _earlier: Usage | None = None  # of the runs before this one
+
     def take(self, event: dict[str, Any]) -> None:
         kind = event["type"]
         if "usage" in event:
-            self.usage = None if kind == "run_end" else self.usage  # which has the total
+            self.usage = self._earlier if kind == "run_end" else self.usage  # which has the run's total
             self.charge(msgspec.convert(event["usage"], Usage))
         if kind == "run_start":
+            self._earlier = self.usage
             self.model = ":".join(filter(None, (event["model"], event.get("thinking"))))
         elif kind in ("user", "notice"):
             self.story.append(f"› {event['text']}")

@@ -14,7 +14,7 @@ from rienda.tools.roster import BUILT_IN
 
 _CROWDED = 20  # declared tools
 _SEVERAL = 3
-_PROSE = re.compile(r"\.(md|rst|txt|adoc)$")
+_PROSE = re.compile(r"\.(md|rst|adoc)$")
 _TESTS = re.compile(
     r"\b(pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest"
     r"|(npm|pnpm|yarn|bun|deno|go|cargo|make|mvn|gradlew?|dotnet|mix|swift)( run)? (test|check))\b"

@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import requires
 from pathlib import Path
 
-from harbor.agents.base import AgentCapabilities
+from harbor.agents.capabilities import AgentCapabilities
 from harbor.agents.installed.base import BaseInstalledAgent
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext

@@ -1,6 +1,7 @@
 """Where replicas part ways. What passes only sometimes is within the model's reach, and is the cheapest to fix."""
 
-import os
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from rienda.core.events import Value
@@ -38,7 +39,8 @@ def _contrast(trials: list[Outcome], folder: Path) -> Contrast:
     passes, failures = [t for t in trials if t.passed], [t for t in trials if not t.passed]
 
     def in_common(pair: tuple[Outcome, Outcome]) -> int:
-        return len(os.path.commonprefix([lines[trial.id] for trial in pair]))
+        one, other = (lines[trial.id] for trial in pair)
+        return sum(takewhile(bool, map(eq, one, other)))
 
     pair = max(((good, bad) for good in passes for bad in failures), key=in_common, default=None)
     bad, fork = (pair[1], in_common(pair)) if pair else (failures[0], 0)

@@ -36,10 +36,9 @@ def evidence(report: Report) -> Iterator[str]:
     for name, found in (("Training", report.training), ("Held out", report.held_out)):
         if found:
             effect, low, high = (f"{100 * (value or 0):+.0f}" for value in (found.effect, found.low, found.high))
-            yield (
-                f"{name}, {plural(found.tasks, 'task')}: {effect} points of pass rate "
-                f"(95%: {low} to {high}; p = {found.p:.2g}), {found.verdict}"
-            )
+            line = f"{name}, {plural(found.tasks, 'task')}: {effect} points of pass rate (95%: {low} to {high})"
+            # The edit was written for the training tasks, so no test of it on them is fair.
+            yield f"{line}; {found.verdict}, p = {found.p:.2g}" if found is report.held_out else line
 
 
 def pull_request(report: Report, proposal: Proposal, file: str, **facts: object) -> str:
