@@ -3,6 +3,7 @@ import re
 import pytest
 from support.project import play_project, put, rienda
 from support.provider import Say
+from support.sandboxes import require, unseen
 
 from rienda.testing import call
 
@@ -25,25 +26,42 @@ async def test_each_place_is_read_alone_and_comes_before_those_after_it(home, wo
         assert listed(await play_project(workspace / "app")) == {"tidy": place}
 
 
+@pytest.mark.parametrize("tier", ["bubblewrap", "landlock"])
+async def test_a_skills_own_keys_stay_hidden(home, workspace, tier):
+    require(tier)
+    folder = home / ".claude/skills/mail"
+    put(folder, {"SKILL.md": skill("Mails."), ".env": "PIN=hunter", ".env.example": "PIN=yours", "bin/go": "went"})
+    (folder / "keys").symlink_to(".env")
+    played = await play_project(
+        workspace,
+        call("read", path=f"{folder}/.env"),
+        unseen(f"cd {folder}; cat .env keys .env.example bin/go SKILL.md"),
+        settings={"sandbox": {"tier": tier}},
+    )
+    assert "hunter" not in str(played.texts)
+    assert all(text in played.texts[1] for text in ("yours", "went", "The steps.")), played.texts
+
+
 @pytest.mark.parametrize("place", [".claude", ".rienda"])
 async def test_a_skill_is_read_and_run_in_the_sandbox_and_nothing_beside_it_opens(home, workspace, place):
-    files = {"skills/group/tidy/SKILL.md": skill("Tidies."), "skills/group/tidy/go.sh": "echo tidied", "key": "pin"}
+    files = {"skills/group/tidy/SKILL.md": skill("Tidies."), "skills/group/tidy/go.sh": "echo tidied", "key": "hunter"}
     put(home / place, files)
-    put(home, {"dev/linked/SKILL.md": skill("Linked.", body="Other steps."), "dev/key": "pin"})
+    put(home, {"dev/linked/SKILL.md": skill("Linked.", body="Other steps."), "dev/key": "hunter"})
     (home / place / "skills/linked").symlink_to(home / "dev/linked")
     folder = home / place / "skills/group/tidy"
     played = await play_project(
         workspace,
         call("read", path=f"{folder}/SKILL.md"),
         call("bash", command=f"sh {folder}/go.sh; cat {home}/dev/linked/SKILL.md"),
-        call("bash", command=f"sh -c 'cd {home}; cat {place}/key dev/key; touch {folder}/new'"),
+        unseen(f"echo tried; cat {home}/{place}/key {home}/dev/key; touch {folder}/new"),
     )
     system = played.model.requests[0].system
     assert f"In {folder.parent}/\n- tidy: Tidies.\nIn {home}/dev/\n- linked: Linked." in system
     assert "The steps." not in system
     assert "The steps." in played.texts[0]
     assert re.search(r"(?s)tidied.*Other steps", played.texts[1])
-    assert "pin" not in played.texts[2].split()
+    assert played.texts[2].startswith("tried\n")
+    assert "hunter" not in played.texts[2]
     assert not (folder / "new").exists()
 
 

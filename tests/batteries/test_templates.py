@@ -78,6 +78,15 @@ async def test_commands_and_files_are_included_through_the_gate(workspace):
     assert [notice.split(" failed")[0] for notice in notices] == ["`touch made`", "@.env"]
 
 
+async def test_an_installed_packages_templates_and_skills_come_last(home, workspace):
+    files = {"prompts/go.md": "Theirs", "commands/stop.md": "Stop $0", "skills/tidy/SKILL.md": "Tidy"}
+    put(home / "kit", files)
+    assert rienda(workspace, "install", str(home / "kit")).code == 0
+    put(home, {".rienda/prompts/go.md": "Mine"})
+    _, commands, _ = await expand(workspace, "")
+    assert [commands[name] for name in ("go", "stop", "skill:tidy")] == ["Mine", "Stop $0", "Tidy"]
+
+
 async def test_an_argument_that_cannot_be_quoted_is_refused(workspace):
     put(workspace, {".claude/commands/go.md": '!`echo "$(echo "$1")"`'})
     with pytest.raises(UsageError, match="cannot be quoted safely"):

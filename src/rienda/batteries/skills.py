@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _LISTING_BYTES = 16_000
 _LONGEST_DESCRIPTION = 1024
+_SECRETS = re.compile(r"\.env(?!.*\.(?:example|sample|template|dist)\b)(?:\..*)?")
 _INTRODUCTION = (
     "Skills. When a task matches one, first read the SKILL.md in its folder, and follow it. "
     "Paths in a skill start from its folder."
@@ -36,19 +38,21 @@ class Skill(NamedTuple):
 def setup(api: ExtensionAPI) -> None:
     skills: dict[str, Skill] = {}
     left_out: list[str] = []
+    secrets: list[str] = []
 
     def complain(path: str, cause: object) -> None:
         left_out.append(f"{path}: {cause}")
         api.notify(f"The skill {path} was not loaded: {cause}")
 
     for shelf in shelves(api, "skills"):
-        for skill in _discover(api, shelf, complain):
+        for skill in _discover(shelf, complain, secrets):
             if (first := skills.setdefault(skill.name, skill)).path != skill.path:
                 left_out.append(f"{skill.named}: {first.named} has the same name, and comes first")
     if not skills and not left_out:
         return
     for folder in _folders_to_open(api, list(skills.values())):
-        api.add_readable(folder)
+        for path in _all_but(secrets, folder):
+            api.add_readable(path)
     listed = [skill for skill in skills.values() if skill.for_model]
     if listed and any(tool.name in ("read", "bash") for tool in api.declared):
         api.add_instructions(_listing(listed))
@@ -58,8 +62,10 @@ def setup(api: ExtensionAPI) -> None:
             api.add_command(f"skill:{skill.name}", partial(_prompt, api, skill), skill.description)
 
 
-def _discover(api: ExtensionAPI, shelf: Shelf, complain: Callable[[str, object], None]) -> Iterator[Skill]:
+def _discover(shelf: Shelf, complain: Callable[[str, object], None], secrets: list[str]) -> Iterator[Skill]:
+    """Adds the .env files that it passes to `secrets`."""
     for folder in shelf.walk(complain):
+        secrets += [f"{folder.path}/{file}" for file in folder.files if _SECRETS.fullmatch(file)]
         if file := next((file for file in folder.files if file.lower() == "skill.md"), None):
             folder.subfolders.clear()  # they are this skill's own
             named = f"{folder.named}/{file}"
@@ -94,6 +100,16 @@ def _folders_to_open(api: ExtensionAPI, skills: Sequence[Skill]) -> list[str]:
         if not covered and not any(is_within(path, folder) for path in private):
             opened.append(folder)
     return opened
+
+
+def _all_but(secrets: Sequence[str], path: str) -> Iterator[str]:
+    """The fewest paths that cover `path` and none of `secrets`."""
+    if not any(is_within(secret, path) for secret in secrets):
+        yield path
+    elif path not in secrets:
+        for inner in (f"{path}/{name}" for name in sorted(os.listdir(path))):
+            if not os.path.islink(inner):
+                yield from _all_but(secrets, inner)
 
 
 def _listing(skills: Sequence[Skill]) -> str:
