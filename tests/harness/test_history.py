@@ -13,7 +13,7 @@ from rienda import Agent, SessionChoice, UsageError
 from rienda.testing import ScriptedModel, call
 
 LINES = "".join(f"line {number}\n" for number in range(12))
-IGNORED = "Whatever commands changed in files that git ignores"
+IGNORED = "Any commit that a command made, or change to a file that git ignores"
 
 
 def bash(command):

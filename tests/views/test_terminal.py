@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import termios
 
 import pytest
@@ -12,6 +13,7 @@ from support.provider import Call, Fail, Say, Stream, chat_frames
 from support.terminal import ALT_ENTER, ALT_UP, ENTER, ESCAPE, Terminal
 
 from rienda.cli.demo import write_cart
+from rienda.models import embedded
 
 FIX = Call("edit", {"path": "cart.py", "edits": [{"old": "amount * quantity * self", "new": "amount * self"}]})
 NEVER = Stream([], wait=600)
@@ -568,3 +570,37 @@ def test_a_tiny_window_still_shows_the_editor_and_the_selected_answer(start, pro
     terminal.send("later", ALT_ENTER)
     terminal.see("takes them back")
     assert b"too small" not in terminal.raw
+
+
+def test_a_message_taken_back_after_a_resume_attaches_its_files_once(start, workspace, provider):
+    put(workspace, {"notes.md": "attached words\n"})
+    terminal = start()
+    converse(terminal, provider, "See @notes.md please", "Seen.")
+    terminal.quit()
+    terminal = start("-c")
+    terminal.send("/undo")
+    terminal.see("› See @notes.md please")
+    provider.play("Seen again.")
+    terminal.press(ENTER)
+    terminal.see("Seen again.")
+    assert provider.requests[0].raw.count(b"attached words") == 1
+
+
+def test_a_first_run_can_stop_the_download_and_take_a_local_server(start, home, provider, monkeypatch):
+    if not embedded.is_installed():
+        pytest.skip("the `local` extra is not installed")
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
+        monkeypatch.delenv(name)
+    (home / ".rienda/harness.toml").unlink()
+    monkeypatch.setenv("LMSTUDIO_BASE_URL", f"{provider.url}/v1")
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent_hub.getsockname()[1]}")
+        silent_hub.settimeout(40)
+        terminal = start("Hello.", idle=False)
+        terminal.choose("Take the embedded model")
+        with silent_hub.accept()[0]:
+            terminal.press("\x03")
+            provider.models.append("scripted")
+            provider.play("Welcome.")
+            terminal.choose("Use a local server")
+    terminal.see("Welcome.", "lmstudio/scripted")

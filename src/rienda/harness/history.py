@@ -24,7 +24,7 @@ from rienda.state.tree import Point
 
 __all__ = ["History", "Plan", "PlannedFile", "Point", "SessionSummary"]
 
-_UNCOVERED = "Whatever commands changed in files that git ignores"
+_UNCOVERED = "Any commit that a command made, or change to a file that git ignores"
 _MOST_NAMED = 30
 
 

@@ -25,6 +25,9 @@ class State(Value, kw_only=True):
 
 def describe(setup: Setup, *, running: bool) -> State:
     session, sandbox = setup.session, setup.place.own_sandbox
+    tier: str | None = None
+    if sandbox:
+        tier = sandbox.tier if sandbox.boundary.enforced or sandbox.boundary.elsewhere else "off"
     return State(
         session=session.journal.id,
         kept=session.journal.path is not None,
@@ -33,7 +36,7 @@ def describe(setup: Setup, *, running: bool) -> State:
         model=setup.model.name,
         thinking=setup.thinking,
         mode=setup.permissions.policy.mode,
-        sandbox=None if sandbox is None else sandbox.tier if sandbox.boundary.enforced else "off",
+        sandbox=tier,
         tokens=session.context.tokens,
         window=setup.model.context,
         usage=session.usage,

@@ -1,9 +1,11 @@
 """Choosing a model, and getting a first one."""
 
+import asyncio
+import sys
 from collections.abc import Awaitable, Callable
 from typing import get_args
 
-from prompt_toolkit.application import run_in_terminal
+from prompt_toolkit.application import in_terminal
 
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.harness import keys
@@ -126,8 +128,17 @@ async def _find_server(terminal: Terminal, _: str) -> str | None:
 
 
 async def _take_embedded(terminal: Terminal, _: str) -> str | None:
-    await run_in_terminal(embedded.download, in_executor=True)
-    return "local"
+    """The download has a process of its own, because Ctrl+C could not stop a thread."""
+    async with in_terminal():
+        print("Ctrl+C stops the download.", flush=True)
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-m", "rienda", "download", stdout=asyncio.subprocess.DEVNULL
+        )
+        try:
+            return None if await process.wait() else "local"
+        finally:
+            if process.returncode is None:
+                process.terminate()
 
 
 async def _download(terminal: Terminal) -> bool:

@@ -108,7 +108,7 @@ class Editor:
         self._close_search(keep=False)
         typed = next((draft.shown for draft in self._taken if draft.text == text), None)
         self.buffer.save_to_undo_stack()
-        self._show("\n\n".join(filter(None, (typed or _clean(text), self.text))))
+        self._show("\n\n".join(filter(None, (typed or _clean(mentions.as_typed(text, self.cwd)), self.text))))
 
     def clear(self) -> None:
         """Empties the editor. Undo brings the text back."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _AT = r"(?<![^\s(])@"
 _MENTION = re.compile(_AT + r'(?P<insists>!?)(?:"(?P<quoted>(?:[^"\\\n]|\\.)+)"|(?P<bare>\S+))')
 _UNFINISHED = re.compile(_AT + r'(?:"([^"\n]*)|([^\s"]*))\Z')
+_ATTACHED = re.compile(r'\n\n<(?:file|folder|image) path="([^"\n]*)"/?>')
 _PUNCTUATION = ".,;:!?)]'\"`\u3001\u3002\uff0c"
 _LONGEST_LISTING = 1000
 
@@ -63,6 +64,16 @@ def attachments(text: str, cwd: str, hides: Callable[[str], bool] | None) -> lis
     """
     distinct = {os.path.realpath(mention.path): mention for mention in _mentions(text, cwd)}
     return [_attach(mention, hides) for mention in distinct.values()]
+
+
+def as_typed(message: str, cwd: str) -> str:
+    """A sent message without its attachments, if sending it again would attach the same."""
+    if not (first := _ATTACHED.search(message)) or not message.endswith(">"):
+        return message
+    words = message[: first.start()]
+    mentioned = {os.path.realpath(mention.path) for mention in _mentions(words, cwd)}
+    attached = {os.path.realpath(_locate(name, cwd)) for name in _ATTACHED.findall(message)}
+    return words if attached == mentioned else message
 
 
 def _mentions(text: str, cwd: str) -> Iterator[_Mention]:
