@@ -80,7 +80,13 @@ class Window:
         """Collects what the session announces in place of its views: looking at the files is not loading them."""
         session, events = self._setup.session, list[Event]()
         listeners, session.listeners = session.listeners, [events.append]
+        held = session.held_notices
         try:
             yield events
         finally:
             session.listeners = listeners
+            if ours := session.held_notices[len(held) :]:  # before its first run, a session holds its notices back
+                events += [Notice(text=text) for text in ours]
+                session.hold_notices()
+                for text in held:
+                    session.notify(text)
