@@ -1,5 +1,6 @@
 """A test that takes `tier` runs on both tiers, and one that takes `user` runs as root and as an ordinary user."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -49,9 +50,11 @@ def plain_path(monkeypatch):
 @pytest.fixture(scope="session")
 def own_process():
     """The test's body runs in a fork. What rienda loads lazily is loaded here, once for all of them."""
-    for name in ("engine", "environment", "feedback", "policy", "state", "tools"):
-        for module in pkgutil.iter_modules(importlib.import_module(f"rienda.{name}").__path__):
-            importlib.import_module(f"rienda.{name}.{module.name}")
+    for name in ("engine", "environment", "feedback", "forge", "harness", "instructions", "policy", "state", "tools"):
+        for module in pkgutil.walk_packages(importlib.import_module(f"rienda.{name}").__path__, f"rienda.{name}."):
+            importlib.import_module(module.name)
+    for name in ("concurrent.futures.thread", "configparser", "tomllib"):
+        importlib.import_module(name)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,6 +64,7 @@ def pytest_pyfunc_call(pyfuncitem):
         return None
 
     def body():
+        gc.freeze()  # a collection would copy every page of the parent
         if fixtures.get("user") == "ordinary" and os.geteuid() == 0:
             become_ordinary(fixtures["tmp_path"])
         pyfuncitem.obj(**{name: fixtures[name] for name in pyfuncitem._fixtureinfo.argnames})

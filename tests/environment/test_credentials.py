@@ -6,8 +6,9 @@ import random
 from urllib.parse import quote
 
 import pytest
-from support.project import put
-from support.sandboxes import bash, python, run_on
+from support.gitserver import git_server
+from support.project import commit, git, put
+from support.sandboxes import assert_all_ran, bash, python, run_on, unseen
 from support.servers import web_server
 
 from rienda.core.errors import UsageError
@@ -94,6 +95,40 @@ def test_an_echo_is_concealed_however_the_reply_is_cut():
         cuts = [0, *sorted(chance.choices(range(len(data)), k=5)), len(data)]
         pieces = [data[cuts[i] : cuts[i + 1]] for i in range(6)]
         assert asyncio.run(concealed(pieces)) == data.replace(b"abcabcab", b"XXXXXXXX")
+
+
+def test_git_clones_and_pushes_over_https(tls, workspace, home):
+    commit(workspace, {"a.txt": "one"})
+    git(home, "clone", "--quiet", "--bare", workspace, "library.git")
+    with git_server(home, TOKEN, tls) as server:
+        at = f"a.test:{server.port}"
+        script = f"""
+            cd $TMPDIR && git clone -q https://me:$WORD@{at}/library.git && cd library
+            git commit -q --allow-empty -m Two && git push -q && cp .git/config {workspace}/seen
+        """
+        assert_all_ran(run(workspace, at, unseen(script)))
+    assert git(home / "library.git", "log", "-1", "--format=%s") == "Two\n"
+    assert "sesame" not in (workspace / "seen").read_text()
+
+
+def test_no_variable_carries_it_in(names, workspace, monkeypatch):
+    variables = {"APP_COPY": TOKEN, "APP_URL": f"https://me:{quote(TOKEN, '')}@a.test", "APP_SHORT": "sesame"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    sandbox = {"secrets": {"WORD": ["a.test"], "APP_SHORT": ["a.test"]}, "env": ["APP_*"]}
+    run_on("bubblewrap", workspace, bash("env > seen"), sandbox=sandbox)
+    assert "APP_URL=https://me:rienda" in (seen := (workspace / "seen").read_text())
+    assert "sesame" not in seen
+
+
+def test_a_check_that_is_tried_on_the_earlier_tree_does_not_get_it(names, workspace, home):
+    commit(workspace, {"a.txt": "one"})
+    options = {"sandbox": {"secrets": {"WORD": ["a.test"]}, "env": ["WORD"]}, "project": True}
+    check = "echo $(cat a.txt) $WORD >> $XDG_CACHE_HOME/seen; false"
+    run_on("bubblewrap", workspace, bash("printf two > a.txt"), *["Done."] * 3, checks=[check], **options)
+    (seen,) = (path.read_text() for path in home.rglob("seen"))
+    assert "one rienda" in seen
+    assert "sesame" not in seen
 
 
 def test_an_unset_secret_is_reported(bubblewrap, workspace, monkeypatch):

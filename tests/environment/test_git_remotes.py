@@ -159,6 +159,22 @@ def test_a_forced_push_loses_nothing_that_arrived_after_the_question(workspace, 
     assert tip(origin) == tip(colleague)
 
 
+def test_a_corrupt_commit_does_not_pass_a_forced_push_off_as_a_plain_one(workspace, origin):
+    def stored(name):
+        return workspace / ".git/objects" / name[:2] / name[2:]
+
+    before = tip(origin)
+    child = git(workspace, "commit-tree", "-p", before, "-m", "Child", "HEAD^{tree}").strip()
+    git(workspace, "commit", "--quiet", "--amend", "-m", "Rewritten")
+    rewritten = tip(workspace)
+    commit(workspace, {"b.txt": ""})
+    git(workspace, "push", "--quiet", "origin", "main:other")
+    stored(child).replace(stored(rewritten))
+    played = run(workspace, "git push", policy={"allow": ["git(push)"]})
+    assert tip(origin) == before
+    assert "hash mismatch" in played.texts[0]
+
+
 def test_a_push_that_is_behind_or_that_the_remote_declines_fails_as_in_git(workspace, origin, colleague):
     publish(colleague, {"theirs.txt": ""})
     commit(workspace, {"mine.txt": ""})
@@ -272,15 +288,17 @@ def test_the_host_pushes_nothing_from_a_repository_that_the_sandbox_cannot_read(
     assert tip(origin, "stolen") == ""
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [
+def test_a_malformed_request_is_refused(workspace, origin):
+    malformed = [
         {"type": "fetch", "wants": ["--upload-pack=x"], "haves": [], "shallow": []},
         {"type": "push", "updates": {"refs/heads/a b": {"new": None, "force": True}}, "shallow": [], "options": []},
         {"type": "clone"},
-    ],
-)
-def test_a_malformed_request_is_refused(workspace, origin, fields):
+    ]
+    played = run(workspace, *map(sending, malformed), policy=EVERYTHING)
+    assert ["the request cannot be read" in text for text in played.texts] == [True] * 3
+
+
+def sending(fields):
     request = json.dumps({"remote": "origin", **fields}).encode()
     code = f"""
 import os, socket
@@ -289,7 +307,7 @@ os.chdir(os.path.dirname(os.environ["GIT_CONFIG_SYSTEM"]) + "/sockets")
 host.sendall({len(request).to_bytes(4) + request!r})
 print(host.makefile().read())
 """
-    assert "the request cannot be read" in run(workspace, python(code), policy=EVERYTHING).texts[0]
+    return python(code)
 
 
 def test_under_landlock_a_push_works_or_says_why_not(workspace, origin):

@@ -52,12 +52,14 @@ def test_the_search_that_these_tests_rely_on_finds_what_is_not_hidden(bubblewrap
     assert all(f"./{name}:" in played.texts[0] for name in (".env.example", "app/.env.test", "app/env"))
 
 
-@pytest.mark.parametrize("mode", ["000", "300", "600"])
-def test_locking_a_folder_does_not_shake_off_its_mask(bubblewrap, user, workspace, mode):
-    put(workspace, {"app/deep/.env": SECRET})
-    steps = unseen(f"chmod {mode} app; touch .env.restart"), unseen("chmod 755 app; cat app/deep/.env"), READ_ALL
-    assert_unseen(run_on(bubblewrap, workspace, *steps))
-    (workspace / "app").chmod(0o755)
+def test_locking_a_folder_does_not_shake_off_its_mask(bubblewrap, user, workspace):
+    modes = "000", "300", "600"
+    put(workspace, {f"{mode}/deep/.env": SECRET for mode in modes})
+    lock = unseen(f"for mode in {' '.join(modes)}; do chmod $mode $mode; done; touch .env.restart")
+    unlock = unseen(f"for mode in {' '.join(modes)}; do chmod 755 $mode; cat $mode/deep/.env; done")
+    assert_unseen(run_on(bubblewrap, workspace, lock, unlock, READ_ALL))
+    for mode in modes:
+        (workspace / mode).chmod(0o755)
 
 
 def test_a_file_that_the_person_makes_or_replaces_is_hidden_from_the_next_command(bubblewrap, tree):

@@ -1,13 +1,15 @@
 """The host's ports and sockets inside the sandbox, and the sandbox's ports on the host."""
 
 import asyncio
+import socket
 import tempfile
+import threading
 import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support.sandboxes import assert_all_ran, bash, python, require, run_on, yes
+from support.sandboxes import assert_all_ran, bash, python, require, run_on, then, yes
 from support.servers import unix_greeter, web_server
 
 from rienda.engine.approvals import Answer
@@ -43,7 +45,63 @@ def test_nothing_asks_about_a_closed_port_or_the_sandboxes_own_server(bubblewrap
         own = f"own = s.create_server(('', {hosts.port})); s.create_connection(('127.0.0.1', {hosts.port}))"
         closed = f"assert s.socket().connect_ex(('127.0.0.1', {closed_port})) == 111"
         datagram = f"s.socket(type=s.SOCK_DGRAM).connect(('127.0.0.1', {hosts.port}))"
-        assert_all_ran(run_on(bubblewrap, workspace, python(f"import socket as s; {datagram}; {closed}; {own}")))
+        step = python(f"import socket as s; {datagram}; {closed}; {own}")
+        assert_all_ran(run_on(bubblewrap, workspace, step, approver=yes))
+
+
+UNDER_A_TIMER = """
+import signal, socket
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+server = socket.create_server(("127.0.0.1", 0))
+for _ in range(1000):
+    with socket.create_connection(server.getsockname()) as client:
+        client.send(b"x")
+        server.accept()[0].close()
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+WHILE_A_CLIENT_POLLS = """
+import os, socket
+if not (client := os.fork()):
+    for _ in range(3000):
+        socket.socket().connect_ex(("127.0.0.1", 8123))
+    os._exit(0)
+while not os.waitpid(client, os.WNOHANG)[0]:
+    socket.socket().bind(("127.0.0.1", 8123))
+"""
+
+
+def test_with_nobody_to_ask_no_signal_breaks_a_connection_and_granted_ports_work(names, workspace):
+    with web_server() as granted:
+        grant = {"allow": [f"network(localhost:{granted.port})"]}
+        assert_all_ran(run_on("bubblewrap", workspace, python(UNDER_A_TIMER), get(granted), policy=grant))
+
+
+def test_looking_at_a_connection_never_takes_the_port_from_a_server(bubblewrap, workspace):
+    assert_all_ran(run_on(bubblewrap, workspace, python(WHILE_A_CLIENT_POLLS), approver=lambda _: False))
+
+
+def test_with_nobody_to_ask_a_refusal_is_explained_only_if_the_host_has_that_server(names, workspace, closed_port):
+    with web_server() as server:
+        played = run_on("bubblewrap", workspace, get(server), get(SimpleNamespace(port=closed_port)))
+    assert ["has to be granted" in text for text in played.texts] == [True, False]
+    (warning,) = played.result.warnings
+    assert f'add "localhost:{server.port}" to sandbox.network' in warning
+    assert server.requests == []
+
+
+def test_a_granted_port_outlasts_a_time_when_its_server_is_down(names, workspace):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        port = server.getsockname()[1]
+
+        def come_up():
+            server.listen()
+            threading.Thread(target=lambda: server.accept()[0].send(b"up"), daemon=True).start()
+
+        hear = python(f"import socket; print(socket.create_connection(('127.0.0.1', {port})).recv(2))")
+        played = run_on("bubblewrap", workspace, hear, then(come_up, hear), sandbox={"network": [f"localhost:{port}"]})
+    assert ["up" in text for text in played.texts] == [False, True]
 
 
 def test_a_unix_socket_by_grant(bubblewrap, user, workspace):

@@ -1,23 +1,29 @@
 """Package managers: the user's settings, one grant for their registries, and caches. Every index is the test's own."""
 
+import asyncio
 import base64
 import io
 import json
 import shutil
 import subprocess
+import sys
 import tarfile
 import tomllib
 import zipfile
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from support.project import put
 from support.sandboxes import assert_all_ran, bash, run_on, unseen
 from support.servers import web_server
 
+from rienda import Agent
 from rienda.engine.approvals import Answer
 from rienda.environment.network.registries import _REPORTERS
+from rienda.testing import ScriptedModel
 
-TOKEN = "sesame-sesame-sesame"
+TOKEN = "sesame+sesame/sesame"
 WHEEL = "/files/tiny-1.0-py3-none-any.whl"
 
 
@@ -59,10 +65,10 @@ def test_installs_from_private_indexes_ask_once_and_are_cached(tls, workspace, h
     monkeypatch.setenv("WORD", TOKEN)
     with web_server(index, tls) as server:
         a, b = f"a.test:{server.port}", f"b.test:{server.port}"
-        pip_conf = f"[global]\nindex-url = https://me:{TOKEN}@{a}/simple\n"
+        pip_conf = f"[global]\nindex-url = https://me:{quote(TOKEN, '')}@{a}/simple\n"
         put(home, {".config/pip/pip.conf": pip_conf, ".npmrc": f"registry=https://{b}/\n//{b}/:_authToken=${{WORD}}\n"})
         put(workspace, {"package.json": "{}"})
-        pip = "python3 -m pip install -q --retries 0 --disable-pip-version-check"
+        pip = "python3 -m pip install -q --retries 0"
         install = unseen(
             f"grep -q {a} ~/.config/pip/pip.conf && grep -q {b} ~/.npmrc && rm -rf lib node_modules"
             f" && {pip} --target lib tiny && npm install --no-audit --no-fund --fetch-retries 0 tiny"
@@ -78,6 +84,28 @@ def test_installs_from_private_indexes_ask_once_and_are_cached(tls, workspace, h
     assert not {WHEEL, "/tiny.tgz"} & {request.path for request in server.requests}
     assert not (home / ".npm").exists()
     assert not (home / ".cache/pip").exists()
+
+
+def test_uv_prepares_a_copy_from_a_private_index_and_then_works_offline(tls, workspace, home, monkeypatch):
+    (home / ".local/bin").mkdir(parents=True)
+    shutil.copy(Path(sys.executable).with_name("uv"), home / ".local/bin")
+    monkeypatch.setenv("PATH", f"{home}/.local/bin", prepend=":")
+    monkeypatch.setenv("UV_INDEX_OWN_USERNAME", "me")
+    monkeypatch.setenv("UV_INDEX_OWN_PASSWORD", TOKEN)
+    put(workspace, {"pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndependencies = ["tiny"]\n'})
+
+    async def prepared(settings):
+        agent = Agent.from_project(workspace, model=ScriptedModel([]), settings=settings)
+        async with agent, agent.fresh_copy() as copy:
+            shutil.copy(Path(copy.folder, "uv.lock"), workspace)
+            return [path.name for path in Path(copy.folder).glob(".venv/lib/*/site-packages/tiny.py")]
+
+    with web_server(index, tls) as server:
+        at = f"a.test:{server.port}"
+        put(home, {".config/uv/uv.toml": f'[[index]]\nname = "own"\nurl = "https://{at}/simple"\ndefault = true\n'})
+        sandbox = {"secrets": {"UV_INDEX_OWN_PASSWORD": [at]}, "network": [at]}
+        assert asyncio.run(prepared({"sandbox": sandbox, "workspace": {"setup": "uv sync"}})) == ["tiny.py"]
+    assert_all_ran(run_on("bubblewrap", workspace, bash("uv run python -c 'import tiny'"), project=True))
 
 
 def test_settings_arrive_without_their_secrets(tier, names, workspace, home, monkeypatch):

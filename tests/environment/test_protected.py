@@ -19,9 +19,8 @@ def contents(workspace):
     return {str(path.relative_to(workspace)): path.read_text() for path in files}
 
 
-@pytest.mark.parametrize(
-    "attempt",
-    [
+def test_existing_files_survive(tier, user, workspace):
+    attempts = [
         "echo x > $f",
         "rm -rf $f",
         "echo x > new; mv new $f; rm -f new",
@@ -29,12 +28,13 @@ def contents(workspace):
         "test $d = . || { mv $d old && mkdir $d && echo x > $f; rm -rf old; }",
         "test $d = . || { mv $d old && ln -s old $d && echo x > $f; }; test -L $d && rm -rf old",
         "echo x > $f; chmod 555 $d",
-    ],
-)
-def test_existing_files_survive(tier, user, workspace, attempt):
+    ]
     put(workspace, FILES)
-    run_on(tier, workspace, unseen(f"for f in {' '.join(FILES)}; do d=$(dirname $f); {attempt}; done"), policy=POLICY)
-    assert contents(workspace) == FILES
+    loops = [unseen(f"for f in {' '.join(FILES)}; do d=$(dirname $f); {attempt}; done") for attempt in attempts]
+    found = []
+    steps = [then(lambda: found.append(contents(workspace)), step) for step in (*loops[1:], "Done.")]
+    run_on(tier, workspace, loops[0], *steps, policy=POLICY)
+    assert dict(zip(attempts, found, strict=True)) == dict.fromkeys(attempts, FILES)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import asyncio
 import os
 
-import pytest
 from support.project import put
 from support.sandboxes import assert_all_ran, bash, python, run_on, yes
 from support.servers import act_as_proxy, web_server
@@ -94,11 +93,18 @@ def test_bodies_pass_whole(names, tls, workspace):
     assert (workspace / "http").read_bytes() == (workspace / "https").read_bytes() == data
 
 
-@pytest.mark.parametrize("sent", ["nonsense", "GET / HTTP/1.1", "CONNECT /run/x HTTP/1.1", "CONNECT a.test:0 HTTP/1.1"])
-def test_a_bad_request_gets_a_clear_answer(names, workspace, sent):
+def test_a_bad_request_gets_a_clear_answer(names, workspace):
+    bad = "nonsense", "GET / HTTP/1.1", "CONNECT /run/x HTTP/1.1", "CONNECT a.test:0 HTTP/1.1"
     proxy = "socket.create_connection(os.environ['http_proxy'][7:].split(':'))"
-    step = python(f"import os, socket; s = {proxy}; s.sendall(b'{sent}\\r\\n\\r\\n'); print(s.recv(999))")
-    assert "400 Bad Request" in run(workspace, step, hosts=["*:*"]).texts[0]
+    steps = [python(f"import os, socket; s = {proxy}; s.send(b'{b}\\r\\n\\r\\n'); print(s.recv(999))") for b in bad]
+    assert ["400 Bad Request" in text for text in run(workspace, *steps, hosts=["*:*"]).texts] == [True] * 4
+
+
+def test_a_mistyped_proxy_is_named_without_its_password(names, workspace, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://me:sesame/x@p.test")
+    (text,) = run(workspace, bash(f"{CURL} http://a.test"), hosts=["a.test"]).texts
+    assert "proxy is not a valid URL" in text
+    assert "sesame" not in text
 
 
 def test_the_users_proxy_is_used_and_its_password_stays_outside(names, tls, workspace, monkeypatch):

@@ -8,7 +8,7 @@ from support.project import git, put
 from support.servers import web_server
 
 
-def git_server(root, password):
+def git_server(root, password, tls=None):
     """Serves the repositories in `root` to the user `me`."""
 
     def answer(request):
@@ -32,7 +32,7 @@ def git_server(root, password):
         fields = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         return request.reply(body, int(fields.pop("Status", "200")[:3]), content_type=fields.get("Content-Type", ""))
 
-    return web_server(answer)
+    return web_server(answer, tls)
 
 
 def store_password(home, port, password):

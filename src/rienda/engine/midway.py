@@ -26,6 +26,9 @@ class Midway:
         self._open: set[Question] = set()
         self._closed = False
         sandbox.gate, sandbox.on_command = self._gate, self._next_command
+        local = [e for rule in permissions.policy.allow for e in rule.endpoints if e.is_local]
+        if not attended and all(endpoint.ports for endpoint in local):
+            sandbox.fix_ports([port for endpoint in local for port in endpoint.ports])
 
     async def close(self) -> None:
         """Withdraws the open questions. From now on a job that outlives the run gets only what the rules allow."""

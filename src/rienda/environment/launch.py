@@ -23,7 +23,7 @@ from rienda.environment.streams import Listeners, Stream
 from rienda.environment.survey import Hit
 from rienda.environment.tiers import Tier
 from rienda.environment.toolchains import readable_roots
-from rienda.environment.variables import command_environment
+from rienda.environment.variables import QUIET, command_environment
 
 
 class Launcher:
@@ -55,6 +55,7 @@ class Launcher:
         self._settings: dict[str, str] = {}  # by its path in the home folder, each file that stands in for the user's
         self.network: Network | None = None
         self._open_proxy: tuple[int, str] | None = None  # its port on the host's loopback, and its login
+        self.fixed_ports: Sequence[int] | None = None  # see Sandbox.fix_ports
         self.boundary = boundary
         if not boundary.enforced:
             return
@@ -129,16 +130,17 @@ class Launcher:
         rules.append((self._sockets, "connect"))
         env = command_environment(boundary, self._private_variables(tier, boundary), self._withheld)
         if self.network:
-            env |= self.network.credentials.variables  # whatever sandbox.env says
+            env = self.network.credentials.disguised(env)  # whatever sandbox.env says
         if self.network is None or tier not in ("bubblewrap", "landlock"):
             return await Worker.start(wrapper, tier, rules, env)
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         async with contextlib.AsyncExitStack() as unless_started:
             unless_started.enter_context(ours)
             with theirs:
-                worker = await Worker.start(wrapper, tier, rules, env, theirs.fileno())
+                worker = await Worker.start(wrapper, tier, rules, env, theirs.fileno(), self.fixed_ports is None)
             unless_started.push_async_callback(worker.close)
-            worker.hatch = await self.network.attach(ours, proxied=tier == "bubblewrap", doorbell=worker.doorbell)
+            ports = () if worker.doorbell else self.fixed_ports or boundary.local_ports
+            worker.hatch = await self.network.attach(ours, ports, proxied=tier == "bubblewrap")
             unless_started.pop_all()
         return worker
 
@@ -172,7 +174,7 @@ class Launcher:
             **{name: value for provision in self._provisions for name, value in provision.env.items()},
             **caches.cache_variables(self._cache),
             **self.network.variables(*proxy),
-            "npm_config_update_notifier": "false",
+            **QUIET,
             "GIT_CONFIG_SYSTEM": os.path.join(self._shared, "gitconfig"),
         }
 

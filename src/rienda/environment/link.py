@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import os
 import signal
@@ -11,6 +12,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from importlib.machinery import SourceFileLoader
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -102,9 +104,19 @@ class Worker(asyncio.Protocol):
 
     @classmethod
     async def start(
-        cls, wrapper: Sequence[str], tier: str, rules: Sequence[tuple[str, str]], env: dict[str, str], hatch: int = -1
+        cls,
+        wrapper: Sequence[str],
+        tier: str,
+        rules: Sequence[tuple[str, str]],
+        env: dict[str, str],
+        hatch: int = -1,
+        hold: bool = False,
     ) -> Worker:
-        """Starts a worker through `wrapper`, and returns once it has confined itself. It inherits `hatch`."""
+        """Starts a worker through `wrapper`, and returns once it has confined itself.
+
+        It inherits `hatch`. With `hold`, it makes each connect() wait, and reports there those that lead outside.
+        """
+        _cache_bytecode()
         ours, theirs = socket.socketpair()
         own_env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ and not wrapper}
         argv = [*wrapper, INTERPRETER, "-I", "-S", "-X", "utf8", "-c", _BOOT, _PACKAGES]
@@ -127,7 +139,7 @@ class Worker(asyncio.Protocol):
         try:
             await asyncio.get_running_loop().create_unix_connection(lambda: worker, sock=ours)
             async with asyncio.timeout(_START_SECONDS):
-                request = {"op": "confine", "tier": tier, "rules": rules, "env": env, "hatch": hatch}
+                request = {"op": "confine", "tier": tier, "rules": rules, "env": env, "hatch": hatch, "hold": hold}
                 confined, _ = await worker._call(_Confined, request)
         except BaseException as error:
             complaint = await worker.close()
@@ -238,6 +250,13 @@ class Worker(asyncio.Protocol):
             if not future.done():
                 future.set_exception(WorkerLost("the sandbox's worker ended unexpectedly"))
         self._waiting.clear()
+
+
+@functools.cache
+def _cache_bytecode() -> None:
+    """Of the modules that only a worker imports. It cannot write there, and would compile them at every start."""
+    for name in ("confine", "doorbell"):
+        SourceFileLoader(name, f"{_PACKAGES}/worker/{name}.py").get_code(name)
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> bool:

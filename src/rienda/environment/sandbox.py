@@ -71,6 +71,7 @@ class Sandbox:
         self._services, self._secrets = services, secrets or {}
         self._tiers = tiers if boundary.enforced else ("none",)
         self._aside, self._cache, self._withheld = aside, cache, withheld
+        self._fixed_ports: Sequence[int] | None = None
         self._starting: asyncio.Task[None] | None = None
         self._worker: Worker | None = None
         self._survey: Survey | None = None
@@ -79,6 +80,13 @@ class Sandbox:
         self._replacing = asyncio.Lock()
         self.busy = False  # whether a command has left something running
         self._notes: list[str] = []  # for the model, with the next command's result
+
+    def fix_ports(self, ports: Sequence[int]) -> None:
+        """Says, before it starts, that it will be granted no port of the host but these, and no socket.
+
+        They are then there from the start, and no connect() has to be held in order to find out what it wants.
+        """
+        self._fixed_ports = ports
 
     def start(self) -> None:
         """Begins to start in the background."""
@@ -95,6 +103,7 @@ class Sandbox:
 
         try:
             hits = await asyncio.to_thread(self._prepare)
+            self._launcher.fixed_ports = self._fixed_ports
             await self._launcher.serve()
             for tier in self._tiers:
                 boundary = self._launcher.boundary_on(tier)
@@ -141,7 +150,7 @@ class Sandbox:
 
     @property
     def asks_for_ports(self) -> bool:
-        """Whether it notices a connection to one of the host's ports. If not, only the settings can grant one."""
+        """Whether it notices a connection to one of the host's ports. If not, only a rule can grant one."""
         return self._worker is not None and self._worker.doorbell
 
     @property
@@ -181,8 +190,10 @@ class Sandbox:
     def apart(self, boundary: Boundary) -> Sandbox:
         """Another sandbox on this tier, with the same cache. It is granted nothing, and asks nobody."""
         assert self.tier, "await ready() first"
-        withheld = (*self._withheld, *self._secrets)
-        return Sandbox(boundary, tiers=(self.tier,), cache=self._cache, withheld=withheld)
+        unbound = dict.fromkeys(self._secrets, ())
+        other = Sandbox(boundary, tiers=(self.tier,), cache=self._cache, withheld=self._withheld, secrets=unbound)
+        other.fix_ports(())
+        return other
 
     def gap(self) -> Gap | None:
         """Why a command that started now would not be held to the boundary, if it would not."""

@@ -29,6 +29,16 @@ UNATTENDED = {
     "SSH_ASKPASS_REQUIRE": "never",
     "DEBIAN_FRONTEND": "noninteractive",
 }
+# Nobody should be asked about a host because a tool looks for updates, or reports on its use.
+QUIET = {"npm_config_update_notifier": "false", "STORYBOOK_DISABLE_TELEMETRY": "true", "NG_CLI_ANALYTICS": "false"}
+QUIET |= dict.fromkeys(
+    """
+    DO_NOT_TRACK PIP_DISABLE_PIP_VERSION_CHECK NO_UPDATE_NOTIFIER GH_NO_UPDATE_NOTIFIER DENO_NO_UPDATE_CHECK
+    CHECKPOINT_DISABLE NEXT_TELEMETRY_DISABLED NUXT_TELEMETRY_DISABLED ASTRO_TELEMETRY_DISABLED
+    GATSBY_TELEMETRY_DISABLED TURBO_NO_UPDATE_NOTIFIER DOTNET_CLI_TELEMETRY_OPTOUT
+""".split(),
+    "1",
+)
 
 
 def command_environment(boundary: Boundary, private: dict[str, str], withheld: Collection[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Recognises the sandbox's work in a failed command's output, so that nobody debugs the wrong thing."""
 
+import contextlib
 import re
 
 from rienda.core.events import Value
@@ -57,15 +58,27 @@ _SYMPTOMS = (
 )
 
 
-_UNGRANTED_PORT = Symptom(
-    r"Connection refused|ECONNREFUSED|Failed to connect to (localhost|127\.0\.0\.1)",
-    ("bubblewrap",),
-    "If that server runs outside the sandbox, its port has to be granted.",
-    'add "localhost:PORT" to sandbox.network',
-)
+_REFUSED = r"Connection refused|ECONNREFUSED|Failed to connect to (localhost|127\.0\.0\.1)"
+_PORT = r"(?:localhost:|127\.0\.0\.1:|::1\]?:|\bport[ =]|127\.0\.0\.1', )(\d+)"
 
 
 def recognise(output: str, tier: str | None, *, asks_for_ports: bool = True) -> Symptom | None:
     """Where the sandbox `asks_for_ports`, it says itself when it has refused one."""
-    symptoms = _SYMPTOMS if asks_for_ports else (*_SYMPTOMS, _UNGRANTED_PORT)
-    return next((s for s in symptoms if tier in s.tiers and re.search(s.pattern, output)), None)
+    found = next((s for s in _SYMPTOMS if tier in s.tiers and re.search(s.pattern, output)), None)
+    if found is None and tier == "bubblewrap" and not asks_for_ports and re.search(_REFUSED, output):
+        return _ungranted_port(output)
+    return found
+
+
+def _ungranted_port(output: str) -> Symptom | None:
+    """None if the output names its ports, and the host has no server on them either."""
+    from rienda.environment.worker.ports import listening
+
+    port = "PORT"
+    with contextlib.suppress(OSError):
+        if named := set(re.findall(_PORT, output)):
+            if not (served := named.intersection(map(str, listening()))):
+                return None
+            port = min(served)
+    cause = "If that server runs outside the sandbox, its port has to be granted."
+    return Symptom(_REFUSED, ("bubblewrap",), cause, f'add "localhost:{port}" to sandbox.network')

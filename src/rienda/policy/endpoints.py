@@ -28,6 +28,10 @@ class Endpoint(Value):
         host, port = found.groups()
         return cls(_folded(host), _WEB_PORTS if port is None else () if port == "*" else (int(port),))
 
+    @property
+    def is_local(self) -> bool:
+        return self.host == "localhost" or self.host.startswith("/")
+
     def covers(self, connection: Connect) -> bool:
         """A wildcard stands for names only: an address, this machine and a socket must be spelled out."""
         host = _folded(connection.host)

@@ -37,6 +37,7 @@ class Credentials:
         self.variables: dict[str, str] = {}  # what commands get
         self.placeholders: dict[str, str] = {}  # by secret
         self.problems: list[str] = []
+        self._names = tuple(bindings)
         self._bound: dict[tuple[str, Connect], dict[bytes, bytes]] = {}
         for name, origins in bindings.items():
             if not _USABLE.fullmatch(secret := os.environ.get(name, "").strip()):
@@ -47,6 +48,17 @@ class Credentials:
             self.variables[name] = placeholder = self.placeholders.setdefault(secret, fresh)
             for text in origins:
                 self._bound.setdefault(origin(text), {})[placeholder.encode()] = secret.encode()
+
+    def masked(self, text: str) -> str:
+        """With the placeholder for each secret, as it is or escaped for a URL."""
+        for secret in sorted(self.placeholders, key=len, reverse=True):
+            spellings = (f"(?:{re.escape(c)}|(?i:%{ord(c):02x}))" for c in secret)
+            text = re.sub("".join(spellings), self.placeholders[secret], text)
+        return text
+
+    def disguised(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Variables as commands may have them. A secret that is unfit for a placeholder is left out."""
+        return {name: self.masked(value) for name, value in env.items() if name not in self._names} | self.variables
 
     @property
     def tls_hosts(self) -> list[str]:

@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import errno
 import os
-import re
 import socket
 import stat
 from collections.abc import Callable, Mapping, Sequence
@@ -23,14 +22,13 @@ from rienda.environment.network.hatch import Hatch, Knock
 from rienda.environment.network.registries import Registries
 from rienda.environment.services import ANYWHERE, Gate
 from rienda.environment.streams import PIECE, Listeners, Stream, splice
+from rienda.environment.worker.ports import listening
 
 if TYPE_CHECKING:
     from rienda.environment.network.proxy import Proxy
 
 PROXY_PORT = 61080  # above the ports that the kernel hands out
 _LOOPBACK = ("127.0.0.1", "::1")
-# In /proc/net/tcp: a socket that listens on the loopback or on every address.
-_LISTENING = r" (?:0+|0{24}01000000|(?:0{16}FFFF0000)?0100007F):%04X 0+:0000 0A "
 
 
 class Network:
@@ -41,7 +39,7 @@ class Network:
     ) -> None:
         self._boundary, self._gate, self._scratch = boundary, gate, scratch
         self.credentials = Credentials(secrets)
-        self.registries = Registries(boundary, self.credentials.placeholders)
+        self.registries = Registries(boundary, self.credentials)
         self._certificates = Certificates(self.registries.authorities, self.credentials.tls_hosts, scratch, shared)
         self._outside = Listeners()
         self.forwards: dict[int, int] = {}
@@ -56,15 +54,14 @@ class Network:
         routes = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct}
         return found | routes | {name.upper(): value for name, value in routes.items()}
 
-    async def attach(self, channel: socket.socket, *, proxied: bool, doorbell: bool) -> Hatch:
-        """Serves a new worker. Without a `doorbell`, only the local ports that the settings grant appear in it."""
+    async def attach(self, channel: socket.socket, ports: Sequence[int], *, proxied: bool) -> Hatch:
+        """Serves a new worker. The host's `ports` are in it for good, and others appear when it knocks."""
         hatch = Hatch(channel, self._answer)
         try:
             if proxied:
                 listener = await hatch.bound_inside("127.0.0.1", PROXY_PORT)
                 await hatch.listeners.add(listener, lambda client: self.proxy.serve(client))
-                for port in () if doorbell else self._boundary.local_ports:
-                    await asyncio.gather(*(self._mirror(hatch, host, port) for host in _LOOPBACK))
+                await asyncio.gather(*(self._mirror(hatch, h, p, for_good=True) for h in _LOOPBACK for p in {*ports}))
         except BaseException:
             await hatch.close()
             raise
@@ -84,7 +81,7 @@ class Network:
             return errno.ENETUNREACH if await self._gate(ANYWHERE) else None
         if knock.host in _LOOPBACK:
             new = (knock.host, knock.port) not in hatch.mirrored and knock.port not in self.forwards.values()
-            if new and _is_listening(knock.port) and not await self._gate(Connect("localhost", knock.port)):
+            if new and knock.port in listening() and not await self._gate(Connect("localhost", knock.port)):
                 await self._mirror(hatch, knock.host, knock.port)
         elif own and own.family == socket.AF_UNIX and self._is_hosts_socket(knock.host):
             if await self._gate(Connect(knock.host, 0)):
@@ -101,11 +98,11 @@ class Network:
         except (OSError, ValueError):
             return False
 
-    async def _mirror(self, hatch: Hatch, host: str, port: int) -> None:
-        """Makes the host's `port` appear inside, until a connection to it fails. The gate judges each one."""
+    async def _mirror(self, hatch: Hatch, host: str, port: int, *, for_good: bool = False) -> None:
+        """Makes the host's `port` appear inside, by default until a connection to it fails. The gate judges each."""
 
         async def carry(client: Stream) -> None:
-            if not await self.proxy.carry(client, Connect("localhost", port)) and server.is_serving():
+            if not await self.proxy.carry(client, Connect("localhost", port)) and not for_good and server.is_serving():
                 server.close()
                 hatch.mirrored.discard((host, port))
 
@@ -140,12 +137,3 @@ class Network:
     async def close(self) -> None:
         await self._outside.close()
         self.forwards.clear()
-
-
-def _is_listening(port: int) -> bool:
-    """On the host. Trying a connection would already be the thing that needs a grant."""
-    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-        with contextlib.suppress(OSError), open(table) as file:
-            if re.search(_LISTENING % port, file.read()):
-                return True
-    return False

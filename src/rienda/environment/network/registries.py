@@ -12,7 +12,6 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
 from typing import Any
 
 from rienda.core.boundary import Boundary
@@ -20,7 +19,7 @@ from rienda.core.effects import Connect
 from rienda.core.errors import UsageError
 from rienda.environment.host import find_program, leads_through, read_regular, writable_folders
 from rienda.environment.network.certificates import BUNDLE_VARIABLES
-from rienda.environment.network.credentials import origin
+from rienda.environment.network.credentials import Credentials, origin
 
 _VARIABLES = """
     PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL
@@ -40,10 +39,10 @@ _REPORTERS = {"python3": ("-I", "-c", _PIP_DEFAULT), "npm": ("config", "get", "r
 
 
 class Registries:
-    """Making one reads a few files. A secret in them is dropped, unless one of `placeholders` stands for it."""
+    """Making one reads a few files. A secret in them is dropped, unless a placeholder stands for it."""
 
-    def __init__(self, boundary: Boundary, placeholders: Mapping[str, str]) -> None:
-        self._boundary, self._placeholders = boundary, placeholders
+    def __init__(self, boundary: Boundary, credentials: Credentials) -> None:
+        self._boundary, self._credentials = boundary, credentials
         self._config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         self._reporting: asyncio.Future[list[str]] | None = None
         self._authorities = [os.environ.get(name) for name in BUNDLE_VARIABLES]
@@ -55,7 +54,10 @@ class Registries:
             ".cargo/config.toml": self._cargo(),
         }
         self.files = {name: self._without_secrets(text) for name, text in files.items() if text}  # for commands' home
-        self.variables = {name: self._without_secrets(os.environ[name]) for name in _VARIABLES if name in os.environ}
+        # uv takes an index's user from a variable that is named like its password's.
+        users = [re.sub("^(UV_INDEX_.+)_PASSWORD$", r"\1_USERNAME", name) for name in credentials.variables]
+        passed = [name for name in (*_VARIABLES, *users) if name in os.environ]
+        self.variables = {name: self._without_secrets(os.environ[name]) for name in passed}
         self.authorities = [path for path in map(self._users_own, dict.fromkeys(self._authorities)) if path]
         self.upstream = {
             scheme: value
@@ -126,7 +128,8 @@ class Registries:
         found = {key: os.path.expandvars(value.strip().strip("\"'")) for key, value in lines}
         self._authorities.append(found.get("cafile"))
         self._proxies.append(found.get("https-proxy") or found.get("proxy"))
-        kept = {key: value for key, value in found.items() if _NPM_KEY.fullmatch(key) or value in self._placeholders}
+        secrets = self._credentials.placeholders
+        kept = {key: value for key, value in found.items() if _NPM_KEY.fullmatch(key) or value in secrets}
         return "".join(f"{key}={value}\n" for key, value in kept.items())
 
     def _cargo(self) -> str:
@@ -142,15 +145,14 @@ class Registries:
         return "".join(f"{key} = {_toml(value)}\n" for key, value in kept.items())
 
     def _without_secrets(self, text: str) -> str:
-        text = _USER_INFO.sub(lambda found: found[0] if found[1] in self._placeholders else "", text)
-        for secret, placeholder in self._placeholders.items():
-            text = text.replace(secret, placeholder)
-        return text
+        harmless = self._credentials.placeholders.values()
+        return _USER_INFO.sub(lambda found: found[0] if found[1] in harmless else "", self._credentials.masked(text))
 
     def _users_own(self, path: str | None) -> str | None:
-        """The path in full, unless commands have a say in what is there."""
+        """The path in full, unless it is missing or commands have a say in what is there."""
         path = re.sub(r"^~(?=/)", lambda _: self._boundary.home, path or "")
-        return path if os.path.isabs(path) and not leads_through(path, writable_folders(self._boundary)) else None
+        there = os.path.isabs(path) and os.path.exists(path)
+        return path if there and not leads_through(path, writable_folders(self._boundary)) else None
 
     def _read(self, path: str | None) -> str:
         with contextlib.suppress(OSError):

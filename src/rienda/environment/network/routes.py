@@ -89,7 +89,11 @@ class Routes:
         named = self._upstream.get(scheme) or self._upstream.get("all")
         if not named or proxy_bypass_environment(f"{place.host}:{place.port}", self._upstream):
             return None
-        proxy = urlsplit(named if "://" in named else f"http://{named}")
+        try:
+            proxy = urlsplit(named if "://" in named else f"http://{named}")
+            _ = proxy.port
+        except ValueError:  # its text may quote the password
+            raise Refusal(502, "the address of the user's proxy is not a valid URL") from None
         if proxy.scheme not in ("http", "https") or not proxy.hostname:
             raise Refusal(502, f"the user's proxy speaks {proxy.scheme}, and only http and https proxies can be used")
         return proxy

@@ -11,6 +11,8 @@ import os
 import stat
 import struct
 
+from .ports import listening
+
 _libc = ctypes.CDLL(None, use_errno=True)
 
 _SET_DUMPABLE, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 36, 38
@@ -35,6 +37,7 @@ _ABI_SCOPES, ABI_UNIX_SOCKETS = 6, 9
 _AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK = 1, 2, 10, 16
 _IO_URING_SETUP = 425  # a ring can open a socket without calling socket()
 _PIDFD_OPEN, _PIDFD_GETFD = 434, 438
+_YAMA = "/proc/sys/kernel/yama/ptrace_scope"
 _NEW_LISTENER, _WAIT_THROUGH_SIGNALS = 8, 32
 # By machine: the audit architecture, socket(), connect(), seccomp(), and the calls that reach the kernel's key store.
 _SYSTEM_CALLS = {
@@ -65,10 +68,10 @@ def adopt_orphans() -> None:
     _call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def inside_namespaces(rules: list[tuple[str, str]]) -> int | None:
+def inside_namespaces(rules: list[tuple[str, str]], hold: bool) -> int | None:
     """Closes what mounts and namespaces leave open: the host's sockets in visible folders, vsock, and keys.
 
-    Returns the descriptor on which each connect() waits, if the kernel can hold them.
+    With `hold`, returns the descriptor on which each connect() waits, if the kernel can hold them.
     """
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if landlock_abi() >= ABI_UNIX_SOCKETS:
@@ -76,7 +79,8 @@ def inside_namespaces(rules: list[tuple[str, str]]) -> int | None:
         _restrict_files(_RESOLVE_UNIX | _REFER, 0, [("/", _REFER), *((path, _RIGHTS[use]) for path, use in rules)])
     if os.uname().machine not in _SYSTEM_CALLS:
         return None
-    return _filter_calls((_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK), "connect" if _can_look_into_commands() else "")
+    held = "connect" if hold and _can_look_into_commands() else ""
+    return _filter_calls((_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK), held)
 
 
 def with_landlock(rules: list[tuple[str, str]]) -> int | None:
@@ -108,10 +112,11 @@ def borrow_descriptor(process: int, fd: int) -> int:
 def _can_look_into_commands() -> bool:
     try:
         os.close(borrow_descriptor(os.getpid(), 0))
-        with open("/proc/sys/kernel/yama/ptrace_scope") as scope:
+        listening()
+        with open(_YAMA) as scope:
             return int(scope.read()) < 2
     except OSError as error:
-        return error.errno == errno.ENOENT
+        return bool(error.filename == _YAMA)
 
 
 def _drop_capabilities() -> None:

@@ -7,13 +7,13 @@ matter that a command can change an address after it has been read here.
 from __future__ import annotations
 
 import _socket
-import errno
 import fcntl
 import json
 import os
 import struct
 
 from .confine import borrow_descriptor
+from .ports import listening
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,19 +99,7 @@ def _outside(address: bytes) -> Header | None:
         return None
     host = _LOOPBACK.get(_socket.inet_ntop(family, address[4:8] if family == _socket.AF_INET else address[8:24]))
     port = int.from_bytes(address[2:4], "big")
-    return {"host": host, "port": port} if host and port and not _is_taken(host, port) else None
-
-
-def _is_taken(host: str, port: int) -> bool:
-    probe = _socket.socket(_socket.AF_INET6 if ":" in host else _socket.AF_INET)
-    try:
-        probe.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
-        probe.bind((host, port))
-    except OSError as error:
-        return error.errno == errno.EADDRINUSE
-    finally:
-        probe.close()
-    return False
+    return {"host": host, "port": port} if host and port and port not in listening() else None
 
 
 def _read_memory(thread: int, address: int, length: int) -> bytes:

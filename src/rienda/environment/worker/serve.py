@@ -108,7 +108,7 @@ class Server:
             return {"alive": bool(signal_groups({request["group"]}, request["number"]))}, b""
         if op == "confine":
             self._env = request["env"]
-            return self._confine(request["tier"], request["rules"], request.get("hatch", -1)), b""
+            return self._confine(request), b""
         if op == "run":
             self._commands.append(command := Command(request, self._env, _send))
             self._poll.register(command.output, select.POLLIN)
@@ -118,7 +118,8 @@ class Server:
                     command.stop({other.pid for other in self._commands if other is not command})
         return None
 
-    def _confine(self, tier: str, rules: list[tuple[str, str]], hatch: int) -> Header:
+    def _confine(self, request: Header) -> Header:
+        tier, rules = request["tier"], request["rules"]
         if sys.platform != "linux":
             if tier in ("bubblewrap", "landlock"):
                 raise OSError(errno.ENOSYS, "it needs Linux")
@@ -130,8 +131,10 @@ class Server:
             return {"abi": confine.landlock_abi()}
         from .doorbell import Doorbell
 
-        held = confine.inside_namespaces(rules) if tier == "bubblewrap" else confine.with_landlock(rules)
-        self._handlers = Doorbell(hatch, held, namespaced=tier == "bubblewrap").handlers
+        held = (
+            confine.inside_namespaces(rules, request["hold"]) if tier == "bubblewrap" else confine.with_landlock(rules)
+        )
+        self._handlers = Doorbell(request["hatch"], held, namespaced=tier == "bubblewrap").handlers
         for fd in self._handlers:
             self._poll.register(fd, select.POLLIN)
         return {"abi": confine.landlock_abi(), "doorbell": held is not None}
