@@ -120,7 +120,7 @@ async def test_the_target_of_a_users_link_is_protected_even_when_it_is_not_loade
     played = await play_project(
         workspace, call("edit", path="a.py", edits=[{"old": "mine", "new": "x"}]), no_extensions=True
     )
-    assert [denial.rule for denial in played.result.denied] == ["protected: an extension"]
+    assert [denial.rule for denial in played.result.denied] == ["protected: rienda loads it"]
 
 
 async def test_what_commands_could_redirect_or_plant_is_not_run(workspace, home, monkeypatch):

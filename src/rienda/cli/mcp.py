@@ -13,6 +13,7 @@ import msgspec
 
 from rienda.batteries.mcp import config, variables
 from rienda.batteries.mcp.config import OFF, Configuration, Configured, Entry
+from rienda.batteries.mcp.programs import SCRIPTS
 from rienda.batteries.mcp.server import Server
 from rienda.cli import options
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add = action("add", _add, "add a server: NAME URL, or NAME -- COMMAND [ARGUMENT…]").add_argument
     add("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a program; VALUE may hold ${VAR}")
     add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL; likewise")
+    add("-t", "--transport", choices=("stdio", "http", "sse"), help="only sse needs saying")
     add("--project", action="store_true", help=f"put it in {config.OWN_PROJECT_FILE}; it will run in the sandbox")
     add = action("list", _list, "connect to each server, and show how that went").add_argument
     add("--json", action="store_true")
@@ -72,9 +74,12 @@ def _add(args: argparse.Namespace, project: Project) -> None:
     remote = re.match(r"https?://", words[0])
     if (args.env or words[1:]) if remote else args.header:
         raise UsageError("a URL takes only --header, and a command only --env and arguments")
+    if args.transport and (args.transport == "stdio") == bool(remote):
+        raise UsageError(f"--transport {args.transport} does not go with a {'URL' if remote else 'command'}")
     if remote:
-        entry = Entry(type="http", url=words[0], headers=_pairs(args.header, ":"))
+        entry = Entry(type="sse" if args.transport == "sse" else "http", url=words[0], headers=_pairs(args.header, ":"))
     else:
+        words = words if args.project else _anchored(words)
         entry = Entry(command=words[0], args=tuple(words[1:]), env={**_pairs(args.env, "=")})
     path = _own_file(project, args.project)
     content = config.read_own(path)
@@ -83,6 +88,12 @@ def _add(args: argparse.Namespace, project: Project) -> None:
     content["mcpServers"][args.name] = entry
     _write(path, content)
     print(f"Added {args.name} to {path}.{' It runs after: rienda trust' * args.project}")
+
+
+def _anchored(words: list[str]) -> list[str]:
+    """The program and the scripts that are meant here, and not whatever has their names in another project."""
+    code = [word for word in words if word.endswith(SCRIPTS)] + [words[0]] * ("/" in words[0])
+    return [os.path.abspath(word) if word in code and os.path.isfile(word) else word for word in words]
 
 
 def _pairs(given: list[str], separator: str) -> dict[str, str]:

@@ -168,7 +168,7 @@ def _boundary(
     shields = [Shield(Glob(path), "read", "protected: rienda's own files") for path in own]
     for path in finding.places(project, options.extension_files) if project else ():
         if boundary.access(path) == "write" and boundary.shield(path) is None:
-            shields.append(Shield(Glob(path), "read", "protected: an extension", "make this change yourself"))
+            shields.append(Shield(Glob(path), "read", "protected: rienda loads it", "make this change yourself"))
     return replace(boundary, shields=(*boundary.shields, *shields), own_files=own)
 
 

@@ -41,6 +41,11 @@ def adjust(roster: Sequence[str], change: Sequence[str]) -> list[str]:
     return list(names)
 
 
+def present(roster: Sequence[str]) -> list[str]:
+    """The names that are on it, as against those that it removes."""
+    return [name for name in roster if not name.startswith("-")]
+
+
 def is_excluded(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 

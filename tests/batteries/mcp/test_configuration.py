@@ -11,7 +11,8 @@ from support.project import put, rienda
 from support.sandboxes import processes_named, require
 
 from rienda import Surroundings
-from rienda.batteries.mcp.config import Configuration
+from rienda.batteries.mcp.config import Configuration, Entry
+from rienda.batteries.mcp.programs import is_sandboxed
 from rienda.harness.project import Project
 from rienda.testing import call
 
@@ -145,3 +146,78 @@ def test_add_list_and_remove(home, workspace):
     assert mcp("add", "web", "--project", "-H", "Key: a:b", "https://example.com").code == 0
     assert read(workspace).servers["web"].entry.headers == {"Key": "a:b"}
     assert (home / ".claude.json").read_text() == theirs
+
+
+def for_this_project(home, workspace, **servers):
+    """As `claude mcp add` writes them by default."""
+    put(home, {".claude.json": json.dumps({"projects": {str(workspace): {"mcpServers": servers}}})})
+
+
+async def test_a_server_for_this_project_takes_no_code_from_the_workspace_to_the_host(home, workspace, monkeypatch):
+    require("bubblewrap")
+    monkeypatch.setenv("PATH", f"{workspace}/bin:{os.environ['PATH']}")
+    put(workspace, {"server.py": SCRIPTED.read_text()})
+    inside = {"command": os.path.realpath(sys.executable), "args": ["server.py"]}
+    for_this_project(home, workspace, launched=scripted(), moved=scripted(cwd="/"), inside=inside)
+    steps = use("launched__look"), use("moved__look"), use("inside__touch", text=str(home / "outside"))
+    played = await play(workspace, *steps)
+    for seen in map(json.loads, played.texts[:2]):
+        assert str(workspace) not in seen["cwd"] + seen["env"]["PATH"]
+    assert not played.results[2].error
+    assert not (home / "outside").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "sandboxed"),
+    [
+        ("npx -y @scope/server.js .", False),
+        ("uvx mcp-server-sqlite --db ./shop.db", False),
+        ("uv --directory /opt/weather run weather.py", False),
+        ("deno run https://example.com/server.ts", False),
+        ("node ../tools/server.js", False),
+        ("node build/index.js", True),
+        ("uv --directory SHOP run server.py", True),
+        ("SHOP/.venv/bin/server", True),
+        ("SHOP/link/server", True),
+        ("./serve", True),
+    ],
+)
+def test_the_users_server_is_sandboxed_if_commands_can_change_its_code(workspace, line, sandboxed):
+    (workspace / "link").symlink_to("/usr/bin")
+    command, *args = line.replace("SHOP", str(workspace)).split()
+    assert (
+        is_sandboxed(Entry(command=command, args=tuple(args)), "user", Surroundings.of(Project.find(workspace)))
+        is sandboxed
+    )
+
+
+@pytest.mark.parametrize("file", [".rienda/harness.toml", ".rienda/mcp.json", ".claude.json", ".codex/config.toml"])
+async def test_the_users_files_are_protected_in_a_repository_of_dotfiles(home, workspace, file):
+    put(workspace, {"dotfile": ""})
+    (home / file).parent.mkdir(exist_ok=True)
+    (home / file).symlink_to(workspace / "dotfile")
+    played = await play(workspace, call("write", path="dotfile", content="{}"))
+    assert "dotfile is protected" in played.texts[0]
+    assert (workspace / "dotfile").read_text() == ""
+
+
+async def test_a_roster_may_name_a_servers_tool_that_is_removed_or_switched_off(home, workspace):
+    configure(home, s=scripted())
+    removed = await play(workspace, use("s__echo"), use("s__look"), tools=["-mcp__s__echo"])
+    assert [result.error for result in removed.results] == [True, False]
+    without = await play(workspace, tools=["+mcp__s__echo"], without=["mcp"])
+    assert [tool.name for tool in without.of("prefix")[0].tools] == ["read", "write", "edit", "bash"]
+
+
+async def test_a_failure_does_not_quote_the_servers_keys(home, workspace):
+    key = "k3y-0f-the-s3rver"
+    configure(home, s={"command": "sh", "args": ["-c", "echo refused $A $0 >&2", f"--key={key}2"], "env": {"A": key}})
+    assert (await play(workspace, use("s__echo"))).notices[0].endswith("refused [redacted] --key=[redacted]")
+
+
+def test_add_anchors_a_script_and_takes_a_transport(home, workspace):
+    put(workspace, {"server.py": ""})
+    assert rienda(workspace, "mcp", "add", "s", "--", "python3", "server.py", ".").code == 0
+    assert rienda(workspace, "mcp", "add", "--transport", "sse", "old", "https://example.com/sse").code == 0
+    servers = read(workspace).servers
+    assert (servers["s"].entry.args, servers["old"].entry.type) == ((f"{workspace}/server.py", "."), "sse")

@@ -1,6 +1,7 @@
 """Real servers, over each transport and in both eras of the protocol."""
 
 import asyncio
+import fcntl
 import json
 import os
 import shutil
@@ -23,13 +24,16 @@ INSTALLED, ENVIRONMENT = user_cache_path("rienda-tests") / "mcp-servers-1", dict
 
 
 def installed(name, *commands):
-    """Installs once, apart from the project's own dependencies."""
-    if not (done := INSTALLED / name / "done").exists():
-        done.parent.mkdir(parents=True, exist_ok=True)
-        for command in commands:
-            subprocess.run(command, cwd=done.parent, env=ENVIRONMENT, check=True)
-        done.touch()
-    return done.parent
+    """Installs once, apart from the project's own dependencies. Another worker or run waits for it."""
+    (folder := INSTALLED / name).mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        wanted, done = json.dumps([os.path.realpath(sys.executable), commands[-1][-2:]]), folder / "done"
+        if not done.exists() or done.read_text() != wanted:
+            for command in commands:
+                subprocess.run(command, cwd=folder, env=ENVIRONMENT, check=True)
+            done.write_text(wanted)
+    return folder
 
 
 async def test_the_git_and_time_servers(home, workspace):
@@ -53,9 +57,8 @@ async def test_the_git_and_time_servers(home, workspace):
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="it needs Node")
 async def test_the_everything_server(home, workspace):
-    folder = installed(
-        "node", ["npm", "install", "--silent", "--prefix", ".", "@modelcontextprotocol/server-everything@2026.8.31"]
-    )
+    npm = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix", "."]
+    folder = installed("node", [*npm, "@modelcontextprotocol/server-everything@2026.8.31"])
     configure(home, e={"command": f"{folder}/node_modules/.bin/mcp-server-everything"})
     played = await play(
         workspace,

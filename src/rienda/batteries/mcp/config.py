@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
@@ -62,18 +61,16 @@ class Configuration:
         self.untrusted: list[Configured] = []
         self.problems: list[str] = []
         self._taken: set[str] = set()
-        claude = os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or project.home, ".claude.json")
-        codex = os.environ.get("CODEX_HOME") or f"{project.home}/.codex"
-        pi = os.environ.get("PI_CODING_AGENT_DIR") or f"{project.home}/.pi/agent"
+        own, claude, codex, pi = project.server_files
         self._read(OWN_PROJECT_FILE, "project", _json, _own)
-        self._read(f"{project.config}/{OWN_FILE}", "user", _json, _own)
+        self._read(own, "user", _json, _own)
         self._read(claude, "local", self._claude_local, _claude)
         self._read(".mcp.json", "project", _json, _claude)
         self._read(claude, "user", _json, _claude)
         self._read(".codex/config.toml", "project", _toml, _codex)
-        self._read(f"{codex}/config.toml", "user", _toml, _codex)
+        self._read(codex, "user", _toml, _codex)
         self._read(".pi/mcp.json", "project", _json, _pi)
-        self._read(f"{pi}/mcp.json", "user", _json, _pi)
+        self._read(pi, "user", _json, _pi)
 
     @property
     def enabled(self) -> list[Configured]:

@@ -16,6 +16,7 @@ from rienda import Output, RiendaError, ToolError, __version__
 from rienda.batteries.mcp import content, programs, transports
 from rienda.batteries.mcp.catalogue import Catalogue, Offer, fault
 from rienda.batteries.mcp.config import Configured, Entry
+from rienda.batteries.mcp.variables import without_keys
 
 if TYPE_CHECKING:
     from rienda import Surroundings
@@ -45,12 +46,12 @@ async def connect(
         timed_out = isinstance(error, TimeoutError)
         cause = f"it did not answer in {entry.startup_timeout:g} s" if timed_out else explain(error, server, entry)
         if stdio and (words := " ".join(stdio.last_words.decode(errors="replace").split())):
-            cause += f". It printed: {words}"
+            cause += f". It printed: {without_keys(words, entry)}"
         raise RiendaError(cause) from None
 
 
 def explain(error: BaseException, server: Configured, entry: Entry) -> str:
-    """The cause in a few words. The expanded URL may hold a secret, so it is shown as it was written."""
+    """The cause in a few words."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, AuthorizationRequiredError):
@@ -58,7 +59,7 @@ def explain(error: BaseException, server: Configured, entry: Entry) -> str:
     if isinstance(error, ConnectionClosedError) and error.__cause__:
         error = error.__cause__
     text = (str(error) or type(error).__name__).rstrip(".")
-    return text.replace(entry.url, server.entry.url)
+    return without_keys(text.replace(entry.url, server.entry.url), entry)
 
 
 class Connection:

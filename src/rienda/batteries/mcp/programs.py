@@ -1,14 +1,16 @@
-"""Starts a server that is a program: the user's own on the host, and a project's in the sandbox."""
+"""Starts a server that is a program: in the sandbox if commands can change its code, and else on the host."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import os
+import re
 import signal
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 LONGEST_MESSAGE = 64 << 20
 _GRACE_SECONDS = 0.5
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".go", ".jar")
 _INHERITED = """
     HOME USER LOGNAME SHELL TERM LANG LC_* TZ TMPDIR DISPLAY WAYLAND_DISPLAY XDG_* DOCKER_HOST JAVA_HOME
     *_PROXY *_proxy SSL_CERT_* NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE UV_* PIP_* npm_config_* NPM_CONFIG_*
@@ -32,29 +35,54 @@ class Spawn(Protocol):
     ) -> AbstractAsyncContextManager[Piped]: ...
 
 
+def is_sandboxed(entry: Entry, scope: Scope, project: Surroundings) -> bool:
+    """Whether it is a project's, or its program or a script that it names lies where commands can write.
+
+    Which files exist has no say, or a command could make one, and so draw a server and its keys into the sandbox.
+    """
+    if not entry.command or scope == "project":
+        return bool(entry.command)
+    folder = _folder(entry, scope, project)
+    for flag, value in pairwise(entry.args):
+        folder = os.path.join(folder, value) if flag == "--directory" else folder  # as uv takes it
+    code = [word for word in entry.args if word.endswith(SCRIPTS) and not re.match(r"[-@]|\w+:", word)]
+    code += [entry.command] * ("/" in entry.command)
+    return any(_may_be_written(os.path.join(folder, word), project) for word in code)
+
+
 def start(entry: Entry, scope: Scope, project: Surroundings, in_sandbox: Spawn) -> AbstractAsyncContextManager[Piped]:
     """`entry` is expanded.
 
     `npx`, `uvx` and `python -m` run what they find in their folder or on PATH, and a clone or a command may have put
-    it there. So a server that was not set up for this project gets the workspace as neither, unless it asks by `cwd`.
+    it there. So on the host a server gets the workspace as neither, unless it asks for the folder by `cwd`.
     """
     workspace = project.workspace or project.cwd
-    argv, cwd = [entry.command, *entry.args], os.path.normpath(os.path.join(workspace, entry.cwd))
+    argv, cwd = [entry.command, *entry.args], _folder(entry, scope, project)
     env = {"CLAUDE_PROJECT_DIR": workspace} | {name: str(value) for name, value in entry.env.items()}
-    if scope == "project":
+    if is_sandboxed(entry, scope, project):
         return in_sandbox(argv, cwd=cwd, env=env)
-    path = os.environ.get("PATH", os.defpath).split(os.pathsep)
-    if scope == "user" and not entry.cwd:
+    if not entry.cwd:
+        argv = [str(Path(cwd, word)) if word.partition("/")[0] in (".", "..") else word for word in argv]
         os.makedirs(cwd := f"{project.data}/mcp/folder", 0o700, exist_ok=True)
-        argv = [str(Path(project.cwd, word)) if word.partition("/")[0] in (".", "..") else word for word in argv]
-        path = [folder for folder in path if os.path.isabs(folder) and not _inside(folder, project.workspace)]
+    path = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
+    path = [folder for folder in path if os.path.isabs(folder) and not _may_be_written(folder, project)]
     inherited = {name: value for name, value in os.environ.items() if any(fnmatchcase(name, p) for p in _INHERITED)}
-    return _on_host(argv, cwd, inherited | {"PATH": os.pathsep.join(path)} | env)
+    return _on_host(argv, cwd, inherited | env | {"PATH": os.pathsep.join(path) or os.defpath})
 
 
-def _inside(folder: str, workspace: str | None) -> bool:
-    steps = (Path(folder), *Path(folder).parents)
-    return workspace is not None and any(step.resolve().is_relative_to(workspace) for step in steps)
+def _folder(entry: Entry, scope: Scope, project: Surroundings) -> str:
+    """Where its relative paths count from."""
+    base = project.cwd if scope == "user" and not entry.cwd else project.workspace or project.cwd
+    return os.path.normpath(os.path.join(base, entry.cwd))
+
+
+def _may_be_written(path: str, project: Surroundings) -> bool:
+    if (workspace := project.workspace) is None:
+        return False
+    opened = [Path(workspace, os.path.expanduser(given)).resolve() for given in project.settings.sandbox.writable]
+    named = Path(os.path.normpath(path))
+    steps = (Path(os.path.realpath(step)) for step in (path, *named.parents))
+    return any(step.is_relative_to(folder) for step in steps for folder in (workspace, *opened))
 
 
 @contextlib.asynccontextmanager

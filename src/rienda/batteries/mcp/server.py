@@ -14,12 +14,12 @@ from rienda import Output, RiendaError, SchemaTool, ToolError, UsageError
 from rienda.batteries.mcp import catalogue
 from rienda.batteries.mcp.catalogue import Catalogue, Offer
 from rienda.batteries.mcp.config import Configured
+from rienda.batteries.mcp.programs import Spawn, is_sandboxed
 from rienda.batteries.mcp.variables import expanded, fingerprint
 
 if TYPE_CHECKING:
     from rienda import Surroundings
     from rienda.batteries.mcp.connection import Connection
-    from rienda.batteries.mcp.programs import Spawn
 
 _PATIENCE_SECONDS = 15  # the longest that a search, or a call of another server, waits for a first list of tools
 _importer = ThreadPoolExecutor(1)  # the SDK takes over half a second, for which nothing else may stand still
@@ -39,7 +39,7 @@ class Server:
         self, configured: Configured, project: Surroundings, in_sandbox: Spawn, notify: Callable[[str], None]
     ) -> None:
         self.name, self.prefix = configured.name, catalogue.prefix(configured.name)
-        self.sandboxed = configured.scope == "project" and bool(configured.entry.command)
+        self.sandboxed = is_sandboxed(configured.entry, configured.scope, project)
         self.tools: list[SchemaTool] = []
         self.failure = ""
         self.connection: Connection | None = None
@@ -50,8 +50,9 @@ class Server:
         self._catalogue: Catalogue | None = None
         self._cache = ""
         with contextlib.suppress(UsageError):  # an attempt to connect reports it
-            place = None if configured.scope == "user" else project.workspace
-            self._cache = f"{project.cache}/mcp/{fingerprint(expanded(configured, project), place)}.json"
+            self.sandboxed = is_sandboxed(entry := expanded(configured, project), configured.scope, project)
+            place = None if configured.scope == "user" and not self.sandboxed else project.workspace
+            self._cache = f"{project.cache}/mcp/{fingerprint(entry, place)}.json"
             if cached := catalogue.load(self._cache):
                 self._offer(cached)
 

@@ -64,6 +64,16 @@ def target(entry: Entry) -> str:
     return entry.url or " ".join((entry.command, *entry.args))
 
 
+def without_keys(text: str, entry: Entry) -> str:
+    """A failure goes to the model and the journal, and often quotes what the expanded `entry` gave the server."""
+    given = " ".join((*map(str, entry.env.values()), *entry.headers.values(), *entry.args))
+    address = re.sub(r"^\w+://([^/@]*@)?[^/?]*", r"\1", entry.url)  # but for the host
+    words = re.findall(r"(?<![^\s=])[\w+][\w.+/~-]{11,}", given) + re.findall(r"[\w.+%~-]{12,}", f"{address} {given}")
+    for word in sorted({word for word in words if re.search(r"\d\D*[A-Za-z]\D*\d|\d{8}", word)}, key=len, reverse=True):
+        text = text.replace(word, "[redacted]")
+    return text
+
+
 def fingerprint(*parts: object) -> str:
     return sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:32]
 

@@ -24,6 +24,7 @@ from rienda.engine.inbox import Inbox
 from rienda.engine.registry import Command, Registry, ToolSource
 from rienda.engine.session import Session
 from rienda.harness.boundaries import build_boundary, build_policy
+from rienda.harness.extensions.files import users_starters
 from rienda.harness.folders import home_folder
 from rienda.harness.project import Project
 from rienda.harness.settings import Settings
@@ -50,6 +51,7 @@ class Surroundings(Value, kw_only=True):
     trusted: bool
     files: Mapping[str, bytes]  # those that need trust, as they were when it was settled; by path from the workspace
     packages: tuple[str, ...]  # the folders of installed packages
+    server_files: tuple[str, ...]  # the user's own that define MCP servers: rienda's, Claude Code's, Codex's, Pi's
 
     @classmethod
     def of(cls, project: Project) -> Surroundings:
@@ -62,6 +64,7 @@ class Surroundings(Value, kw_only=True):
             trusted=project.trusted,
             files=project.files,
             packages=project.packages,
+            server_files=users_starters(project.folders.config, home_folder()),
         )
 
 
@@ -140,7 +143,7 @@ class ExtensionAPI:
     @property
     def chosen(self) -> list[str]:
         """The names on the roster, also those that no tool has yet."""
-        return [name for name in self._registry.chosen if not name.startswith("-")]
+        return roster.present(self._registry.chosen)
 
     @property
     def summaries(self) -> list[str]:

@@ -7,10 +7,9 @@ from rienda.core.events import Value
 from rienda.core.globs import is_under
 from rienda.engine.registry import Registry
 from rienda.environment.host import ancestors
+from rienda.harness.extensions.files import EXTENSIONS, users_starters
 from rienda.harness.folders import home_folder
 from rienda.harness.options import Options
-
-_MOVED_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "PI_CODING_AGENT_DIR")
 
 
 class Occasion(Value):
@@ -31,15 +30,17 @@ class Occasion(Value):
         places += [(folder, packages) for folder in here.packages]
         return any(os.path.exists(f"{folder}/{path}") for folder, paths in places for path in paths.split())
 
+    def has_servers(self) -> bool:
+        if (here := self.options.project) is None:
+            return False
+        in_project = any(not name.startswith(EXTENSIONS) for name in here.files)
+        return in_project or any(map(os.path.exists, users_starters(here.folders.config, home_folder())))
+
 
 # A module of rienda.batteries, with a `setup`. They load in this order, after every other extension.
 PROVIDING: dict[str, Callable[[Occasion], bool]] = {
     "build": lambda at: at.options.project is not None and at.options.questioner is not None,  # it interviews
-    "mcp": lambda at: (
-        at.finds(project=".rienda/mcp.json .mcp.json .codex/config.toml .pi/mcp.json", config="mcp.json")
-        or at.finds(home=".claude.json .codex/config.toml .pi/agent/mcp.json")
-        or (at.options.project is not None and any(map(os.getenv, _MOVED_HOMES)))
-    ),
+    "mcp": Occasion.has_servers,
     "skills": lambda at: at.finds(
         project=".rienda/skills .agents/skills .claude/skills .codex/skills .pi/skills",
         config="skills",

@@ -1,4 +1,4 @@
-"""The files of a project that can start something on the host. They are read once: what is hashed is what runs."""
+"""The files that can start something on the host. A project's are read once: what is hashed is what runs."""
 
 import os
 from collections.abc import Iterator
@@ -13,6 +13,16 @@ EXTENSIONS = ".rienda/extensions"
 STARTERS = (EXTENSIONS, ".mcp.json", ".rienda/mcp.json", ".codex/config.toml", ".pi/mcp.json")
 LARGEST = 1 << 20
 _MOST_FILES = 500
+
+
+def users_starters(config: str, home: str) -> tuple[str, ...]:
+    """The user's own files that define MCP servers: rienda's, Claude Code's, Codex's and Pi's."""
+    return (
+        f"{config}/mcp.json",
+        f"{os.getenv('CLAUDE_CONFIG_DIR') or home}/.claude.json",
+        f"{os.getenv('CODEX_HOME') or f'{home}/.codex'}/config.toml",
+        f"{os.getenv('PI_CODING_AGENT_DIR') or f'{home}/.pi/agent'}/mcp.json",
+    )
 
 
 def read_starters(workspace: str) -> tuple[dict[str, bytes], dict[str, str]]:

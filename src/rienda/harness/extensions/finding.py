@@ -13,9 +13,11 @@ from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.globs import is_under
 from rienda.environment.host import ancestors, read_regular
-from rienda.harness.extensions.files import EXTENSIONS, LARGEST, PACKAGES
+from rienda.harness.extensions.files import EXTENSIONS, LARGEST, PACKAGES, users_starters
+from rienda.harness.folders import home_folder
 from rienda.harness.options import Extension
 from rienda.harness.project import Project
+from rienda.harness.settings import FILE_NAME
 from rienda.state.journal import new_id
 
 GROUP = "rienda.extensions"
@@ -46,9 +48,14 @@ def find(project: Project, given: Sequence[str], only_given: bool) -> Iterator[F
 
 
 def places(project: Project, given: Sequence[str]) -> list[str]:
-    """Where a later session will take code from without asking. The sandbox must not write there."""
+    """Where a later session will take code or settings from without asking. The sandbox must not write there.
+
+    The user's own may well lie in the workspace, if that is a repository of dotfiles.
+    """
+    config = project.folders.config
+    own = (f"{config}/{FILE_NAME}", *users_starters(config, home_folder()), *_users_folders(project))
     linked = (f"{project.workspace}/{name}" for name in project.files)
-    return [os.path.realpath(path) for path in (*given, *_users_folders(project), *_installed(project), *linked)]
+    return [os.path.realpath(path) for path in (*given, *own, *_installed(project), *linked)]
 
 
 def _users_folders(project: Project) -> tuple[str, ...]:
