@@ -60,6 +60,18 @@ def test_a_roster_that_adds_and_removes_only_removes(workspace):
     assert find(workspace, 'tools.roster = ["read", "grep"]').settings.tools.roster == ("read",)
 
 
+@pytest.mark.parametrize(
+    ("user", "project", "trusted"),
+    [('["-deploy"]', '["read"]', False), ('["-deploy"]', '["+deploy"]', False), ("[]", '["-toolbox"]', True)],
+)
+async def test_a_roster_cannot_bring_back_an_extensions_tool(workspace, home, user, project, trusted):
+    extension = "def deploy():\n    'Deploys.'\ndef setup(api):\n    api.add_tool(deploy)"
+    put(home, {".rienda/harness.toml": f"tools.roster = {user}", ".rienda/extensions/deploy.py": extension})
+    assert find(workspace, f"tools.roster = {project}").trusted is trusted
+    played = await play_project(workspace, call("deploy"))
+    assert "There is no tool named 'deploy'" in played.texts[0]
+
+
 def test_a_project_cannot_undo_the_users_own_restrictions(workspace, home):
     user = 'policy.mode = "ask"\nlimits.turns = 5\ntools.roster = ["read"]\n[[checks]]\nname = "t"\nrun = "make test"'
     put(home, {".rienda/harness.toml": user})

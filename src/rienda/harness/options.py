@@ -66,6 +66,7 @@ class Options(Value, kw_only=True):
     def excluded(self) -> tuple[str, ...]:
         """Patterns. A project's empty roster means no tools at all, not even an extension's."""
         names, own = self.roster()
-        if self.project and not names and not own:
+        if self.project and not roster.present(names) and not own:
             return ("*",)
-        return (*self.settings.tools.exclude, *(name[1:] for name in names if name.startswith("-")))
+        removed = (name[1:] for name in names if name.startswith("-"))
+        return (*self.settings.tools.exclude, *removed, *["mcp__*"] * ("mcp" in self.without))

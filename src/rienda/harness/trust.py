@@ -47,7 +47,8 @@ def _tightens(table: str, key: str, value: Any, user: Settings) -> bool:
         current = getattr(user.limits, key)
         return current is None or bool(value <= current)
     if (table, key) == ("tools", "roster"):
-        return set(roster.adjust(_roster(user), value)) <= set(_roster(user))
+        before, after = set(_roster(user)), set(roster.adjust(_roster(user), value))
+        return not roster.present([*after - before]) and all(name[0] != "-" for name in before - after)
     if f"{table}.{key}" in _ALWAYS_TIGHTER:
         return True
     given = tuple(value) if isinstance(value, list) else value
@@ -59,7 +60,9 @@ def _roster(user: Settings) -> tuple[str, ...]:
 
 
 def _removed(change: list[str], user: Settings) -> list[str]:
-    return [name for name in _roster(user) if name not in roster.adjust(_roster(user), change)]
+    after = roster.adjust(_roster(user), change)
+    dropped = [name for name in roster.present(_roster(user)) if name not in after]
+    return [*dropped, *(name[1:] for name in after if name[0] == "-")]
 
 
 class Trust:

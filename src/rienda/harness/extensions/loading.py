@@ -78,7 +78,7 @@ class Loader:
         at_hand = (*roster.BUILT_IN, *batteries.FORWARDING, *registry.tools, *registry.spare)
         for name in self._names:
             if name.startswith("-"):
-                if name[1:] not in at_hand:
+                if name[1:] not in at_hand and not name.startswith("-mcp__"):  # no server is waited for to check it
                     raise self._unknown(name[1:], at_hand)
             elif name not in (*registry.tools, *batteries.FORWARDING):
                 if name in (known := await registry.reach(name)):
