@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.project import commit, play_project, rienda
+from support.project import commit, play_project, put, rienda, wait_until
 
 from rienda import Agent, RiendaError, SessionChoice, tool
 from rienda.testing import ScriptedModel, call
@@ -162,3 +162,26 @@ async def test_build_costs_no_prefix_and_its_reference_can_be_read_and_followed(
     extension, its_test, _ = re.findall(r"```python\n(.*?)```", reference.text, re.DOTALL)
     exec(extension + its_test, names := {})
     await asyncio.to_thread(names["test_lock_files_are_refused"], workspace)
+
+
+@pytest.mark.parametrize("ending", ["abort", "limit"])
+async def test_a_command_is_stopped_like_a_run(workspace, ending):
+    put(workspace, {".claude/commands/slow.md": "!`touch began; sleep 100`"})
+    limits = {"limits": {"seconds": 0.2}} if ending == "limit" else {}
+    async with Agent.from_project(workspace, model=ScriptedModel(), settings=limits) as agent:
+        expanding = asyncio.create_task(agent.extensions.expand("/slow"))
+        if ending == "limit":
+            with pytest.raises(RiendaError, match=r"/slow reached the limit of 0\.2 s"):
+                await expanding
+        else:
+            await asyncio.to_thread(wait_until, (workspace / "began").exists)
+            agent.abort()
+            assert await expanding is None
+
+
+async def test_a_skill_answers_to_its_bare_name_unless_a_template_has_it(workspace):
+    skills = {f".claude/skills/{name}/SKILL.md": "The skill." for name in ("ship", "review")}
+    put(workspace, {**skills, ".claude/commands/review.md": "The template."})
+    async with Agent.from_project(workspace, model=ScriptedModel()) as agent:
+        assert "The skill." in await agent.extensions.expand("/ship 2.0")
+        assert await agent.extensions.expand("/review") == "The template."

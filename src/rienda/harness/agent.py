@@ -28,7 +28,6 @@ from rienda.harness.options import Extension, Options, Questioner, ToolChoice
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
 from rienda.harness.settings import combine, validated
-from rienda.harness.state import State, describe
 from rienda.harness.workspaces import existing_folder
 from rienda.models.contract import Model
 from rienda.models.providers import Thinking
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     from rienda.harness.extensions.controls import Controls
     from rienda.harness.history import History
     from rienda.harness.shell import ShellResult
+    from rienda.harness.state import State
     from rienda.harness.window import Window
 
 T = TypeVar("T")
@@ -94,6 +94,7 @@ class Agent:
         self._setup: Setup | None = None
         self._run: Run | None = None
         self._turn = asyncio.Lock()  # one run at a time; another waits for it
+        self._commands: set[asyncio.Task[str | None]] = set()  # those of extensions that are under way
         self._aborts = 0
 
     @classmethod
@@ -184,10 +185,12 @@ class Agent:
         return self._inbox.take_back()
 
     def abort(self) -> list[str]:
-        """Stops the run, and any that wait for it, at once. Returns the messages that were still queued."""
+        """Stops the run, any that wait for it, and any command, at once. Returns the messages that were queued."""
         self._aborts += 1
         if self._run:
             self._run.stop()
+        for command in self._commands:
+            command.cancel()
         return self.take_back()
 
     async def set_model(self, model: str | Model, thinking: Thinking | None = None) -> None:
@@ -223,6 +226,8 @@ class Agent:
 
     @property
     def state(self) -> State:
+        from rienda.harness.state import describe
+
         return describe(self._parts, running=self._run is not None)
 
     @property
@@ -244,7 +249,7 @@ class Agent:
         """The commands, keys and status texts that extensions have added."""
         from rienda.harness.extensions.controls import Controls
 
-        return Controls(self._parts, self._turn)
+        return Controls(self._parts, self._turn, self._commands)
 
     @property
     def boundary(self) -> Boundary | None:

@@ -5,17 +5,21 @@ import contextlib
 import inspect
 import re
 
-from rienda.core.errors import RiendaError, UsageError, did_you_mean
+from rienda.core.errors import LimitReached, RiendaError, UsageError, did_you_mean
 from rienda.engine.registry import Command
 from rienda.engine.setup import Setup
+from rienda.engine.stopping import raise_if_stopped
 from rienda.tools.contract import ToolError
 
 
 class Controls:
-    """`run`, `press` and `expand` return the text to send as the person's prompt, if there is any."""
+    """`run`, `press` and `expand` return the text to send as the person's prompt, if there is any.
 
-    def __init__(self, setup: Setup, turn: asyncio.Lock) -> None:
-        self._setup, self._registry, self._turn = setup, setup.registry, turn
+    A command is in `under_way` while it runs. If it is cancelled there, it has no text.
+    """
+
+    def __init__(self, setup: Setup, turn: asyncio.Lock, under_way: set[asyncio.Task[str | None]]) -> None:
+        self._setup, self._registry, self._turn, self._under_way = setup, setup.registry, turn, under_way
 
     @property
     def loaded(self) -> list[str]:
@@ -34,10 +38,14 @@ class Controls:
     def statuses(self) -> list[str]:
         return [text for text in self._registry.statuses.values() if text]
 
+    def named(self, name: str) -> str | None:
+        """The command that `/name` stands for. A skill answers to its bare name, if nothing else has that."""
+        return next((full for full in (name, f"skill:{name}") if full in self._registry.commands), None)
+
     async def run(self, name: str, argument: str = "") -> str | None:
-        if name not in (commands := self._registry.commands):
-            raise UsageError(f"there is no command /{name}; {did_you_mean(name, commands)}")
-        return await self._invoke(f"/{name}", commands[name], argument)
+        if (full := self.named(name)) is None:
+            raise UsageError(f"there is no command /{name}; {did_you_mean(name, self._registry.commands)}")
+        return await self._invoke(f"/{name}", self._registry.commands[full], argument)
 
     async def press(self, key: str) -> str | None:
         return await self._invoke(key, self._registry.keys[key], "")
@@ -45,9 +53,22 @@ class Controls:
     async def expand(self, prompt: str) -> str | None:
         """Runs `prompt` if it is one of the commands. Any other comes back as it is."""
         found = re.fullmatch(r"/(\S+)\s*(.*)", prompt.rstrip(), re.DOTALL)
-        return await self.run(found[1], found[2]) if found and found[1] in self._registry.commands else prompt
+        return await self.run(found[1], found[2]) if found and self.named(found[1]) else prompt
 
     async def _invoke(self, shown: str, command: Command, argument: str) -> str | None:
+        """Like a run, it can be aborted, and has `limits.seconds`."""
+        self._under_way.add(task := asyncio.create_task(self._carry_out(shown, command, argument)))
+        task.add_done_callback(self._under_way.discard)
+        try:
+            async with asyncio.timeout(seconds := self._setup.limits.seconds):
+                return await task
+        except TimeoutError:
+            raise LimitReached(f"{shown} reached the limit of {seconds:g} s") from None
+        except asyncio.CancelledError:
+            raise_if_stopped()
+            return None
+
+    async def _carry_out(self, shown: str, command: Command, argument: str) -> str | None:
         """During a run, a command's calls are that run's."""
         from rienda.engine.errand import errand
 
@@ -65,4 +86,5 @@ class Controls:
                 raise UsageError(f"{shown}: {error}") from None
             except (Exception, SystemExit) as error:
                 raise RiendaError(f"{shown} of the extension {command.extension} failed: {error!r}") from error
+        raise_if_stopped()
         return answer if isinstance(answer, str) and answer.strip() else None
