@@ -11,7 +11,10 @@ from support.provider import Call, Say
 from rienda.cli import measure
 from rienda.core.errors import UsageError
 from rienda.lab.ablation import ablate
+from rienda.lab.comparison import with_comparisons
 from rienda.lab.loading import build_experiment, read_experiment
+from rienda.lab.outcome import Outcome, Results
+from rienda.lab.report import table
 from rienda.lab.starts import lay_out
 from rienda.lab.study import Study
 
@@ -73,6 +76,32 @@ def test_flags_alone_under_a_cap_that_rienda_keeps(run, provider):
     assert "2 of 6 trials judged: the spend cap of $0.0163 was reached" in printed
 
 
+def test_a_cost_lets_a_model_with_no_price_run_under_a_cap(run, provider, workspace):
+    provider.play("Done.")
+    put(workspace, {"lab.toml": f'repeats = 2\nusd = 0.1\n{TASK}[variants.a]\nmodel = "openai/new"\ncost = 0.1'})
+    code, printed = run("lab.toml", "--json")
+    assert (code, [(t["error"], t["cost"]) for t in json.loads(printed)["trials"]]) == (4, [(None, 0.1)])
+
+
+def test_a_baseline_from_another_checkout_has_the_same_tasks(tmp_path):
+    described = []
+    for name, mode in (("here", 0o644), ("there", 0o664)):
+        put(folder := tmp_path / name, {"checks.py": "", "held/test_a.py": ""})
+        (folder / "held/test_a.py").chmod(mode)
+        talk = {"name": "talk", "checks": "checks.py", "turns": [{"say": "Hi.", "max_words": 9}]}
+        code = {"name": "code", "prompt": "Go.", "check": "true", "judge_files": "held"}
+        described.append(Study(build_experiment({"tasks": [talk, code]}, folder), {}, {}).description())
+    earlier = Results(date="", rienda="", experiment=described[0], settings={}, planned=0, spent=0, trials=[])
+    assert earlier.same_tasks(described[1]) == {"talk", "code"}
+
+
+def test_a_comparison_on_part_of_the_tasks_says_so():
+    trials = [Outcome(task="t", variant=name, repeat=n, passed=name == "b") for name in "ab" for n in range(4)]
+    experiment = {"tasks": [{"name": "t"}, {"name": "u"}], "variants": {"a": {}, "b": {}}, "repeats": 4}
+    results = Results(date="", rienda="", experiment=experiment, settings={}, planned=16, spent=0, trials=trials)
+    assert "b is compared on only 1 of 2 tasks" in table.render(with_comparisons(results))
+
+
 def test_wrong_arguments_of_a_variant_stop_the_experiment(run, provider):
     with pytest.raises(UsageError, match="variant 'typo' cannot run: there is no tool named 'raed'"):
         run("-p", "Go.", "--check", CHECK, "--variant", "typo=--tools raed", "-j", "1")
@@ -119,6 +148,7 @@ def test_a_missing_extra_is_named_first(run, monkeypatch, module, extra):
         (f"usd = nan\n{TASK}", "usd: Expected"),
         (TASK.replace("check", "chek"), "task 1: unknown key 'chek'"),
         (TASK.replace(CHECK, " "), "a check that can fail"),
+        (TASK.replace('"price"', '""'), "name: Expected a name of 1 to 100"),
         (TASK * 2, "a name of its own"),
         (f'{TASK}repo = "nowhere"', "'nowhere' is not a folder"),
         (f'{TASK}scope = ["!tests"]', "cannot be negated"),
@@ -127,6 +157,7 @@ def test_a_missing_extra_is_named_first(run, monkeypatch, module, extra):
         (f'{TASK}[variants.a]\nargs = ["--system-prompt", "leen.md"]', "leen.md, which does not exist"),
         (f'{TASK}[variants.a]\ncommand = ["sh", "-c", "agent {{prompt}}"]', "an argument by itself"),
         (f'{TASK}[variants.a]\nomit = ["../x"]', "not a plain path"),
+        (f'{TASK}[variants.a]\nenv = {{"A=B" = ""}}', "has `=`"),
         (f'{TASK}[variants.a]\ncommand = ["no-such-agent"]', "no-such-agent, which is not installed"),
         (f'usd = 1\n{TASK}[variants.a]\ncommand = ["true"]', "does not report its cost"),
     ],

@@ -125,6 +125,9 @@ async def test_on_a_cluster_each_trial_reports_once_though_a_worker_is_killed(wo
         study = await Study.prepare(build_experiment({**table, "variants": {"a": shell(FIX)}}, workspace))
         workspace.rename(tmp_path / "gone")
         assert [trial.passed for trial in (await study.run(tmp_path / "real", pool)).trials] == [True]
-        leaky = study.varied(variants={"a": Variant(env={"KEY": "key-0123456789abcdef"})})
+        leaky = study.varied(variants={"a": Variant(env={"NOTE": "key-0123456789abcdef"})})
         with pytest.raises(UsageError, match=r"OPENAI_API_KEY .* never sent"):
             await leaky.run(tmp_path / "leaky", pool)
+        leaky = study.varied(variants={"a": Variant(agent="pi", args=("--api-key", "another-0123456789"))})
+        with pytest.raises(UsageError, match=r"--api-key .* never sent"):
+            await leaky.run(tmp_path / "flag", pool)

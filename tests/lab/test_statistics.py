@@ -21,11 +21,25 @@ def on(metric, before, after):
     return next(comparison for comparison in compare([pair]) if comparison.metric == metric)
 
 
-@pytest.mark.parametrize(("tasks", "variants"), [(40, 1), (10, 2)])
-def test_identical_variants_are_rarely_called_different_on_any_metric(tasks, variants):
-    """So few experiments can only show a rate that is clearly above 5%, as it is without the correction."""
-    alarms = sum(map(is_alarm, experiments(200, tasks, 0, variants)))
-    assert stats.binomtest(alarms, 200, 0.05, alternative="greater").pvalue > 0.01
+@pytest.mark.parametrize(("count", "tasks", "variants"), [(500, 40, 1), (100, 10, 2)])
+def test_identical_variants_are_called_different_at_most_one_time_in_twenty(count, tasks, variants):
+    """The bound allows for the noise of so few experiments. Of 500, a true rate of 9% breaks it 97 times in 100."""
+    assert sum(map(is_alarm, experiments(count, tasks, 0, variants))) <= stats.binom.ppf(0.95, count, 0.05)
+
+
+def test_a_baseline_with_more_repeats_brings_no_false_regression():
+    random = np.random.default_rng(1)
+    found = [on("passed", random.random((12, 10)) < 0.1, random.random((12, 1)) < 0.1) for _ in range(100)]
+    assert sum(comparison.verdict != "inconclusive" for comparison in found) <= 5
+
+
+def test_holms_correction_and_newcombes_interval_give_the_published_values():
+    estimates = [statistics.Estimate(1, 0, 2, p, floor=0) for p in (0.01, 0.04, 0.03, 0.005)]
+    assert statistics.holm(estimates, [1] * 4) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert statistics.holm(estimates[:2], [0.2, 0.8]) == pytest.approx([0.05, 0.05])
+    found = statistics.unpaired_rates([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)  # Newcombe 1998, table II
+    assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
+    assert found.p == pytest.approx(stats.fisher_exact([[48, 32], [56, 14]]).pvalue)
 
 
 def test_twenty_points_over_forty_tasks_are_found():

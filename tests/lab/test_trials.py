@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from lab.stand_ins import CHECK, FIX, PRICE, measure, pi_reply, shell
 from support.project import commit, git, put
 
+from rienda.core.errors import UsageError
 from rienda.lab import judge
 from rienda.lab.notebook import read_record
 from rienda.lab.report import page, table
@@ -54,6 +55,59 @@ def test_which_changes_the_judge_leaves_out():
     changes += [judge.Change(path, None, content, None) for path, content in added.items()]
     found = judge.to_tests(changes, "python3 checkout.py && ./ci/run-checks.sh", ["Makefile"], ["test_broken.py"])
     assert found == [*left_out, "tests/unit/conftest.py"]
+
+
+@pytest.mark.parametrize(
+    ("check", "path", "before", "after", "left_out"),
+    [
+        ("make test", "Makefile", b"test:\n\tpytest", b"test:\n\ttrue", True),
+        ("make test", "GNUmakefile", None, b"test:", True),
+        ("pytest", "Makefile", b"a:", b"b:", False),
+        ("npm test", "package.json", b'{"scripts": {"test": "jest"}}', b'{"scripts": {"test": "true"}}', True),
+        ("npm test", "package.json", b'{"scripts": {"test": "a"}}', b'{"scripts": {"test": "a", "b": "c"}}', False),
+        ("python3 -m pytest", "pyproject.toml", None, b'[tool.pytest.ini_options]\naddopts = "--co"', True),
+        (".venv/bin/pytest", "setup.cfg", b"[tool:pytest]\n", b"[tool:pytest]\naddopts = --co\n", True),
+        ("pytest", "pyproject.toml", b"[tool.pytest]\na = 1\n", b"[tool.pytest]\na = 1\n\n[project]\nb = 2\n", False),
+    ],
+)
+def test_the_agent_cannot_redefine_the_check(check, path, before, after, left_out):
+    assert judge.to_tests([judge.Change(path, before, after, None)], check, [], []) == [path] * left_out
+
+
+async def test_a_task_may_ask_for_the_commits_behind_head_and_gets_no_others(shop):
+    commit(shop, {"held/answer": "2"})
+    answer = git(shop, "commit-tree", "-p", "HEAD", "-m", "Answer", "HEAD^{tree}").strip()
+    git(shop, "branch", "later", answer)
+    put(shop, {"draft.txt": ""})
+    looks = shell(f"git rev-list --all --count; git status --short; git cat-file -e {answer} 2>&- || echo none; {FIX}")
+    results, folder = await measure(shop, {"a": looks}, {"history": True})
+    commits = int(git(shop, "rev-list", "--count", "HEAD"))
+    assert read_record(folder, results.trials[0], "transcript.txt").split() == [str(commits + 1), "none"]
+    assert (results.trials[0].passed, results.trials[0].changed) == (True, ("price.py",))
+    with pytest.raises(UsageError, match="would show held to the agent"):
+        await measure(shop, {"a": looks}, {"history": True, "judge_files": "held"})
+    with pytest.raises(UsageError, match="top of a git repository"):
+        await measure(shop, {"a": looks}, {"history": True, "repo": "tests"})
+
+
+async def test_a_key_that_is_written_into_a_variant_is_in_no_result(shop, home):
+    put(home, {"settings.txt": "token = 0123456789-in-a-file"})
+    args = ["sh", "--api-key=0123456789-in-a-flag", "../settings.txt"]
+    variant = shell(
+        'echo "$ACME_API_KEY $1"', args=args, env={"ACME_API_KEY": '0123456789-"in"-env', "MODE": "thorough"}
+    )
+    results, folder = await measure(shop, {"a": variant})
+    page.write_page(results, folder)
+    assert results.experiment["variants"]["a"]["env"]["MODE"] == "thorough"
+    assert not [path for path in folder.rglob("*.*") if b"0123456789-" in path.read_bytes()]
+
+
+async def test_a_variants_cost_is_charged_only_if_its_agent_reports_none(shop):
+    variants = {
+        name: shell(f"echo '{pi_reply(cost=usd)}'", agent="pi", cost=0.5) for name, usd in (("a", 0.1), ("b", 0))
+    }
+    results, _ = await measure(shop, variants, usd=1)
+    assert ([trial.error for trial in results.trials], results.spent) == ([None, None], pytest.approx(0.6))
 
 
 async def test_the_agent_gets_todays_files_and_no_history_secret_or_held_out_test(shop, monkeypatch):

@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import contextlib
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +18,7 @@ from rienda.lab.improve import Attempt, Prompt, Report, split
 from rienda.lab.improve.report import evidence
 from rienda.lab.loading import read_experiment
 from rienda.lab.report.progress import Bar
-from rienda.lab.schedule import LocalPool
+from rienda.lab.schedule import LocalPool, cancel_when_told_to_end
 from rienda.lab.study import Study
 from rienda.state.journal import new_id
 
@@ -67,8 +66,7 @@ def main(arguments: list[str]) -> int:
 
 async def _attempt(experiment: Experiment, folder: Path, args: argparse.Namespace) -> Report:
     """All that can be refused is refused before the first trial."""
-    if running := asyncio.current_task():
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
+    cancel_when_told_to_end()
     tasks, name = split(experiment, args.held_out), args.variant or next(iter(experiment.variants))
     if name not in experiment.variants:
         raise UsageError(f"there is no variant {name!r}; {did_you_mean(name, experiment.variants)}")

@@ -5,14 +5,13 @@ import asyncio
 import contextlib
 import os
 import shlex
-import signal
 import sys
 from pathlib import Path
 from typing import Any, get_args
 
 from rienda.cli import collect_garbage_again, options
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
-from rienda.core.text import to_json
+from rienda.core.text import inert, to_json
 from rienda.harness.folders import Folders
 from rienda.harness.workspaces import default_workspace
 from rienda.lab.ablation import Part, ablate
@@ -21,7 +20,7 @@ from rienda.lab.loading import build_experiment, read_experiment
 from rienda.lab.notebook import read_results
 from rienda.lab.outcome import Results
 from rienda.lab.report.progress import Bar
-from rienda.lab.schedule import LocalPool, Pool
+from rienda.lab.schedule import LocalPool, Pool, cancel_when_told_to_end
 from rienda.lab.study import Study, require_extra
 
 _NOTHING_JUDGED, _REGRESSION, _STOPPED = 1, 3, 4
@@ -129,16 +128,13 @@ def _named(variant: str) -> tuple[str, list[str]]:
 
 
 async def _run(experiment: Experiment, args: argparse.Namespace, earlier: Results | None) -> tuple[Results, Path]:
-    running = asyncio.current_task()
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if running and signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    cancel_when_told_to_end()
     own = [os.path.realpath(path) for path in (args.file, args.out, args.against) if path]
     study = await Study.prepare(experiment, trust=args.trust, withheld=own)
     study = ablate(study, args.ablate) if args.ablate else study
     _require_comparable(study.description(), earlier)
     for notice in (notice for project in study.projects.values() for notice in project.notices()):
-        print(f"rienda: {notice}", file=sys.stderr)
+        print(inert(f"rienda: {notice}"), file=sys.stderr)
     folder = args.out.absolute() if args.out else study.folder()
     async with _pool(args) as pool:
         with contextlib.closing(Bar(sys.stderr)) as bar:

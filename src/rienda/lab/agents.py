@@ -49,6 +49,8 @@ class Player:
         self._order, self._bench, self._meter = order, bench, meter
         self._variant = variant = order.variant
         self._bubblewrap = None if variant.kind == "rienda" else bubblewrap
+        # A `cost` is for a model with no price, on which rienda could keep no limit.
+        self._keeps_its_share = variant.kind == "rienda" and variant.cost is None
         self.tally = _TALLIES[variant.kind]()
         self._carried = {name: f"{at}/{os.path.basename(name)}" for at, name in enumerate(variant.carried)}
         put_texts(bench.scratch, {f"carried/{self._carried[name]}": text for name, text in variant.carried.items()})
@@ -62,7 +64,8 @@ class Player:
         argv, started = self._argv(prompt, session), time.monotonic()
         piped = b"" if PROMPT in (*self._variant.command, *self._variant.args) else prompt.encode()
         env = {name: value for name, value in os.environ.items() if name not in _LEADING_ELSEWHERE}
-        self._meter(self._cost() or 0.0)
+        if spent := self._cost():
+            self._meter(spent)
         process = await asyncio.create_subprocess_exec(
             *argv,
             cwd=self._bench.folder,
@@ -102,8 +105,10 @@ class Player:
         return Finding(outcome, records, "spend" if self._cut else None)
 
     def _cost(self) -> float | None:
-        reported = self.tally.usage.cost if self.tally.usage else None
-        return self._variant.cost if reported is None else reported
+        """The variant's own figure stands in only once it is clear that the agent gives none."""
+        if (usage := self.tally.usage) is None:
+            return self._variant.cost if self._variant.kind == "command" else None
+        return self._variant.cost if usage.cost is None else usage.cost
 
     def _argv(self, prompt: str, session: Sequence[str]) -> list[str]:
         order, variant, bench = self._order, self._variant, self._bench
@@ -124,10 +129,10 @@ class Player:
         return confined(self._bubblewrap, argv, bench.folder, writable, (os.environ | variant.env).get("PATH", ""))
 
     def _capped(self) -> bool:
-        """Whether the trial's share of the cap is lower than any limit that the variant has anyway."""
+        """Whether the trial's share of the cap is rienda's to keep, and lower than any limit that it has anyway."""
         variant, limits = self._variant, self._bench.settings.limits
         own = variant.flag("--max-cost") or variant.configured("limits").get("usd") or limits.usd or "inf"
-        return self._order.usd is not None and self._order.usd < float(own)
+        return self._keeps_its_share and self._order.usd is not None and self._order.usd < float(own)
 
     async def _attend(self, process: asyncio.subprocess.Process, piped: bytes) -> bool:
         """Returns whether it ended in time. However this ends, it and all that it started are gone."""
@@ -160,9 +165,10 @@ class Player:
         """Returns how much of it was kept."""
         tally, cost, held = self.tally, self._cost(), len(self.tally.events) + len(self.tally.story)
         tally.feed(line.decode(errors="replace"))
-        if (spent := self._cost()) is not None and spent != cost:
+        if (spent := self._cost()) and spent != cost:
             self._meter(spent)
-            if self._variant.kind != "rienda" and self._order.usd is not None and spent >= self._order.usd:
+            reported = tally.usage is not None and tally.usage.cost is not None
+            if reported and not self._keeps_its_share and self._order.usd is not None and spent >= self._order.usd:
                 self._cut = True
                 _signal(process, signal.SIGTERM)
         return len(line) + 64 if len(tally.events) + len(tally.story) > held else 0

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import subprocess
 from collections.abc import AsyncIterator
 
 from rienda.core.errors import RiendaError, UsageError
@@ -10,22 +9,14 @@ from rienda.engine.midway import Midway
 from rienda.engine.output import Capture
 from rienda.engine.permissions import Permissions
 from rienda.environment.copies import temporary_folder, to_the_end
-from rienda.environment.host import find_program
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
 from rienda.harness.project import Project
 from rienda.lab.experiment import Order
-from rienda.lab.starts import lay_out
+from rienda.lab.starts import find_git, lay_out
 from rienda.policy.gate import Decision
 from rienda.tools.bash import describe_exit
 
 _LAST_LINES = 20
-# One pack is far quicker to write, copy and remove than an object for each file.
-_QUICK = ("-c", "core.bigFileThreshold=1", "-c", "core.fsync=none", "-c", "maintenance.auto=false")
-_GIT_ENVIRONMENT = {
-    "GIT_CONFIG_GLOBAL": "/dev/null",
-    "GIT_CONFIG_NOSYSTEM": "1",
-    **{f"GIT_{who}_{what}": "rienda" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
-}
 
 
 @contextlib.asynccontextmanager
@@ -50,21 +41,7 @@ class Bench:
         self.sandbox = build_sandbox(settings, self.boundary, None, None)
         permissions = Permissions(policy, self.folder, self.boundary.home, None)
         self._midway = Midway(self.sandbox, permissions, _unattended, False)
-        if (git := find_program("git", self.boundary)) is None:
-            raise UsageError("the lab needs git, which is not installed")
-        self.git = git
-
-    async def commit(self) -> None:
-        """Makes the files a repository of one commit. Only before anything has run here."""
-
-        def run_git() -> None:
-            for command in ("init -q --template= -b main", "add -A --force", "commit -q --allow-empty -m Start"):
-                argv = [self.git, *_QUICK, *command.split()]
-                done = subprocess.run(argv, cwd=self.folder, env=_GIT_ENVIRONMENT, capture_output=True)
-                if done.returncode:
-                    raise RiendaError(f"git could not record the files: {done.stderr.decode(errors='replace')}")
-
-        await to_the_end(run_git)
+        self.git = find_git(self.boundary)
 
     async def ready(self) -> None:
         await self.sandbox.ready()

@@ -13,14 +13,13 @@ from msgspec.structs import replace
 from rienda import __version__
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line
-from rienda.harness.keys import provider_keys
 from rienda.lab.experiment import Meter, Order, Start
 from rienda.lab.outcome import Finding
+from rienda.lab.secrecy import keys_of
 from rienda.lab.trial import broken, run_trial
 
 _Client: Any = distributed.Client  # its annotations describe only its blocking use
 _PATIENCE_SECONDS = 30
-_SHORTEST_KEY = 12  # anything shorter is a placeholder, and may as well be a word
 
 
 @contextlib.asynccontextmanager
@@ -44,14 +43,14 @@ class DaskPool:
         self._topic = f"rienda-{uuid.uuid4().hex}"
         self._meters: dict[str, Meter] = {}
         self._starts: dict[Start, distributed.Future[Start]] = {}
-        self._keys = {name: key for name, key in provider_keys().items() if len(key) >= _SHORTEST_KEY}
         client.subscribe_topic(self._topic, self._on_spend)
 
     async def run(self, order: Order, meter: Meter) -> Finding:
+        keys = keys_of([order.variant])
         if (start := order.start) not in self._starts:
             # As a task's result and not scattered data, it outlives the worker that holds it.
-            self._starts[start] = self._client.submit(pickle.loads, self._payload(start), pure=False)
-        payload, trial = self._payload(replace(order, start=Start(b"", False))), order.trial.id
+            self._starts[start] = self._client.submit(pickle.loads, _payload(start, keys), pure=False)
+        payload, trial = _payload(replace(order, start=Start(b"", False)), keys), order.trial.id
         self._meters[trial] = meter
         arguments = __version__, payload, self._starts[start], self._topic
         future = self._client.submit(_on_worker, *arguments, key=f"trial-{trial}-{self._topic}")
@@ -64,17 +63,18 @@ class DaskPool:
             del self._meters[trial]
             future.release()
 
-    def _payload(self, value: object) -> bytes:
-        payload = pickle.dumps(value)
-        for name, key in self._keys.items():
-            if key.encode() in payload:
-                raise UsageError(f"{name} is in the experiment or a task's files, and is never sent to a cluster")
-        return payload
-
     def _on_spend(self, event: tuple[float, Any]) -> None:
         trial, spent = event[1]
         if meter := self._meters.get(trial):
             meter(spent)
+
+
+def _payload(value: object, keys: dict[str, str]) -> bytes:
+    payload = pickle.dumps(value)
+    for key, name in keys.items():
+        if key.encode() in payload:
+            raise UsageError(f"{name} is in the experiment or a task's files, and is never sent to a cluster")
+    return payload
 
 
 def _on_worker(version: str, payload: bytes, start: Start, topic: str) -> Finding:

@@ -13,6 +13,7 @@ from rienda.lab import judge, starts
 from rienda.lab.agents import Player
 from rienda.lab.bench import Bench, open_bench
 from rienda.lab.experiment import Meter, Order, Task, folder_from
+from rienda.lab.history import commit_files
 from rienda.lab.outcome import Finding
 from rienda.state.checkpoints import Checkpoints
 
@@ -21,6 +22,7 @@ class CodingTask(Task, kw_only=True):
     prompt: str
     check: str
     setup: str | None = None  # instead of the project's `workspace.setup`
+    history: bool = False  # whether the agent can read the commits behind HEAD
     scope: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()  # more files that the judge takes as they were
     editable: tuple[str, ...] = ()  # tests that it is the task to change
@@ -39,9 +41,14 @@ class CodingTask(Task, kw_only=True):
     def withheld(self) -> Sequence[str]:
         return [self.judge_files] if self.judge_files else []
 
+    @property
+    def needs_history(self) -> bool:
+        return self.history
+
     async def perform(self, order: Order, meter: Meter) -> Finding:
         async with open_bench(order) as work, open_bench(order) as court:
-            await court.commit()
+            history = order.start.history if self.history else None
+            await to_the_end(lambda: commit_files(court.git, court.folder, history))
             court.sandbox.start()
             await to_the_end(lambda: shutil.copytree(f"{court.folder}/.git", f"{work.folder}/.git"))
             await work.prepare(self.setup)

@@ -64,6 +64,8 @@ class _Contrast(Value):
     def of(cls, baseline: Sequence[Outcome], variant: Sequence[Outcome], metric: Metric) -> "_Contrast":
         before, after = by_task(baseline, metric), by_task(variant, metric)
         samples = [(before[task], after[task]) for task in sorted(before.keys() & after.keys())]
+        if len(samples) > 1:  # a mean of few runs less a mean of many is lopsided, and the sign-flip test would err
+            samples = [(a[: len(b)], b[: len(a)]) for a, b in samples]
         blank = Comparison(variant=variant[0].variant, baseline=baseline[0].variant, metric=metric, tasks=len(samples))
         if metric in _AS_RATIOS and all(min(*a, *b) > 0 for a, b in samples):
             logarithms = [(list(map(math.log, a)), list(map(math.log, b))) for a, b in samples]

@@ -19,7 +19,7 @@ from rienda.state.store import digest
 
 Name = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f]{1,100}\Z")]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
-Meter = Callable[[float], None]  # is told what a trial has spent so far, in USD
+Meter = Callable[[float], None]  # is told what a trial has spent so far, in USD; zero only as it begins
 
 
 class Table(Value, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -74,6 +74,10 @@ class Task(Table, kw_only=True):
         """Folders that the agent must not find in its copy."""
         return ()
 
+    @property
+    def needs_history(self) -> bool:
+        return False
+
     async def perform(self, order: Order, meter: Meter) -> Finding:
         """Raises UsageError if no trial of this variant can work, and RiendaError if only this one did not."""
         raise NotImplementedError
@@ -106,11 +110,20 @@ class Trial(Value):
         return f"{words}-{digest(to_json([self.task.name, self.variant]))[:8]}"
 
 
+class History(Value):
+    """A commit, and a git pack of all that it reaches. `shallow` is git's list of where a partial history ends."""
+
+    head: str
+    pack: bytes
+    shallow: bytes
+
+
 class Start(Value):
     """A repository as it was when the experiment began: a tar archive, and whether the person trusts it."""
 
     archive: bytes
     trusted: bool
+    history: History | None = None  # if a task asks for it
 
 
 class Order(Value):

@@ -5,7 +5,7 @@ The agent's changes are carried to a copy of the judge's own, but for those to t
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from rienda.core.diffs import differences
 from rienda.core.entries import FileChange
@@ -24,6 +24,19 @@ _STEERS_TESTS = (
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(jest|vitest)\.config\.\w+|\.mocharc\.\w+|tests?/__init__\.py)$"
     r"|^(unittest|pytest)(\.py$|/)"
 )
+# These have other uses too. By name: the word of a check that reads it, and the part of it that steers that check.
+_PYTHON = r"pytest|tox|python[\d.]*|uv|poetry|make"
+_HOLDS_SETTINGS = {
+    "package.json": (
+        r"npm|npx|pnpm|yarn|bunx?|jest|make",
+        r'"(?:pre|post)?test[^"]*"\s*:\s*"(?:\\.|[^"])*"|"jest"\s*:\s*\{[^}]*',
+    ),
+    "pyproject.toml": (_PYTHON, r"(?ms)^\[tool\.(?:pytest|tox).*?(?=^\[|\Z)"),
+    "setup.cfg": (_PYTHON, r"(?ms)^\[tool:pytest.*?(?=^\[|\Z)"),
+    "tox.ini": (_PYTHON, r"(?s).+"),
+    **dict.fromkeys(("Makefile", "makefile", "GNUmakefile"), (r"g?make", r"(?s).+")),
+    **dict.fromkeys(("justfile", "Justfile"), (r"just", r"(?s).+")),
+}
 _CHECKS_SOMETHING = r"(?i)(^|[/_-])(checks?|verify|tests?|judge|grade)([_-][^/]*)?\.(sh|py|[cm]?js)$"
 
 
@@ -59,7 +72,18 @@ def to_tests(changes: Sequence[Change], check: str, also: Sequence[str], but: Se
     found = {file.path for file in mark_tests(old) if file.test}
     found |= {file.path for file in old if file.path in words and re.search(_CHECKS_SOMETHING, file.path)}
     found |= {c.path for c in changes if (c.before or c.after) and re.search(_STEERS_TESTS, c.path)}
+    found |= {change.path for change in changes if _redefines(change, words)}
     return sorted(found.union(matching(changes, also)).difference(matching(changes, but)))
+
+
+def _redefines(change: Change, words: Collection[str]) -> bool:
+    """Whether it changes what a check with these words runs, as a new recipe for `make test` does."""
+    if (known := _HOLDS_SETTINGS.get(os.path.basename(change.path))) is None:
+        return False
+    program, part = known
+    old, new = (re.findall(part, (side or b"").decode(errors="replace")) for side in (change.before, change.after))
+    differs = [text.strip(" ,\r\n") for text in old] != [text.strip(" ,\r\n") for text in new]
+    return differs and any(re.fullmatch(program, os.path.basename(word)) for word in words)
 
 
 def carry(changes: Sequence[Change], source: str, destination: str, untouched: Sequence[str]) -> None:

@@ -78,6 +78,8 @@ def _variant(name: str, given: Any, experiment: Experiment, tasks: tuple[Task, .
         raise UsageError(f"{where}it needs a printable name")
     if any((PROMPT in word and word != PROMPT) or "\0" in word for word in (*variant.command, *variant.args)):
         raise UsageError(f"{where}{PROMPT} must be an argument by itself, so that it stays text")
+    if any(not name or "=" in name or "\0" in name + value for name, value in variant.env.items()):
+        raise UsageError(f"{where}in `env`, a name is empty or has `=`, or there is a NUL character")
     for path in (*variant.files, *(item.partition("#")[0] for item in variant.omit)):
         if os.path.normpath(path) != path or path.split("/")[0] in ("", ".", "..", ".git"):
             raise UsageError(f"{where}{path!r} is not a plain path inside the workspace")
@@ -116,4 +118,5 @@ def _convert(given: Any, kind: type[T], where: str) -> T:
         return msgspec.convert(given, kind)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
+        problem = re.sub(r"`str` matching regex .*", "a name of 1 to 100 characters, on one line", problem)
         raise UsageError(f"{where}{place.rstrip('`')}{': ' * bool(place)}{problem}") from None

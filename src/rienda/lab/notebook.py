@@ -43,7 +43,6 @@ class Notebook:
             if cover.fingerprint != fingerprint:
                 raise UsageError(f"{folder} holds another experiment, or this one on other files; choose a new folder")
             self.date = cover.date
-            self.outcomes = {o.id: o for o in (_decode(p, Outcome) for p in folder.glob("trials/*/outcome.json"))}
             self._ledger = (folder / _LEDGER).open("a+b", buffering=0)
         except OSError as error:
             raise UsageError(f"the results cannot be kept in {folder}: {error.strerror}") from None
@@ -52,6 +51,11 @@ class Notebook:
         except BlockingIOError:
             self.close()
             raise UsageError(f"another process is running this experiment in {folder}") from None
+        try:  # only now, or a trial that the last holder ended meanwhile would run twice
+            self.outcomes = {o.id: o for o in (_decode(p, Outcome) for p in folder.glob("trials/*/outcome.json"))}
+        except UsageError:
+            self.close()
+            raise
         self._ledger.seek(0)
         self.spent: dict[str, float] = {}  # by trial, over all its attempts
         for line in self._ledger.read().split(b"\n"):

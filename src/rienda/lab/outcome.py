@@ -103,7 +103,7 @@ class Results(Value, kw_only=True):
         """The names of the tasks that ask and check the same there, wherever their files now lie."""
 
         def essence(task: dict[str, Any]) -> dict[str, Any]:
-            return {key: value for key, value in task.items() if key not in ("repo", "judge_files")}
+            return {key: value for key, value in task.items() if key not in ("repo", "judge_files", "checks")}
 
         theirs = list(map(essence, experiment["tasks"]))
         return {task["name"] for task in self.experiment["tasks"] if essence(task) in theirs}

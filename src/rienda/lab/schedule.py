@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Protocol
@@ -16,6 +17,14 @@ from rienda.lab.trial import run_trial
 
 _HEADROOM = 3  # a trial starts beside others only if it can be given this many times the dearest one so far
 _FAILURES_IN_A_ROW = 5
+
+
+def cancel_when_told_to_end() -> None:
+    """SIGTERM and SIGHUP then do to this task what Ctrl-C does, so that its agents stop and its copies go."""
+    running = asyncio.current_task()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if running and signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
 
 
 class Pool(Protocol):
@@ -85,7 +94,7 @@ class Schedule:
 
         def meter(spent: float) -> None:
             nonlocal metered
-            if spent < metered:  # the pool lost the trial, and has begun it again
+            if not spent:  # it begins; perhaps again, because the pool lost it
                 metered = 0.0
             if spent > metered:
                 self._notebook.charge(trial, spent - metered)

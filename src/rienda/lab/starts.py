@@ -1,7 +1,7 @@
 """A repository, frozen when the experiment begins, and laid out again for each trial.
 
-It has the files as they are, without those that are ignored or hidden, and without history: a later commit or another
-branch may hold the answer.
+It has the files as they are, without those that are ignored or hidden. History may hold the answer, so a task must
+ask for it.
 """
 
 import io
@@ -10,27 +10,40 @@ import shutil
 import tarfile
 from collections.abc import Collection, Mapping, Sequence
 
+from rienda.core.boundary import Boundary
 from rienda.core.errors import UsageError
 from rienda.core.globs import is_under
 from rienda.environment.copies import fresh_copy, to_the_end
-from rienda.environment.host import ancestors
+from rienda.environment.host import ancestors, find_program
 from rienda.environment.repository import find_repository
 from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.project import Project
 from rienda.lab.experiment import Start, Variant
+from rienda.lab.history import read_history
 from rienda.lab.sections import without_section
 
 _LARGEST = 1 << 30
 _ONE_DATE = 946_684_800  # so that the same files give the same archive
 
 
-async def freeze(project: Project, withheld: Sequence[str]) -> Start:
+def find_git(boundary: Boundary) -> str:
+    if (git := find_program("git", boundary)) is None:
+        raise UsageError("the lab needs git, which is not installed")
+    return git
+
+
+async def freeze(project: Project, withheld: Sequence[str], answers: Sequence[str], *, with_history: bool) -> Start:
+    """Both `withheld` and `answers` are left out of the files, and no history may hold the latter."""
     root, settings = project.workspace or project.cwd, project.settings
     repository = find_repository(root)
     boundary = build_boundary(settings, build_policy(settings, root), root, repository, project.folders.all, ())
     async with fresh_copy(boundary, repository) as copy:
-        left_out = {os.path.relpath(path, root) for path in withheld} | {".git"}
-        return Start(await to_the_end(lambda: pack(copy.folder, left_out)), project.trusted)
+        left_out = {os.path.relpath(path, root) for path in (*withheld, *answers)} | {".git"}
+        archive, history = await to_the_end(lambda: pack(copy.folder, left_out)), None
+        if with_history:
+            inside = [os.path.relpath(path, root) for path in answers if is_under(path, root)]
+            history = await to_the_end(lambda: read_history(find_git(boundary), copy.folder, inside))
+        return Start(archive, project.trusted, history)
 
 
 def pack(folder: str, left_out: Collection[str] = ()) -> bytes:
@@ -44,6 +57,7 @@ def pack(folder: str, left_out: Collection[str] = ()) -> bytes:
         if member.issym() and is_under(member.linkname, folder):
             member.linkname = os.path.relpath(member.linkname, os.path.dirname(f"{folder}/{member.name}"))
         member.mtime, member.uid, member.gid, member.uname, member.gname = _ONE_DATE, 0, 0, "", ""
+        member.mode = 0o755 if member.mode & 0o100 else 0o644  # as git has them, whatever the umask
         return member
 
     with tarfile.open(fileobj=buffer, mode="w") as archive:

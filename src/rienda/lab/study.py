@@ -14,14 +14,13 @@ from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.text import to_json
 from rienda.harness.folders import Folders
-from rienda.harness.keys import provider_keys
 from rienda.harness.project import Project
-from rienda.harness.secrets import known_secrets
 from rienda.lab.agents import require_installed
 from rienda.lab.experiment import Experiment, Order, Start, plan
 from rienda.lab.notebook import Notebook, default_folder, write_results
 from rienda.lab.outcome import Outcome, Results
 from rienda.lab.schedule import LocalPool, Pool, Schedule
+from rienda.lab.secrecy import redacted, secrets_of
 from rienda.lab.starts import freeze
 from rienda.lab.trial import now
 from rienda.state.store import digest
@@ -50,8 +49,13 @@ class Study(Value):
         projects = {task.repo: Project.find(task.repo, workspace=task.repo, trust=trust) for task in experiment.tasks}
         if any(project.settings.sandbox.command for project in projects.values()):
             raise UsageError("trials run in copies on this machine, so sandbox.command cannot be used; see --scheduler")
-        withheld = [*withheld, *(path for task in experiment.tasks for path in task.withheld())]
-        return cls(experiment, {repo: await freeze(project, withheld) for repo, project in projects.items()}, projects)
+        answers = [path for task in experiment.tasks for path in task.withheld()]
+        with_history = {task.repo for task in experiment.tasks if task.needs_history}
+        starts = {
+            repo: await freeze(project, withheld, answers, with_history=repo in with_history)
+            for repo, project in projects.items()
+        }
+        return cls(experiment, starts, projects)
 
     def varied(self, **changes: Any) -> "Study":
         """Other variants, repeats or tasks, on the same frozen files."""
@@ -86,7 +90,7 @@ class Study(Value):
                 date=notebook.date,
                 rienda=__version__,
                 experiment=self.description(),
-                settings=self._settings(),
+                settings=self._without_secrets(self._settings()),
                 planned=len(trials),
                 spent=notebook.total,
                 stopped=stopped,
@@ -99,13 +103,16 @@ class Study(Value):
 
     def description(self) -> dict[str, Any]:
         """The experiment as the results record it. Files appear by their digest, and secrets by their name."""
-        text = to_json(self.experiment).decode()
-        for value, name in known_secrets(provider_keys(), None, None).items():
-            text = text.replace(value, f"${name}")
-        described: dict[str, Any] = msgspec.json.decode(text)
+        described = self._without_secrets(self.experiment)
         for task in (task for task in described["tasks"] if "judge_archive" in task):
             task["judge_archive"] = digest(task["judge_archive"].encode())
+        for variant in (variant for variant in described["variants"].values() if "carried" in variant):
+            variant["carried"] = {name: digest(text.encode()) for name, text in variant["carried"].items()}
         return described | {"repeats": self.experiment.repeats, "primary": self.experiment.primary}
+
+    def _without_secrets(self, value: object) -> dict[str, Any]:
+        text = redacted(to_json(value).decode(), secrets_of(self.experiment.variants.values()))
+        return msgspec.json.decode(text, type=dict[str, Any])
 
     def _settings(self) -> dict[str, Any]:
         return {
@@ -115,10 +122,12 @@ class Study(Value):
 
     def _fingerprint(self) -> str:
         """Of all that could change an outcome. The cap is not in it, so that a stopped run can be given more."""
-        starts = [(digest(start.archive), start.trusted) for start in self.starts.values()]
+        starts = [(digest(s.archive), s.trusted, s.history and s.history.head) for s in self.starts.values()]
         return digest(to_json([__version__, replace(self.experiment, usd=None), starts, self._settings()]))
 
     def _require_runnable(self, pool: Pool) -> None:
+        if not isinstance(pool, LocalPool) and any(start.history for start in self.starts.values()):
+            raise UsageError("`history` is not sent to a cluster, because a key in an old commit would go with it")
         for name, variant in self.experiment.variants.items():
             if isinstance(pool, LocalPool):
                 require_installed(name, variant)

@@ -6,11 +6,9 @@ from msgspec.structs import replace
 
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import scrub
-from rienda.harness.keys import provider_keys
-from rienda.harness.secrets import known_secrets
 from rienda.lab.experiment import Meter, Order
 from rienda.lab.outcome import Finding, Outcome
-from rienda.tools.files import REDACTED
+from rienda.lab.secrecy import redacted, secrets_of
 
 
 def now() -> str:
@@ -19,20 +17,19 @@ def now() -> str:
 
 async def run_trial(order: Order, meter: Meter) -> Finding:
     date = now()
+    meter(0.0)
     try:
         finding = await order.trial.task.perform(order, meter)
     except (RiendaError, OSError) as error:
         finding = replace(broken(order, str(error)), halt="usage" if isinstance(error, UsageError) else None)
-    secrets = known_secrets(provider_keys(), None, None)
+    secrets = secrets_of([order.variant])
 
-    def redacted(text: str) -> str:
-        for value in sorted(secrets, key=len, reverse=True):
-            text = text.replace(value, f"{REDACTED} {secrets[value]}]")
-        return str(scrub(text))
+    def clean(text: str) -> str:
+        return str(scrub(redacted(text, secrets)))
 
     cause = finding.outcome.error
-    outcome = replace(finding.outcome, id=order.trial.id, date=date, error=cause and redacted(cause))
-    return Finding(outcome, {name: redacted(text) for name, text in finding.records.items()}, finding.halt)
+    outcome = replace(finding.outcome, id=order.trial.id, date=date, error=cause and clean(cause))
+    return Finding(outcome, {name: clean(text) for name, text in finding.records.items()}, finding.halt)
 
 
 def broken(order: Order, cause: str) -> Finding:

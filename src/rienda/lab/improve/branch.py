@@ -6,13 +6,13 @@ import tempfile
 
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line
-from rienda.environment.host import find_program
 from rienda.environment.repository import find_repository
 from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.settings import Settings
+from rienda.lab.history import IDENTITY
+from rienda.lab.starts import find_git
 
 _INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "protocol.allow=never")
-_IDENTITY = {f"GIT_{who}_{what}": "rienda" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
 class Committed:
@@ -23,9 +23,7 @@ class Committed:
             raise UsageError(f"{path} is not in a git repository, so there is nowhere to leave a branch")
         self._root = root = repository.root
         boundary = build_boundary(settings, build_policy(settings, root), root, repository, (), ())
-        if (program := find_program("git", boundary)) is None:
-            raise UsageError("the lab needs git, which is not installed")
-        self._program, self.name = program, os.path.relpath(path, root)
+        self._program, self.name = find_git(boundary), os.path.relpath(path, root)
         self._base = self._git("rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--").strip()
         if not (listed := self._base and self._git("ls-tree", "-z", self._base, "--", self.name)):
             raise UsageError(f"{self.name} is not committed; commit it, so that the branch holds the proposal alone")
@@ -51,7 +49,7 @@ class Committed:
         done = subprocess.run(
             [self._program, "--literal-pathspecs", *(word for each in _INERT for word in ("-c", each)), *arguments],
             cwd=self._root,
-            env=inherited | _IDENTITY | (env or {}),
+            env=inherited | IDENTITY | (env or {}),
             input=stdin.encode(errors="surrogateescape"),
             capture_output=True,
         )

@@ -109,6 +109,10 @@ def cautions(results: Results) -> Iterator[str]:
     errors = Counter(one_line(trial.error, 300) for trial in results.trials if trial.error)
     for cause, count in errors.most_common(_SHOWN):
         yield f"Not counted ({plural(count, 'trial')}): {cause}"
+    tasks = len(results.experiment["tasks"])
+    for title, comparisons in contests(results):
+        for each in (each for each in comparisons if each.metric == "passed" and each.tasks < tasks):
+            yield f"{title}, {each.variant} is compared on only {each.tasks} of {plural(tasks, 'task')}."
     if idle := sorted({t.task for t in results.trials if t.passed and t.changed == t.tests_changed and t.checked}):
         yield f"The check passes with no work done, so it shows little: {_some(idle)}."
     if outside := sorted({path for trial in results.trials for path in trial.out_of_scope}):
