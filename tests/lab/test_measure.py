@@ -74,6 +74,7 @@ def test_flags_alone_under_a_cap_that_rienda_keeps(run, provider):
     assert (code, len(provider.requests), provider.requests[0].user_texts) == (4, 2, ["@me: -x"])
     assert sorted(len(request.body.get("tools", ())) for request in provider.requests) == [0, 3]
     assert "2 of 6 trials judged: the spend cap of $0.0163 was reached" in printed
+    assert "no sandbox" not in printed  # with no tools, rienda starts none because it needs none
 
 
 def test_a_cost_lets_a_model_with_no_price_run_under_a_cap(run, provider, workspace):

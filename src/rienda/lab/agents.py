@@ -98,7 +98,7 @@ class Player:
             cost=self._cost(),
             seconds=round(self._seconds, 3),
             model=tally.model or self._variant.model,
-            sandbox=tally.sandbox or ("writes" if self._bubblewrap else "none"),
+            sandbox=tally.sandbox if self._variant.kind == "rienda" else "writes" if self._bubblewrap else "none",
         )
         story = inert("\n".join([*tally.story, self._complaint.decode(errors="replace")]))
         records = {"transcript.txt": story, "events.jsonl": "".join(f"{line}\n" for line in tally.events)}
