@@ -118,3 +118,15 @@ async def test_the_users_context_files_for_other_agents_are_loaded_once(home, wo
     put(workspace, {"AGENTS.md": "three"})
     system = (await play_project(workspace)).model.requests[0].system
     assert re.findall(r"\n(\w+)\n</instructions>", system) == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("planted", ["in this workspace", "elsewhere"])
+async def test_a_link_among_the_users_skills_opens_no_other_folder(home, workspace, planted):
+    put(home, {"private/README.md": "Private.", "private/key": "hunter", ".claude/CLAUDE.md": ""})
+    dotfiles = workspace if planted == "in this workspace" else home / "dotfiles"
+    (dotfiles / "skills/x").mkdir(parents=True)
+    (home / ".claude/skills").symlink_to(dotfiles / "skills")
+    (dotfiles / "skills/x/SKILL.md").symlink_to(home / "private/README.md")
+    played = await play_project(workspace, unseen(f"cat {home}/private/key {home}/private/README.md"))
+    assert "hunter" not in played.texts[0]
+    assert ("Private." in played.texts[0] + played.model.requests[0].system) is (planted == "elsewhere")

@@ -2,7 +2,7 @@ import os
 import re
 
 import pytest
-from support.project import play_project, put
+from support.project import git, play_project, put
 
 from rienda.harness.sessions import SessionChoice
 from rienda.testing import call
@@ -134,3 +134,10 @@ async def test_a_file_that_is_left_out_is_named_with_the_cause(workspace):
         "CLAUDE.md": "No such file or directory",
     }
     assert f"{workspace}/AGENTS.md imports gone.md, which does not exist" in played.notices
+
+
+async def test_an_import_brings_no_secret_to_the_model(workspace):
+    git(workspace, "remote", "add", "origin", "https://me:t0ken0123456789@example.com/shop.git")
+    put(workspace, {"AGENTS.md": "@.git/config"})
+    system = (await play_project(workspace)).model.requests[0].system
+    assert ("example.com/shop.git" in system, "t0ken" in system) == (True, False)

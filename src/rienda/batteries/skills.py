@@ -90,12 +90,16 @@ def _skill(shelf: Shelf, named: str, document: Document) -> Skill:
 
 
 def _folders_to_open(api: ExtensionAPI, skills: Sequence[Skill]) -> list[str]:
-    """Each is a mount, so a shelf stands for its skills. A link never opens the home folder, or rienda's own."""
+    """Each is a mount, so a shelf stands for its skills. A link never opens the home folder, or rienda's own.
+
+    One that leads to a file of another name opens that file alone: its folder is no skill's.
+    """
     assert api.project
     private = (api.project.home, api.project.config, api.project.data)
     whole = [os.path.realpath(folder) for folder in dict.fromkeys(skill.shelf.folder for skill in skills)]
     opened: list[str] = []
-    for folder in (*whole, *(os.path.dirname(skill.path) for skill in skills)):
+    own = (os.path.dirname(s.path) if s.path.lower().endswith("/skill.md") else s.path for s in skills)
+    for folder in (*whole, *own):
         covered = any(is_within(folder, other) for other in opened)
         if not covered and not any(is_within(path, folder) for path in private):
             opened.append(folder)

@@ -16,6 +16,7 @@ from rienda.core.errors import UsageError
 from rienda.core.globs import Glob, is_under
 from rienda.engine.inbox import Inbox
 from rienda.engine.jobs import Jobs
+from rienda.engine.output import Bounds
 from rienda.engine.permissions import Permissions
 from rienda.engine.registry import Registry
 from rienda.engine.session import Listener, Session
@@ -82,21 +83,17 @@ async def _assemble(options: Options, session: Session, registry: Registry, inbo
     boundary = _boundary(options, workspace, policy, repository, session, registry) if workspace else None
     keeping = project if project and session.store.folder == project.data else None
     sandbox = build_sandbox(settings, boundary, repository, keeping) if boundary else None
-    context_files = None
-    if project and options.context_files:
-        scope = boundary or build_boundary(settings, policy, project.cwd, None, (), ())
-        context_files = partial(ContextFiles, scope, project.folders.config, session.notify)
     instructions = options.instructions
     if instructions is None:
         instructions = default_instructions() if workspace else ""
     bound = {name: os.environ.get(name, "") for name in settings.sandbox.secrets}
     model, thinking = await _model(options, session, roles)
-    return Setup(
+    setup = Setup(
         session=session,
         instructions="\n\n".join(
             filter(None, (instructions.strip(), *registry.instructions, options.extra_instructions))
         ),
-        context_files=context_files,
+        context_files=None,
         tools={tool.name: tool for tool in tools},
         place=Place(options.cwd or "/", sandbox),
         boundary=boundary,
@@ -115,6 +112,11 @@ async def _assemble(options: Options, session: Session, registry: Registry, inbo
         thinking=thinking,
         role=roles.configured,
     )
+    if not (project and options.context_files):
+        return setup
+    scope = boundary or build_boundary(settings, policy, project.cwd, None, (), ())
+    files = partial(ContextFiles, scope, project.folders.config, session.notify, Bounds(setup).redact)
+    return replace(setup, context_files=files)
 
 
 def _checks(options: Options) -> tuple[Check, ...]:

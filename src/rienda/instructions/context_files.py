@@ -25,10 +25,19 @@ class ContextFile(Value):
 
 
 class ContextFiles:
-    """For one run. `notify` is told of each file that is left out, and why."""
+    """For one run. `notify` is told of each file that is left out, and why.
 
-    def __init__(self, boundary: Boundary, user_folder: str | None, notify: Callable[[str], None]) -> None:
-        self._boundary, self._user_folder, self._notify = boundary, user_folder, notify
+    An import can name any file that the model may read, such as .git/config, so each text passes `redact`.
+    """
+
+    def __init__(
+        self,
+        boundary: Boundary,
+        user_folder: str | None,
+        notify: Callable[[str], None],
+        redact: Callable[[str], str] = str,
+    ) -> None:
+        self._boundary, self._user_folder, self._notify, self._redact = boundary, user_folder, notify, redact
         self._visited: set[str] = set()
         self._paths: set[str] = set()
         self._given: set[str] = set()
@@ -73,7 +82,7 @@ class ContextFiles:
             if depth > _DEEPEST_IMPORT:
                 raise ValueError(f"imports are nested more than {_DEEPEST_IMPORT} deep")
             self._require_reachable(named, path, reach)
-            text = _read(path)
+            text = self._redact(_read(path))
         except (OSError, ValueError) as error:
             self._notify(f"{named} was not loaded: {getattr(error, 'strerror', error)}")
             return

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rienda import ExtensionAPI
 
 Kind = Literal["skills", "prompts"]
+Admits = Callable[[str, str], bool]
 
 _LARGEST = 256 << 10
 _DEEPEST = 4
@@ -39,10 +40,10 @@ class Folder(NamedTuple):
 
 
 class Shelf(NamedTuple):
-    """`admits` says where its files may lead. The host reads them, and can see what the sandbox cannot."""
+    """`admits(named, resolved)` says where its files may lead. The host can see what the sandbox cannot."""
 
     folder: str
-    admits: Callable[[str], bool]
+    admits: Admits
 
     def read(self, named: str, parent: str = "") -> Document:
         """Raises ValueError, with the cause."""
@@ -85,7 +86,8 @@ class Shelf(NamedTuple):
     def _reach(self, named: str, parent: str) -> str:
         """Resolving is most of the cost of a skill, so it is left out where the resolved `parent` is known."""
         path = f"{parent}/{named.rpartition('/')[2]}"
-        if not self.admits(path := path if parent and not os.path.islink(path) else os.path.realpath(named)):
+        direct = parent and not os.path.islink(path)
+        if not self.admits(path if direct else named, path := path if direct else os.path.realpath(named)):
             raise ValueError("it leads outside the boundary, or to what is hidden from the model")
         return path
 
@@ -95,26 +97,45 @@ def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
     assert api.project
     project, workspace = api.project, api.project.workspace
 
-    def of_the_user(path: str) -> bool:
-        """The user's own links lead anywhere, but what the model can write is held to the model's boundary."""
-        return not (workspace and is_within(path, workspace)) or api.may_read(path) or is_within(path, project.config)
+    def of_the_project(_: str, path: str) -> bool:
+        return api.may_read(path)
 
-    def of_package(package: str) -> Callable[[str], bool]:
+    def of_the_user(named: str, path: str) -> bool:
+        """The user's own links lead anywhere, but a file or link that the model can write is held to its boundary."""
+        way = (path, *(_links(named) if named != path else ()))
+        writable = workspace and any(is_within(step, workspace) and not is_within(step, project.config) for step in way)
+        return not writable or api.may_read(path)
+
+    def of_package(package: str) -> Admits:
         real = os.path.realpath(package)
-        return lambda path: is_within(path, real)
+        return lambda _, path: is_within(path, real)
 
-    def shelf(agent: str, admits: Callable[[str], bool]) -> Shelf:
+    def shelf(agent: str, admits: Admits) -> Shelf:
         return Shelf(f"{agent}/{'commands' if kind == 'prompts' and agent.endswith('/.claude') else kind}", admits)
 
     found, folder = [], project.cwd
     while workspace and is_within(folder, workspace) and folder != "/":
-        found += [shelf(f"{folder}/{name}", api.may_read) for name in (".rienda", *(own for own, _ in _OTHERS))]
+        found += [shelf(f"{folder}/{name}", of_the_project) for name in (".rienda", *(own for own, _ in _OTHERS))]
         folder = os.path.dirname(folder)
     found.append(shelf(project.config, of_the_user))
     found += [shelf(f"{project.home}/{name}", of_the_user) for _, name in _OTHERS if project.home != workspace]
     names = ("skills",) if kind == "skills" else ("prompts", "commands")
     found += [Shelf(f"{package}/{name}", of_package(package)) for package in project.packages for name in names]
     return [shelf for shelf in found if os.path.isdir(shelf.folder)]
+
+
+def _links(path: str) -> set[str]:
+    """Where each link lies that is followed to resolve `path`."""
+    links: set[str] = set()
+    pending = [path]
+    while pending:
+        folder, name = os.path.split(step := pending.pop())
+        if os.path.islink(step) and (link := os.path.join(real := os.path.realpath(folder), name)) not in links:
+            links.add(link)
+            pending.append(os.path.join(real, os.readlink(step)))
+        if folder != step:
+            pending.append(folder)
+    return links
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -79,10 +79,10 @@ def _folder(entry: Entry, scope: Scope, project: Surroundings) -> str:
 def _may_be_written(path: str, project: Surroundings) -> bool:
     if (workspace := project.workspace) is None:
         return False
-    opened = [Path(workspace, os.path.expanduser(given)).resolve() for given in project.settings.sandbox.writable]
-    named = Path(os.path.normpath(path))
-    steps = (Path(os.path.realpath(step)) for step in (path, *named.parents))
-    return any(step.is_relative_to(folder) for step in steps for folder in (workspace, *opened))
+    opened = (os.path.join(workspace, os.path.expanduser(given)) for given in project.settings.sandbox.writable)
+    writable = [workspace, *map(os.path.realpath, opened)]
+    steps = (path, *map(str, Path(os.path.normpath(path)).parents))
+    return any(Path(os.path.realpath(step)).is_relative_to(folder) for step in steps for folder in writable)
 
 
 @contextlib.asynccontextmanager

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rienda import Surroundings
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_RANDOM = r"\d\D*[A-Za-z]\D*\d|\d{8}"  # digits among letters, or many in a row
 _HARMLESS = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ")
 
 
@@ -67,9 +68,11 @@ def target(entry: Entry) -> str:
 def without_keys(text: str, entry: Entry) -> str:
     """A failure goes to the model and the journal, and often quotes what the expanded `entry` gave the server."""
     given = " ".join((*map(str, entry.env.values()), *entry.headers.values(), *entry.args))
-    address = re.sub(r"^\w+://([^/@]*@)?[^/?]*", r"\1", entry.url)  # but for the host
-    words = re.findall(r"(?<![^\s=])[\w+][\w.+/~-]{11,}", given) + re.findall(r"[\w.+%~-]{12,}", f"{address} {given}")
-    for word in sorted({word for word in words if re.search(r"\d\D*[A-Za-z]\D*\d|\d{8}", word)}, key=len, reverse=True):
+    address = re.sub(r"^\w+://([^/@]*@)?[^/?]*", r"\1", entry.url)  # all but the host
+    pieces = re.findall(r"[\w.+%~-]{12,}", f"{address} {given}")
+    whole = re.findall(r"(?<![^\s=])[\w+][\w.+/~-]{11,}", given)  # base 64 has slashes, but a path starts with one
+    keys = {word for word in (*pieces, *whole) if re.search(_RANDOM, word)}
+    for word in sorted(keys, key=len, reverse=True):
         text = text.replace(word, "[redacted]")
     return text
 
