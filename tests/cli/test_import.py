@@ -90,3 +90,9 @@ def test_another_file_is_refused(workspace, text, cause):
     done = rienda(workspace, "import", "pi.jsonl")
     assert (done.code, cause in done.stderr) == (2, True)
     assert not Project.find(workspace).store.sessions()
+
+
+def test_a_usage_figure_that_is_no_count_is_left_out(workspace, provider):
+    text = session(workspace, message("user", "Hello."), reply("Hi.")).replace('"input": 10', '"input": 1e999')
+    _, request = resumed(workspace, provider, text)
+    assert "Hi." in json.dumps(request.body["messages"])

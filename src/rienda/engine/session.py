@@ -1,6 +1,7 @@
 """The one way in which anything is recorded or announced."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from rienda.core.compaction import Spent
@@ -73,6 +74,15 @@ class Session:
     @property
     def held_notices(self) -> list[str]:
         return list(self._held or ())
+
+    @contextlib.contextmanager
+    def overheard(self) -> Iterator[list[str]]:
+        """The notices of a block, which no view then gets. The block must not wait."""
+        held, self._held = self._held, []
+        try:
+            yield self._held
+        finally:
+            self._held = held
 
     def release_notices(self) -> None:
         held, self._held = self.held_notices, None

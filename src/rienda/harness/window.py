@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from rienda.core.compaction import Compaction
-from rienda.core.events import Event, Notice
 from rienda.core.messages import Prefix
 from rienda.engine.compaction.chain import Compactor
 from rienda.engine.output import Bounds
@@ -41,14 +40,14 @@ class Window:
     def context_files(self) -> tuple[list[str], list[str]]:
         """The paths that are loaded, and a notice for each file that is not."""
         setup, context = self._setup, self._context()
-        with self._overheard() as events:
+        with setup.session.overheard() as notices:  # looking at the files is not loading them
             if setup.context_files:
                 files = setup.context_files()
                 files.above(setup.place.cwd)
                 for path in context.seen:
                     files.deeper(path)
         deeper = sorted(context.files.difference(context.prefix.files))
-        return [*context.prefix.files, *deeper], [event.text for event in events if isinstance(event, Notice)]
+        return [*context.prefix.files, *deeper], notices
 
     async def compact(self, instructions: str = "") -> Compaction:
         """Replaces all but the latest messages with a summary, which `instructions` may direct."""
@@ -72,21 +71,5 @@ class Window:
         setup = self._setup
         if setup.session.context.messages:
             return setup.session.context
-        with self._overheard():
+        with setup.session.overheard():
             return Context([make_prefix(setup, setup.context_files() if setup.context_files else None)])
-
-    @contextlib.contextmanager
-    def _overheard(self) -> Iterator[list[Event]]:
-        """Collects what the session announces in place of its views: looking at the files is not loading them."""
-        session, events = self._setup.session, list[Event]()
-        listeners, session.listeners = session.listeners, [events.append]
-        held = session.held_notices
-        try:
-            yield events
-        finally:
-            session.listeners = listeners
-            if ours := session.held_notices[len(held) :]:  # before its first run, a session holds its notices back
-                events += [Notice(text=text) for text in ours]
-                session.hold_notices()
-                for text in held:
-                    session.notify(text)
