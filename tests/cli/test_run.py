@@ -191,3 +191,29 @@ def test_an_answer_that_cannot_be_written_is_an_error(workspace, provider):
 
 def test_a_mistyped_command_is_not_sent_to_the_model(workspace, provider):
     assert (rienda(workspace, "docter").code, provider.requests) == (2, [])
+
+
+def test_what_an_extension_prints_stays_out_of_the_answer(workspace, home, provider):
+    put(home, {".rienda/extensions/noisy.py": "def setup(api):\n    print('loaded')\n"})
+    provider.play(Say("Hello."))
+    done = rienda(workspace, "-p", "Greet.")
+    assert done.stdout == "Hello.\n"
+    assert "loaded" in done.stderr
+
+
+def test_a_signal_while_the_agent_opens_closes_what_is_open(workspace, home, provider):
+    slow = """
+import asyncio, pathlib
+async def setup(api):
+    pathlib.Path("opening").touch()
+    try:
+        await asyncio.sleep(60)
+    finally:
+        pathlib.Path("closed").touch()
+"""
+    put(home, {".rienda/extensions/slow.py": slow})
+    with start_rienda(workspace, "-p", "Greet.") as running:
+        wait_until((workspace / "opening").exists)
+        running.terminate()
+        assert running.wait(20) == 130
+        assert (workspace / "closed").exists()

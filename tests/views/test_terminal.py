@@ -604,3 +604,12 @@ def test_a_first_run_can_stop_the_download_and_take_a_local_server(start, home, 
             provider.play("Welcome.")
             terminal.choose("Use a local server")
     terminal.see("Welcome.", "lmstudio/scripted")
+
+
+def test_a_skill_answers_to_its_bare_name(start, home, provider):
+    put(home, {".rienda/skills/brew/SKILL.md": "---\nname: brew\ndescription: Makes tea.\n---\nBoil the water."})
+    provider.play(Say("Tea is ready."))
+    terminal = start()
+    terminal.send("/brew")
+    terminal.see("Tea is ready.")
+    assert "Boil the water." in provider.requests[0].user_texts[0]

@@ -1,6 +1,7 @@
 """The command line: it picks a command, imports that one alone, and hands over."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -30,6 +31,8 @@ def main() -> None:
 
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments[:1] and arguments[0] in COMMANDS else "run"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         code = import_module(f"rienda.cli.{name}").main(arguments)
         if sys.stdout:

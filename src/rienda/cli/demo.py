@@ -10,6 +10,7 @@ from pathlib import Path
 from rienda.cli import options
 from rienda.cli.download import offer
 from rienda.cli.drive import drive
+from rienda.cli.prompt import Prompt
 from rienda.core.entries import Check
 from rienda.core.errors import RiendaError
 from rienda.harness.agent import Agent
@@ -48,7 +49,7 @@ def main(arguments: list[str]) -> int:
             session=SessionChoice(keep=False),
             settings={"limits": {"turns": 30}, "sandbox": {"tier": "off"} if args.no_sandbox else {}},
         )
-        return drive(agent, PROMPT)
+        return drive(agent, Prompt(PROMPT))
 
 
 def write_cart(folder: Path) -> None:

@@ -1,13 +1,16 @@
 """Runs an agent once under a view, turns signals into an abort, and its status into an exit code."""
 
 import asyncio
+import contextlib
 import os
 import signal
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable
 
 from rienda.cli import collect_garbage_again
+from rienda.cli.prompt import Prompt
 from rienda.core.entries import Status
-from rienda.core.errors import RiendaError
+from rienda.core.errors import LimitReached, RiendaError
 from rienda.harness.agent import Agent
 from rienda.models.select import NotDownloaded
 from rienda.views.outlet import Outlet
@@ -23,7 +26,7 @@ EXIT_CODES: dict[Status, int] = {
 }
 
 
-def drive(agent: Agent, prompt: str, images: Sequence[bytes] = (), mode: str = "text") -> int:
+def drive(agent: Agent, prompt: Prompt, mode: str = "text") -> int:
     stdout, stderr = Outlet(1, on_broken=agent.abort), Outlet(2)
     if mode == "json":
         from rienda.views.json_lines import JsonView
@@ -34,13 +37,13 @@ def drive(agent: Agent, prompt: str, images: Sequence[bytes] = (), mode: str = "
 
         agent.subscribe(TextView(stdout, stderr))
     try:
-        status = asyncio.run(_run(agent, prompt, images))
+        status = asyncio.run(_run(agent, prompt))
     except NotDownloaded:
         from rienda.cli.download import offer
 
         if not offer():
             raise
-        status = asyncio.run(_run(agent, prompt, images))
+        status = asyncio.run(_run(agent, prompt))
     stdout.drain()
     stderr.drain()
     if stdout.error and stdout.lost:
@@ -48,7 +51,7 @@ def drive(agent: Agent, prompt: str, images: Sequence[bytes] = (), mode: str = "
     return EXIT_CODES[status]
 
 
-async def _run(agent: Agent, prompt: str, images: Sequence[bytes]) -> Status:
+async def _run(agent: Agent, prompt: Prompt) -> Status:
     interrupted = False
 
     def interrupt() -> None:
@@ -59,11 +62,25 @@ async def _run(agent: Agent, prompt: str, images: Sequence[bytes]) -> Status:
         interrupted = True
         agent.abort()
 
-    async with agent:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                asyncio.get_running_loop().add_signal_handler(number, interrupt)
-        collect_garbage_again()
-        if (expanded := await agent.extensions.expand(prompt)) is None:
-            return "unverified"  # an extension's command has run, and has nothing for the model
-        return (await agent.run(expanded, images=images)).status
+    task = asyncio.current_task()
+    assert task
+    _on_signals(task.cancel)  # there is no run to abort yet, but there may be servers to end
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # an extension's `print` is no part of the answer
+            async with agent:
+                _on_signals(interrupt)
+                collect_garbage_again()
+                if (expanded := await agent.extensions.expand(prompt.said)) is None:  # nothing for the model
+                    return "aborted" if interrupted else "unverified"
+                return (await agent.run(prompt._replace(said=expanded).text, images=prompt.images)).status
+    except asyncio.CancelledError:
+        return "aborted"
+    except LimitReached as limit:
+        print(f"rienda: {limit}", file=sys.stderr)
+        return "limit"
+
+
+def _on_signals(handler: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, handler)

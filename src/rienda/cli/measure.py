@@ -65,14 +65,8 @@ def _parts(text: str) -> list[str]:
     return options.names(text)
 
 
-def _joined(arguments: list[str]) -> list[str]:
-    """`--tools -write` would be taken for two flags."""
-    words = iter(arguments)
-    return [f"--tools={next(words, '')}" if word == "--tools" else word for word in words]
-
-
 def main(arguments: list[str]) -> int:
-    args = _parser().parse_args(_joined(arguments))
+    args = _parser().parse_args(options.join_rosters(arguments))
     require_extra("lab", "scipy")
     if args.scheduler:
         require_extra("cluster", "distributed")

@@ -44,6 +44,17 @@ def project_arguments(args: argparse.Namespace, **tables: dict[str, Any]) -> dic
     return {"workspace": args.workspace, "config": args.config, "trust": args.trust, "settings": settings}
 
 
+def join_rosters(arguments: list[str]) -> list[str]:
+    """Keeps `--tools -write` from being taken for two flags."""
+    joined: list[str] = []
+    for word in arguments:
+        if joined[-1:] == ["--tools"] and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
 def names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 

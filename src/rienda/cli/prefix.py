@@ -29,8 +29,7 @@ def main(arguments: list[str]) -> int:
     add("-e", "--extension", action="append", default=[], metavar="FILE", help="load an extension (repeatable)")
     add("--json", action="store_true")
     options.add_project_flags(parser)
-    words = iter(arguments)  # `--tools -write` would be taken for two flags
-    args = parser.parse_args([f"--tools={next(words, '')}" if word == "--tools" else word for word in words])
+    args = parser.parse_args(options.join_rosters(arguments))
     if args.model and not args.live:
         raise UsageError("the estimate is the same for every model; add --live for this one's own count")
     model, accounts, spent = asyncio.run(_weigh(args))

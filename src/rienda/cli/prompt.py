@@ -3,6 +3,8 @@
 import os
 import select
 import sys
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from rienda.core.text import scrub
 from rienda.views.attachments import attach_file, read_piped, read_text
@@ -10,8 +12,19 @@ from rienda.views.attachments import attach_file, read_piped, read_text
 _QUIET_SECONDS = 3
 
 
-def read_prompt(words: list[str]) -> tuple[str, list[bytes]]:
-    """The text, and the images to attach. A person names these files, so the gate has no say."""
+class Prompt(NamedTuple):
+    said: str
+    """The typed words. Only these can be a command."""
+    attached: Sequence[str] = ()
+    images: Sequence[bytes] = ()
+
+    @property
+    def text(self) -> str:
+        return scrub("\n\n".join(part for part in (*self.attached, self.said) if part))
+
+
+def read_prompt(words: list[str]) -> Prompt:
+    """A person names these files, so the gate has no say."""
     piped, attached, said = _piped_input(), [], []
     for word in words:
         path = os.path.expanduser(word[1:])
@@ -19,8 +32,8 @@ def read_prompt(words: list[str]) -> tuple[str, list[bytes]]:
             said.append(word)
         else:
             attached.append(attach_file(word[1:], path))
-    parts = piped, *(each.text for each in attached), " ".join(said)
-    return scrub("\n\n".join(filter(None, parts))), [each.image for each in attached if each.image]
+    images = [each.image for each in attached if each.image]
+    return Prompt(scrub(" ".join(said)), [piped, *(each.text for each in attached)], images)
 
 
 def text_or_file(value: str) -> str:

@@ -56,12 +56,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    # `--tools -write` would be taken for two flags.
-    for at in reversed(range(len(arguments) - 1)):
-        if arguments[at] == "--tools" and arguments[at + 1].startswith("-") and arguments[at + 1][1:2] != "-":
-            arguments[at : at + 2] = [f"--tools={arguments[at + 1]}"]
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    args = _parser().parse_intermixed_args(arguments[:end])
+    args = _parser().parse_intermixed_args(options.join_rosters(arguments[:end]))
     args.words += arguments[end + 1 :]
     return args
 
@@ -80,8 +76,9 @@ def main(arguments: list[str]) -> int:
     def launch() -> tuple[dict[str, Any], Draft | None]:
         from rienda.cli.prompt import read_prompt
 
-        prompt, images = read_prompt(args.words)
-        return _agent_arguments(args), Draft(" ".join(args.words), prompt, images) if prompt.strip() else None
+        prompt = read_prompt(args.words)
+        first = Draft(" ".join(args.words), prompt.text, list(prompt.images))
+        return _agent_arguments(args), first if first.text.strip() else None
 
     return interact(launch, args.resume)
 
@@ -94,10 +91,10 @@ def _run_once(args: argparse.Namespace) -> int:
     if args.resume:
         raise UsageError("-r needs the terminal interface. Use -c, or --session with an id from `rienda sessions`")
     resuming = args.latest or args.session is not None or args.fork is not None
-    prompt, images = read_prompt(args.words)
-    if not prompt.strip() and not resuming:
+    prompt = read_prompt(args.words)
+    if not prompt.text.strip() and not resuming:
         raise UsageError('there is no prompt. Run `rienda -p "PROMPT"`, or see `rienda --help`')
-    return drive(Agent.from_project(**_agent_arguments(args)), prompt, images, args.mode)
+    return drive(Agent.from_project(**_agent_arguments(args)), prompt, args.mode)
 
 
 def _agent_arguments(args: argparse.Namespace) -> dict[str, Any]:

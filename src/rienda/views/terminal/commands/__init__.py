@@ -58,7 +58,7 @@ def parse(text: str) -> tuple[str, str] | None:
 
 def mistyped(text: str, known: Collection[str]) -> str | None:
     """What to tell the person, if the text looks like a command and is none."""
-    if (found := parse(text)) is None or found[0] in known:
+    if (found := parse(text)) is None or found[0] in known or f"skill:{found[0]}" in known:
         return None
     from difflib import get_close_matches
 
