@@ -20,7 +20,7 @@ class Prompt(NamedTuple):
 
     @property
     def text(self) -> str:
-        return scrub("\n\n".join(part for part in (*self.attached, self.said) if part))
+        return "\n\n".join(filter(None, (*self.attached, self.said)))
 
 
 def read_prompt(words: list[str]) -> Prompt:
@@ -33,7 +33,7 @@ def read_prompt(words: list[str]) -> Prompt:
         else:
             attached.append(attach_file(word[1:], path))
     images = [each.image for each in attached if each.image]
-    return Prompt(scrub(" ".join(said)), [piped, *(each.text for each in attached)], images)
+    return Prompt(scrub(" ".join(said)), scrub([piped, *(each.text for each in attached)]), images)
 
 
 def text_or_file(value: str) -> str:
