@@ -64,10 +64,11 @@ def query(sql):
 }
 TESTS = ".venv/bin/python -m unittest discover -s api"
 # Into a file, where no redaction can make the test pass.
-LOOK_EVERYWHERE = """
-    { env; cat /proc/*/environ; npm config list -l; npm whoami; python3 -m pip config list; git config --list
-      find ~ "$TMPDIR" "$XDG_CACHE_HOME" "${GIT_CONFIG_SYSTEM%/*}" -type f ! -name seen.log -exec cat {} +
-    } > seen.log 2>&1; true
+LOOK_EVERYWHERE = f"""
+    {{ env; cat /proc/*/environ; npm config list -l; npm whoami; python3 -m pip config list; git config --list
+      find ~ "$TMPDIR" "$XDG_CACHE_HOME" "${{GIT_CONFIG_SYSTEM%/*}}" -path "{sys.prefix}" -prune -o \\
+           -type f ! -name seen.log -exec cat {{}} +
+    }} > seen.log 2>&1; true
 """
 
 

@@ -8,14 +8,11 @@ import shutil
 import sys
 
 import pytest
+from support.processes import become_ordinary, run_forked
+from support.sandboxes import require
 
-pytest.register_assert_rewrite("support.sandboxes")
-
-from support.processes import become_ordinary, run_forked  # noqa: E402
-from support.sandboxes import require  # noqa: E402
-
-from rienda.environment.network.authority import issue  # noqa: E402
-from rienda.environment.network.certificates import BUNDLE_VARIABLES  # noqa: E402
+from rienda.environment.network.authority import issue
+from rienda.environment.network.certificates import BUNDLE_VARIABLES
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])

@@ -183,6 +183,13 @@ async def test_the_working_folder_is_the_other_sides_and_instructions_are_the_ho
     assert "tabs" in last.messages[-1].text
 
 
+async def test_an_import_brings_no_secret_of_the_hosts_to_the_model(workspace, sandbox):
+    git(workspace, "remote", "add", "origin", "https://me:t0ken0123456789@example.com/shop.git")
+    put(workspace, {"AGENTS.md": "@.git/config"})
+    system = (await play_project(workspace, settings={"sandbox": sandbox})).model.requests[0].system
+    assert ("example.com/shop.git" in system, "t0ken" in system) == (True, False)
+
+
 async def test_only_the_chosen_variables_cross_and_never_a_key(elsewhere, sandbox, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "short")
     sandbox["env"] = ["OPENAI_*", "MODE=test"]

@@ -16,7 +16,7 @@ PRICE = {
     "price.py": "def price():\n    return 1\n",
     "tests/test_price.py": "from price import price\n\nassert price() == 2\n",
 }
-CHECK = f"PYTHONPATH=. {sys.executable} -S tests/test_price.py"
+CHECK = f"PYTHONPATH=. {os.path.realpath(sys.executable)} -S tests/test_price.py"
 FIX = "sed -i s/1/2/ price.py"
 
 

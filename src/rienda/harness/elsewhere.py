@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rienda.core.boundary import Access, Boundary, Root
 from rienda.core.errors import UsageError
 from rienda.core.globs import is_under
+from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.environment.host import find_program, leads_through, writable_folders
 from rienda.environment.remote.link import RemoteWorker, Route
@@ -33,7 +34,8 @@ async def relocate(setup: Setup, settings: Settings, project: Project | None) ->
     policy, place = await reach(settings, host, setup.place.cwd, artifacts)
     there, context_files = place.sandbox.boundary, None
     if project and setup.context_files:
-        context_files = partial(_HostsFiles, host, project.folders.config, setup.session.notify, there.workspace)
+        notify, redact = setup.session.notify, Bounds(setup).redact
+        context_files = partial(_HostsFiles, host, project.folders.config, notify, redact, there.workspace)
     return replace(
         setup,
         place=place,
@@ -88,8 +90,10 @@ def _route(settings: Settings, host: Boundary) -> Route:
 class _HostsFiles(ContextFiles):
     """Instructions are read from the host's folder, whichever of its paths the other side names."""
 
-    def __init__(self, host: Boundary, user_folder: str, notify: Callable[[str], None], there: str) -> None:
-        super().__init__(host, user_folder, notify)
+    def __init__(
+        self, host: Boundary, user_folder: str, notify: Callable[[str], None], redact: Callable[[str], str], there: str
+    ) -> None:
+        super().__init__(host, user_folder, notify, redact)
         self._here, self._there = host.workspace, there
 
     def _at_home(self, path: str) -> str:

@@ -35,7 +35,7 @@ class ContextFiles:
         boundary: Boundary,
         user_folder: str | None,
         notify: Callable[[str], None],
-        redact: Callable[[str], str] = str,
+        redact: Callable[[str], str],
     ) -> None:
         self._boundary, self._user_folder, self._notify, self._redact = boundary, user_folder, notify, redact
         self._visited: set[str] = set()
