@@ -56,7 +56,7 @@ async def _examine(project: Project) -> Report:
             report["git"] = place.sandbox.program("git")
             report["not_loaded"] = []
             host = host_boundary(tried) if place.sandbox.boundary.elsewhere else place.sandbox.boundary
-            files = ContextFiles(host, project.folders.config, report["not_loaded"].append)
+            files = ContextFiles(host, project.folders.config, report["not_loaded"].append, redact=str)
             report["context_files"] = [file.path for file in files.above(project.cwd)]
     return report
 
