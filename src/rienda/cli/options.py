@@ -4,7 +4,7 @@ import argparse
 import re
 from typing import Any, get_args
 
-from rienda.policy.rules import Mode
+from rienda.core.choices import Mode
 
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 

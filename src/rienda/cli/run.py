@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 from rienda import __version__
 from rienda.cli import COMMANDS, options
+from rienda.core.choices import Thinking
 from rienda.core.errors import UsageError
-from rienda.models.providers import Thinking
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from rienda.core.boundary import Boundary
+from rienda.core.choices import Thinking
 from rienda.core.entries import Check
 from rienda.core.events import Value
 from rienda.engine.approvals import Approver
@@ -16,7 +17,6 @@ from rienda.engine.session import Session
 from rienda.environment.repository import Repository
 from rienda.instructions.context_files import ContextFiles
 from rienda.models.contract import Model
-from rienda.models.providers import Thinking
 from rienda.policy.limits import Limits
 from rienda.tools.contract import Place, Tool
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
+from rienda.core.choices import Thinking
 from rienda.core.copy import Copy
 from rienda.core.entries import Check, Result
 from rienda.core.errors import RiendaError, UsageError
@@ -30,7 +31,6 @@ from rienda.harness.sessions import SessionChoice
 from rienda.harness.settings import combine, validated
 from rienda.harness.workspaces import existing_folder
 from rienda.models.contract import Model
-from rienda.models.providers import Thinking
 from rienda.state.context import Context
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary, Shield
+from rienda.core.choices import Thinking
 from rienda.core.entries import Check, RunStart
 from rienda.core.errors import UsageError
 from rienda.core.globs import Glob, is_under
@@ -34,7 +35,6 @@ from rienda.harness.sessions import SessionChoice, open_session
 from rienda.instructions.context_files import ContextFiles
 from rienda.instructions.prompt import default_instructions
 from rienda.models.contract import Model
-from rienda.models.providers import Thinking
 from rienda.policy.rules import Policy
 from rienda.state.store import make_private_folders
 from rienda.tools import roster

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from rienda.core.choices import Thinking
 from rienda.core.copy import Copy
 from rienda.core.entries import Check, Question
 from rienda.core.events import Value
@@ -14,7 +15,6 @@ from rienda.engine.approvals import Approver
 from rienda.harness.project import Project
 from rienda.harness.settings import Settings
 from rienda.models.contract import Model
-from rienda.models.providers import Thinking
 from rienda.tools import roster
 from rienda.tools.contract import Tool
 

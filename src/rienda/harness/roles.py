@@ -1,11 +1,12 @@
 """The models of a session, by name or by role."""
 
+from rienda.core.choices import Thinking
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.harness.folders import Folders
 from rienda.harness.keys import known_providers
 from rienda.harness.settings import Settings
 from rienda.models.contract import Model
-from rienda.models.providers import Provider, Thinking
+from rienda.models.providers import Provider
 from rienda.models.select import NoModel, discover, open_model, provider_of, split_thinking
 
 

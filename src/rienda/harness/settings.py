@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
+from rienda.core.choices import Mode
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import require_usable
@@ -15,7 +16,7 @@ from rienda.environment.host import read_regular
 from rienda.models.custom import ProviderSettings, with_custom
 from rienda.models.select import ModelSettings
 from rienda.policy.limits import Limits
-from rienda.policy.rules import Mode, Rule
+from rienda.policy.rules import Rule
 from rienda.tools import roster
 
 FILE_NAME = "harness.toml"

@@ -1,9 +1,9 @@
 """A session at a glance, for a footer or a status request."""
 
+from rienda.core.choices import Thinking
 from rienda.core.events import Value
 from rienda.core.usage import Usage
 from rienda.engine.setup import Setup
-from rienda.models.providers import Thinking
 
 
 class State(Value, kw_only=True):

@@ -13,10 +13,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rienda.core.choices import Thinking
 from rienda.core.errors import RiendaError, UsageError
 from rienda.models.chat import ChatModel
 from rienda.models.prices import FREE
-from rienda.models.providers import Provider, Thinking
+from rienda.models.providers import Provider
 from rienda.models.select import ModelSettings, NotDownloaded
 
 DEFAULT_REPOSITORY = "Qwen/Qwen3-4B-GGUF"

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from rienda.core.events import Value
 
-Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Wire = Literal["chat", "responses", "messages", "gemini", "ollama"]
 
 

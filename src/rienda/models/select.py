@@ -9,13 +9,14 @@ from typing import Annotated, get_args
 from msgspec import Meta
 from msgspec.structs import replace
 
+from rienda.core.choices import Thinking
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.models import catalogue
 from rienda.models.catalogue import Facts
 from rienda.models.contract import Model
 from rienda.models.prices import FREE, Price, Tariff
-from rienda.models.providers import PROVIDERS, Provider, Thinking, Wire
+from rienda.models.providers import PROVIDERS, Provider, Wire
 from rienda.models.transport import Client
 from rienda.models.wire import HttpModel
 

@@ -12,13 +12,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from rienda.core.choices import Thinking
 from rienda.core.messages import AssistantMessage, Call, Image, Message, Part, Reasoning, ToolResult, UserMessage
 from rienda.core.text import from_json, one_line, scrub, to_json
 from rienda.core.usage import Usage
 from rienda.models.contract import Draft, Failure, ModelError, Request
 from rienda.models.failures import http_failure, stream_failure
 from rienda.models.prices import Tariff
-from rienda.models.providers import Provider, Thinking
+from rienda.models.providers import Provider
 from rienda.models.sse import EventSplitter, LineSplitter
 from rienda.models.transport import Client, Response, TransportError, Unreachable, Untrusted
 

@@ -5,16 +5,14 @@ from __future__ import annotations
 import re
 import shlex
 from fnmatch import fnmatchcase
-from typing import Literal
 
+from rienda.core.choices import Mode
 from rienda.core.effects import ANY_TEXT, ANY_WORDS, Connect, Effect, Execute, Read, Transfer, Words, Write, is_known
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import Glob, require_usable
 from rienda.policy.endpoints import Endpoint
 from rienda.policy.git import GitScope, commands_for
-
-Mode = Literal["auto", "ask", "read-only", "listed"]
 
 _PATH_KINDS: dict[str, type[Read | Write]] = {"read": Read, "write": Write, "edit": Write}
 

@@ -1,0 +1,6 @@
+"""The words that flags and settings choose among. It imports nothing heavy, so that the editor is drawn first."""
+
+from typing import Literal
+
+Mode = Literal["auto", "ask", "read-only", "listed"]
+Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
