@@ -1,6 +1,7 @@
 """Turns what the person asks for into commands to the agent. It holds no agent logic."""
 
 import asyncio
+import gc
 import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -37,6 +38,8 @@ class Terminal:
         self.display.say(f"rienda {__version__} · /help for commands and keys")
         await self._begin(pick_session)
         self._warming = asyncio.create_task(asyncio.to_thread(warm_up))
+        # What has loaded by then stays. A full collection that walked it would hold up a keystroke.
+        self._warming.add_done_callback(lambda _: gc.freeze())
         request = Submitted(first, False) if first else await self.screen.requests.get()
         while True:
             with self.display.reporting():
