@@ -1,6 +1,8 @@
 # Needs Python 3.11 or later, git and make. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# Only the few modules that the tests import get compiled, and each of them once.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -8,7 +10,7 @@ demo: .venv/.demo
 	@$(BIN)/rienda demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto --dist worksteal -q
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -24,5 +26,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cluster,codemode,dev,local]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[cluster,codemode,dev,local]'
 	@touch $@

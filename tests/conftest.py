@@ -1,5 +1,6 @@
 """Every test gets a home folder of its own, no provider keys, and local-server addresses that lead nowhere."""
 
+import gc
 import os
 import socket
 
@@ -14,6 +15,16 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests also wait for other processes."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that the test modules import
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 """Turns what the person asks for into commands to the agent. It holds no agent logic."""
 
 import asyncio
-import gc
 import contextlib
+import gc
 from collections.abc import Awaitable, Callable
 from typing import Any
 
