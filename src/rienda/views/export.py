@@ -9,24 +9,9 @@ from markdown_it import MarkdownIt
 from rienda.core.compaction import Compaction
 from rienda.core.entries import CallStart, Checked, Result
 from rienda.core.events import Entry
+from rienda.core.html_page import html_page
 from rienda.core.messages import AssistantMessage, Call, Reasoning, Text, ToolResult, UserMessage
 from rienda.core.text import from_json, inert, one_line, plural, scrub
-
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'">
-<meta name="referrer" content="no-referrer">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title>
-<style>
-{style}</style>
-<main>
-<h1>{title}</h1>
-{body}
-</main>
-</html>
-"""
 
 # Without the image rule, an image is a link, which loads nothing until a person follows it.
 _markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
@@ -38,7 +23,7 @@ def render(entries: Iterable[Entry], title: str) -> str:
     results = {entry.call_id: entry for entry in entries if isinstance(entry, ToolResult)}
     body = "\n".join(block for entry in entries for block in _blocks(entry, subjects, results))
     style = files("rienda.views").joinpath("export.css").read_text(encoding="utf-8")
-    return str(scrub(_PAGE.format(title=_text(title), style=style, body=body)))
+    return str(scrub(html_page(_text(title), style, body)))
 
 
 def _blocks(entry: Entry, subjects: Mapping[str, str], results: Mapping[str, ToolResult]) -> Iterator[str]:

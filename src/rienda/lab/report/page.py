@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from rienda.core.html_page import html_page
 from rienda.core.text import inert, to_json
 from rienda.lab.notebook import REPORT, read_record
 from rienda.lab.outcome import METRICS, Outcome, Results
@@ -16,20 +17,6 @@ from rienda.lab.report import words
 from rienda.lab.report.plots import plot
 from rienda.state.store import write_private
 
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title>
-<style>
-{style}</style>
-<main>
-<h1>{title}</h1>
-{body}
-</main>
-</html>
-"""
 _RECORDS = {"changes.diff": "Diff", "check.txt": "Check", "transcript.txt": "Transcript"}
 _ROOM, _LEAST, _MOST = 20_000_000, 500, 60_000  # characters: for all records, and for one
 
@@ -39,7 +26,7 @@ def write_page(results: Results, folder: Path) -> Path:
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     first, *others = results.variants
     title = _text(f"{first} against {', '.join(others)}" if 0 < len(others) < 4 else "Experiment")
-    page = _PAGE.format(title=title, style=style, body="\n".join(_body(results, folder)))
+    page = html_page(title, style, "\n".join(_body(results, folder)))
     write_private(str(folder / REPORT), page.encode())
     return folder / REPORT
 
