@@ -5,12 +5,12 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Callable
 
 from rienda.cli import collect_garbage_again
 from rienda.cli.prompt import Prompt
 from rienda.core.entries import Status
 from rienda.core.errors import LimitReached, RiendaError
+from rienda.core.signals import on_signals
 from rienda.harness.agent import Agent
 from rienda.models.select import NotDownloaded
 from rienda.views.outlet import Outlet
@@ -24,6 +24,7 @@ EXIT_CODES: dict[Status, int] = {
     "blocked": 5,
     "aborted": 130,
 }
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def drive(agent: Agent, prompt: Prompt, mode: str = "text") -> int:
@@ -64,11 +65,11 @@ async def _run(agent: Agent, prompt: Prompt) -> Status:
 
     task = asyncio.current_task()
     assert task
-    _on_signals(task.cancel)  # there is no run to abort yet, but there may be servers to end
+    on_signals(_ENDING, task.cancel)  # there is no run to abort yet, but there may be servers to end
     try:
         with contextlib.redirect_stdout(sys.stderr):  # an extension's `print` is no part of the answer
             async with agent:
-                _on_signals(interrupt)
+                on_signals(_ENDING, interrupt)
                 collect_garbage_again()
                 if (expanded := await agent.extensions.expand(prompt.said)) is None:  # nothing for the model
                     return "aborted" if interrupted else "unverified"
@@ -78,9 +79,3 @@ async def _run(agent: Agent, prompt: Prompt) -> Status:
     except LimitReached as limit:
         print(f"rienda: {limit}", file=sys.stderr)
         return "limit"
-
-
-def _on_signals(handler: Callable[[], object]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, handler)

@@ -10,6 +10,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from rienda.core.errors import UsageError
+from rienda.core.signals import on_signals
 from rienda.lab.experiment import Meter, Order
 from rienda.lab.notebook import Notebook
 from rienda.lab.outcome import Finding, Outcome
@@ -21,10 +22,8 @@ _FAILURES_IN_A_ROW = 5
 
 def cancel_when_told_to_end() -> None:
     """SIGTERM and SIGHUP then do to this task what Ctrl-C does, so that its agents stop and its copies go."""
-    running = asyncio.current_task()
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if running and signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    if running := asyncio.current_task():
+        on_signals((signal.SIGTERM, signal.SIGHUP), running.cancel)
 
 
 class Pool(Protocol):
