@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import TypeVar
 
 from rienda.core.effects import Effect, Read
 from rienda.core.globs import Glob
@@ -122,18 +123,24 @@ class GrepArguments(_SearchArguments):
     ignore_case: bool = False
 
 
-class GrepTool(Tool[GrepArguments]):
+_Query = TypeVar("_Query", bound=_SearchArguments)
+
+
+class _SearchTool(Tool[_Query]):
+    read_only = True
+
+    def subject(self, args: _Query) -> str:
+        return f"{args.pattern} in {args.path}"
+
+    def effects(self, args: _Query, place: Place) -> Sequence[Effect]:
+        return [Read(place.target(args.path))]
+
+
+class GrepTool(_SearchTool[GrepArguments]):
     name = "grep"
     description = "Search file contents for a regular expression, skipping ignored files. glob selects files."
     arguments = GrepArguments
     aliases = {**PATH_ALIASES, "ignoreCase": "ignore_case", "include": "glob"}  # noqa: RUF012
-    read_only = True
-
-    def subject(self, args: GrepArguments) -> str:
-        return f"{args.pattern} in {args.path}"
-
-    def effects(self, args: GrepArguments, place: Place) -> Sequence[Effect]:
-        return [Read(place.target(args.path))]
 
     async def run(self, args: GrepArguments, call: CallContext) -> Output:
         if "\0" in args.pattern or "\n" in args.pattern:
@@ -152,18 +159,11 @@ class GrepTool(Tool[GrepArguments]):
         return Output(("\n".join(f"{file}:{n}:{line}" for file, n, line in sorted(rows)) or "No matches.") + note)
 
 
-class FindTool(Tool[_SearchArguments]):
+class FindTool(_SearchTool[_SearchArguments]):
     name = "find"
     description = "Find files by a glob such as *.py or src/**/*.ts, skipping ignored files."
     arguments = _SearchArguments
     aliases = PATH_ALIASES
-    read_only = True
-
-    def subject(self, args: _SearchArguments) -> str:
-        return f"{args.pattern} in {args.path}"
-
-    def effects(self, args: _SearchArguments, place: Place) -> Sequence[Effect]:
-        return [Read(place.target(args.path))]
 
     async def run(self, args: _SearchArguments, call: CallContext) -> Output:
         # With -L and a pattern that nothing matches, git lists every file that is not ignored, in a repository or not.
