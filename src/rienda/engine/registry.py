@@ -36,6 +36,7 @@ class Registry:
         self.tools: dict[str, Tool[Any]] = {}
         self.spare: dict[str, Tool[Any]] = {}  # undeclared, and known without asking a source
         self.sources: list[tuple[ToolSource, str]] = []
+        self.dormant: dict[str, Callable[[], Awaitable[None]]] = {}  # by a tool's name, what wakes its battery
         self.commands: dict[str, Command] = {}
         self.keys: dict[str, Command] = {}
         self.providers: dict[str, ProviderSettings] = {}
@@ -49,12 +50,18 @@ class Registry:
     @property
     def summaries(self) -> list[str]:
         """A few words for each part of the long tail. No source is asked."""
-        spare = [tool.name for tool in self._in_reach(list(self.spare.values()))]
-        return [*spare, *(summary for _, summary in self.sources)]
+        return [*self._added, *(summary for _, summary in self.sources), *self._offered]
+
+    @property
+    def has_long_tail(self) -> bool:
+        """Whether extensions have added undeclared tools. Those of dormant batteries do not count, awake or not."""
+        return bool(self._added or self.sources)
 
     async def undeclared(self) -> dict[str, Tool[Any]]:
         """Of two with one name, the first."""
         found: dict[str, Tool[Any]] = {}
+        for name in self._offered:
+            await self.dormant[name]()
         for tools in (self._at_hand(), *await asyncio.gather(*(self._ask(*source) for source in self.sources))):
             found |= {tool.name: tool for tool in self._in_reach(tools) if tool.name not in found}
         return found
@@ -63,13 +70,26 @@ class Registry:
         """The tools among which `name` is to be found. Sources are asked only if it takes that."""
         if name in self.tools:
             return self.tools
+        if name in self._offered:
+            await self.dormant[name]()
         at_hand = {tool.name: tool for tool in self._in_reach(self._at_hand())}
         return self.tools | (at_hand if name in at_hand else await self.undeclared())
+
+    @property
+    def _added(self) -> list[str]:
+        return [tool.name for tool in self._in_reach(list(self.spare.values())) if tool.name not in self.dormant]
+
+    @property
+    def _offered(self) -> list[str]:
+        """The dormant tools in reach. They do no more than `bash` could, so a roster that forwards has them with it."""
+        all_of_them = "bash" in self.tools and any(name in self.chosen for name in ("toolbox", "codemode"))
+        names = [name for name in self.dormant if all_of_them or name in self.chosen]
+        return [name for name in names if name not in self.tools and not roster.is_excluded(name, self._excluded)]
 
     def _at_hand(self) -> list[Tool[Any]]:
         """The search tools see no more than `read` does, so they come with it."""
         searching = map(roster.built_in, roster.SEARCHING if "read" in self.tools else ())
-        return [*self.spare.values(), *searching]
+        return [*(self.spare[name] for name in (*self._added, *self._offered) if name in self.spare), *searching]
 
     def _in_reach(self, tools: Sequence[Tool[Any]]) -> list[Tool[Any]]:
         return [tool for tool in roster.exclude(tools, self._excluded) if tool.name not in self.tools]

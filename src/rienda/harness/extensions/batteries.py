@@ -1,7 +1,7 @@
 """The extensions that ship with rienda. Each is imported only if a cheap test says that it has something to do."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from rienda.core.events import Value
 from rienda.core.globs import is_under
@@ -37,6 +37,19 @@ class Occasion(Value):
         return in_project or any(map(os.path.exists, users_starters(here.folders.config, home_folder())))
 
 
+class Dormant(Value, kw_only=True):
+    """What is known of a battery without importing it. Its `setup` adds these tools as undeclared, and these commands.
+
+    It wakes at the start if the roster names one of its tools, the journal has one of its `records`, or it is `wanted`.
+    Otherwise it wakes when a command of its is typed, or a tool of its is looked for.
+    """
+
+    tools: tuple[str, ...] = ()
+    commands: Mapping[str, str] = {}  # each one's help, by name
+    records: tuple[str, ...] = ()
+    wanted: Callable[[Occasion], bool] = lambda _: False
+
+
 # A module of rienda.batteries, with a `setup`. They load in this order, after every other extension.
 PROVIDING: dict[str, Callable[[Occasion], bool]] = {
     "build": lambda at: at.options.project is not None and at.options.questioner is not None,  # it interviews
@@ -55,8 +68,11 @@ PROVIDING: dict[str, Callable[[Occasion], bool]] = {
     ),
 }
 
+# These cost no import and no prefix until they are used.
+DORMANT: dict[str, Dormant] = {}
+
 # These load last, when the roster is settled and they can describe it. Each adds a tool of its own name.
 FORWARDING: dict[str, Callable[[Occasion], bool]] = {
     "codemode": lambda at: "codemode" in at.options.roster()[0],
-    "toolbox": lambda at: bool(at.registry.summaries),
+    "toolbox": lambda at: "toolbox" in at.registry.chosen or at.registry.has_long_tail,
 }

@@ -9,11 +9,13 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from rienda.core.entries import Custom
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.engine.inbox import Inbox
 from rienda.engine.registry import Registry
 from rienda.engine.session import Session
 from rienda.harness.extensions import batteries, finding
+from rienda.harness.extensions.dormant import Sleeper
 from rienda.harness.options import Extension, Options
 from rienda.tools import roster
 from rienda.tools.contract import Place, Tool
@@ -40,6 +42,7 @@ class Loader:
             for found in finding.find(options.project, options.extension_files, options.no_extensions):
                 await self._contained(found.name, found.load)
         await self._batteries(batteries.PROVIDING)
+        await self._dormant_batteries()
 
     async def settle_roster(self, place: Place) -> dict[str, Tool[Any]]:
         """This waits for the sandbox to be defined, since a tool that is promoted may come from a server in it."""
@@ -54,6 +57,20 @@ class Loader:
         for name, is_wanted in table.items():
             if name not in self._options.without and is_wanted(batteries.Occasion(self._options, self.registry)):
                 await self._contained(name, partial(_battery, name))
+
+    async def _dormant_batteries(self) -> None:
+        """One whose tool's name an extension has taken stays out."""
+        options, registry = self._options, self.registry
+        recorded = {entry.name for entry in self._session.journal.newest(Custom)}
+        for name, row in batteries.DORMANT.items():
+            named = any(tool in self._names for tool in row.tools)
+            taken = any(tool in registry.tools or tool in registry.spare for tool in row.tools)
+            if name in options.without or taken or not (named or options.workspace or options.project):
+                continue
+            sleeper = Sleeper(name, row, registry, partial(self._contained, name, partial(_battery, name)))
+            registry.dormant |= dict.fromkeys(row.tools, sleeper.wake)
+            if named or recorded.intersection(row.records) or row.wanted(batteries.Occasion(options, registry)):
+                await sleeper.wake()
 
     async def _contained(self, name: str, find: Callable[[], Extension]) -> None:
         try:
@@ -75,7 +92,7 @@ class Loader:
     async def _promote(self) -> None:
         """Declares the undeclared tools that the roster names."""
         registry = self.registry
-        at_hand = (*roster.BUILT_IN, *batteries.FORWARDING, *registry.tools, *registry.spare)
+        at_hand = (*roster.BUILT_IN, *batteries.FORWARDING, *registry.tools, *registry.spare, *registry.dormant)
         for name in self._names:
             if name.startswith("-"):
                 if name[1:] not in at_hand and not name.startswith("-mcp__"):  # no server is waited for to check it
