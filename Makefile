@@ -4,13 +4,16 @@ BIN := .venv/bin
 # Only the few modules that the tests import get compiled, and each of them once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: .venv/.demo
 	@$(BIN)/rienda demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal -q
+
+test-all: .venv/.dev
+	$(BIN)/pytest -n auto --dist worksteal -q -m 'not real_model'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
