@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Collection, Iterable, Sequence
+from itertools import takewhile
+from typing import get_args
 
-from rienda.core.entries import RunStart
+from rienda.core.entries import KnownEntry, RunStart
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Entry, Value
 from rienda.core.globs import display
@@ -62,6 +64,10 @@ class History:
     def entries(self) -> list[Entry]:
         """The active branch, oldest first."""
         return self._journal.transcript()
+
+    def since(self, seq: int) -> list[Entry]:
+        """What was recorded after the entry with this number, on any branch, oldest first."""
+        return [*takewhile(lambda entry: entry.seq > seq, self._journal.newest(*get_args(KnownEntry)))][::-1]
 
     @property
     def name(self) -> str:

@@ -1,0 +1,129 @@
+"""Applies a typed command to an agent. Every view that takes commands from a program goes through here."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from typing import Any, assert_never
+
+from msgspec.structs import asdict
+
+from rienda.core.errors import UsageError
+from rienda.core.messages import Message
+from rienda.core.text import one_line
+from rienda.engine.approvals import Answer
+from rienda.views import commands
+from rienda.views.commands import AgentCommand, Response
+from rienda.views.desk import Desk
+from rienda.views.work import Work, explain
+
+
+class Driver:
+    """Only a `lengthy` command waits for the model. A run goes on in `work`, and is followed by its events."""
+
+    def __init__(self, work: Work, desk: Desk) -> None:
+        self.work, self.desk = work, desk
+
+    async def respond(self, command: AgentCommand) -> Response:
+        """Like `apply`, but a failure is a response too."""
+        try:
+            return Response(id=command.id, command=command.type, success=True, data=await self.apply(command))
+        except Exception as error:
+            return Response(id=command.id, command=command.type, success=False, error=explain(error))
+
+    async def apply(self, command: AgentCommand) -> Any:
+        """Returns the response's data."""
+        agent = self.work.agent
+        match command:
+            case commands.Prompt() | commands.Steer() | commands.FollowUp():
+                return {"disposition": self._take(command)}
+            case commands.Abort():
+                return {"unsent": self.work.stop()}
+            case commands.ClearQueue():
+                return {"unsent": agent.take_back()}
+            case commands.Approve():
+                self.desk.answer(command.request, Answer(command.allowed, command.note, command.always))
+            case commands.AnswerQuestion():
+                self.desk.answer(command.request, command.answer)
+            case commands.GetState():
+                own = {"name": agent.history.name, "busy": self.work.busy, "waiting": self.desk.waiting}
+                return asdict(agent.state) | own
+            case commands.GetEntries():
+                return {"entries": agent.history.since(command.since)}
+            case commands.GetMessages():
+                return {"messages": [entry for entry in agent.history.entries() if isinstance(entry, Message)]}
+            case commands.GetTree():
+                return {"points": agent.history.points()}
+            case commands.GetCommands():
+                offered = agent.extensions.commands.items()
+                return {"commands": [{"name": name, "description": help} for name, help in offered]}
+            case commands.GetDiff():
+                return {"diff": await agent.history.diff()}
+            case commands.Fork():
+                self.require_rest(command)
+                session, text = agent.history.fork(command.entry_id)
+                return {"session": session, "text": text}
+            case commands.Rewind():
+                self.require_rest(command)
+                plan = await agent.history.plan(command.entry_id)
+                written = await agent.history.go(plan, files=command.files)
+                left = [file.path for file in plan.files if file.path not in written]
+                return {"text": plan.prompt, "written": written, "left": left, "unrestorable": plan.unrestorable}
+            case commands.Compact():
+                self.require_rest(command)
+                return await outcome(self.work.start("Compacting", agent.window.compact(command.custom_instructions)))
+            case commands.SetModel():
+                await agent.set_model("/".join(filter(None, (command.provider, command.model_id))))
+                return {"model": agent.state.model}
+            case commands.SetThinking():
+                await agent.set_model(agent.state.model, command.level)
+            case commands.SetName():
+                agent.history.rename(one_line(command.name))
+            case _:
+                assert_never(command)
+        return None
+
+    def send(
+        self, said: str, *, attached: Sequence[str] = (), images: Sequence[bytes] = (), later: bool = False
+    ) -> str:
+        """Only what was `said` can be a slash command. Returns "handled" for one, or else "started" or "queued"."""
+        agent = self.work.agent
+
+        def queue(text: str) -> None:
+            (agent.follow_up if later else agent.steer)("\n\n".join(filter(None, (*attached, text))), images=images)
+
+        async def carry_out() -> None:
+            if prompt := await agent.extensions.expand(said):
+                queue(prompt)
+
+        if self._is_command(said):
+            self.work.start("Running", carry_out())
+            return "handled"
+        if not (said.strip() or attached or images):
+            raise UsageError("the message is empty")
+        queue(said)
+        disposition = "queued" if self.work.busy else "started"
+        self.work.send_queued()
+        return disposition
+
+    def require_rest(self, command: commands.Command) -> None:
+        if self.work.busy:
+            raise UsageError(f"{command.type} has to wait until the work is done; abort stops it now")
+
+    def _take(self, command: commands.Message) -> str:
+        later = isinstance(command, commands.FollowUp)
+        if isinstance(command, commands.Prompt):
+            later = command.streaming_behavior == "followUp"
+            if self.work.busy and not command.streaming_behavior and not self._is_command(command.message):
+                raise UsageError('the agent is working. Send steer or follow_up, or set "streamingBehavior"')
+        return self.send(command.message, images=[image.data for image in command.images], later=later)
+
+    def _is_command(self, text: str) -> bool:
+        return bool((found := re.match(r"/(\S+)", text)) and self.work.agent.extensions.named(found[1]))
+
+
+async def outcome(task: asyncio.Task[Any]) -> Any:
+    """A caller that goes away leaves the task running."""
+    await asyncio.wait([task])
+    if task.cancelled():
+        raise UsageError("it was aborted")
+    return task.result()
