@@ -24,6 +24,18 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
         super().__init__(prog, max_help_position=30, width=100)  # asking the terminal would import shutil
 
 
+def add_limit_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("hard limits").add_argument
+    add("--max-time", type=duration, metavar="90|10m")
+    add("--max-turns", type=int, metavar="N")
+    add("--max-cost", type=float, metavar="USD")
+
+
+def limits(args: argparse.Namespace) -> dict[str, Any]:
+    """The table of settings for the limit flags."""
+    return {"seconds": args.max_time, "turns": args.max_turns, "usd": args.max_cost}
+
+
 def add_project_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("boundary and settings").add_argument
     add("--approval", choices=get_args(Mode), help="what runs without asking (default: auto, all inside the boundary)")

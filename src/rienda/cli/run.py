@@ -47,10 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--session", metavar="ID", help="go on with this session")
     add("--fork", metavar="ID", help="go on with a copy of this session")
     add("--no-session", action="store_true", help="keep no record")
-    add = parser.add_argument_group("hard limits").add_argument
-    add("--max-time", type=options.duration, metavar="90|10m")
-    add("--max-turns", type=int, metavar="N")
-    add("--max-cost", type=float, metavar="USD")
+    options.add_limit_flags(parser)
     options.add_project_flags(parser)
     return parser
 
@@ -116,6 +113,6 @@ def _agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
         **options.project_arguments(
             args,
             tools={"roster": args.tools, "exclude": excluded},
-            limits={"seconds": args.max_time, "turns": args.max_turns, "usd": args.max_cost},
+            limits=options.limits(args),
         ),
     }
