@@ -1,20 +1,17 @@
 """A session as one HTML page. It holds no script and loads nothing, and all that the session says stays text."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from html import escape
 from importlib.resources import files
-
-from markdown_it import MarkdownIt
 
 from rienda.core.compaction import Compaction
 from rienda.core.entries import CallStart, Checked, Result
 from rienda.core.events import Entry
 from rienda.core.html_page import html_page
 from rienda.core.messages import AssistantMessage, Call, Reasoning, Text, ToolResult, UserMessage
-from rienda.core.text import from_json, inert, one_line, plural, scrub
+from rienda.core.text import from_json, one_line, plural, scrub
+from rienda.web.markdown import markdown_html, text_html
 
-# Without the image rule, an image is a link, which loads nothing until a person follows it.
-_markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+_STYLES = (("rienda.web", "base.css"), ("rienda.views", "export.css"))
 
 
 def render(entries: Iterable[Entry], title: str) -> str:
@@ -22,37 +19,37 @@ def render(entries: Iterable[Entry], title: str) -> str:
     subjects = {entry.call_id: entry.subject for entry in entries if isinstance(entry, CallStart)}
     results = {entry.call_id: entry for entry in entries if isinstance(entry, ToolResult)}
     body = "\n".join(block for entry in entries for block in _blocks(entry, subjects, results))
-    style = files("rienda.views").joinpath("export.css").read_text(encoding="utf-8")
-    return str(scrub(html_page(_text(title), style, body)))
+    style = files("rienda.views").joinpath("export.css").readtext_html(encoding="utf-8")
+    return str(scrub(html_page(text_html(title), style, body)))
 
 
 def _blocks(entry: Entry, subjects: Mapping[str, str], results: Mapping[str, ToolResult]) -> Iterator[str]:
     if isinstance(entry, UserMessage) and entry.source == "person":
         attached = f"\n[{plural(len(entry.images), 'image')}]" if entry.images else ""
-        yield f'<section class="person">{_text(entry.text + attached)}</section>'
+        yield f'<section class="person">{text_html(entry.text + attached)}</section>'
     elif isinstance(entry, UserMessage):
-        yield _folded("note", _text(one_line(entry.text)), _pre(entry.text))
+        yield _folded("note", text_html(one_line(entry.text)), _pre(entry.text))
     elif isinstance(entry, AssistantMessage):
         for part in entry.parts:
             if isinstance(part, Text):
-                yield f"<section>{_prose(part.text)}</section>"
+                yield f"<section>{markdown_html(part.text)}</section>"
             elif isinstance(part, Call):
                 yield _call(part, subjects.get(part.id, ""), results.get(part.id))
             elif isinstance(part, Reasoning) and part.text:
-                yield _folded("note", "Thinking", _prose(part.text))
+                yield _folded("note", "Thinking", markdown_html(part.text))
     elif isinstance(entry, Compaction):
         summary = f"Compacted from {entry.tokens_before:,} to {entry.tokens_after:,} tokens"
-        yield _folded("note", summary, _prose(entry.text))
+        yield _folded("note", summary, markdown_html(entry.text))
     elif isinstance(entry, Checked):
         for check in entry.results:
             outcome = "passed" if check.passed else "failed"
-            yield _folded(outcome, f"<b>check {outcome}</b> {_text(check.name)}", _pre(check.output))
+            yield _folded(outcome, f"<b>check {outcome}</b> {text_html(check.name)}", _pre(check.output))
     elif isinstance(entry, Result):
-        yield f'<p class="result">{_text(" · ".join(_facts(entry)))}</p>'
+        yield f'<p class="result">{text_html(" · ".join(_facts(entry)))}</p>'
 
 
 def _call(call: Call, subject: str, result: ToolResult | None) -> str:
-    summary = f"<b>{_text(call.name)}</b> {_text(subject)}"
+    summary = f"<b>{text_html(call.name)}</b> {text_html(subject)}"
     body = _pre(_arguments(call.arguments)) + _pre(result.text if result else "[No result]")
     return _folded("failed" if result is None or result.error else "call", summary, body)
 
@@ -79,13 +76,5 @@ def _folded(kind: str, summary: str, body: str) -> str:
     return f'<details class="{kind}"><summary>{summary}</summary>{body}</details>'
 
 
-def _prose(text: str) -> str:
-    return str(_markdown.render(inert(scrub(text))))
-
-
 def _pre(text: str) -> str:
-    return f"<pre>{_text(text)}</pre>" if text else ""
-
-
-def _text(text: str) -> str:
-    return escape(inert(scrub(text)))
+    return f"<pre>{text_html(text)}</pre>" if text else ""
