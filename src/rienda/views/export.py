@@ -19,7 +19,7 @@ def render(entries: Iterable[Entry], title: str) -> str:
     subjects = {entry.call_id: entry.subject for entry in entries if isinstance(entry, CallStart)}
     results = {entry.call_id: entry for entry in entries if isinstance(entry, ToolResult)}
     body = "\n".join(block for entry in entries for block in _blocks(entry, subjects, results))
-    style = files("rienda.views").joinpath("export.css").readtext_html(encoding="utf-8")
+    style = files("rienda.views").joinpath("export.css").read_text(encoding="utf-8")
     return str(scrub(html_page(text_html(title), style, body)))
 
 
