@@ -11,7 +11,6 @@ import contextlib
 import os
 import shutil
 import stat
-import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import TypeVar
@@ -20,18 +19,15 @@ from rienda.core.boundary import Boundary
 from rienda.core.copy import Copy
 from rienda.core.errors import RiendaError
 from rienda.core.globs import is_under
-from rienda.core.text import one_line
 from rienda.environment.generated import GENERATED
-from rienda.environment.host import ancestors, find_program, read_regular
+from rienda.environment.host import ancestors, read_regular
+from rienda.environment.host_git import HostGit
 from rienda.environment.repository import Repository, find_repository
 from rienda.environment.survey import Survey
 
 T = TypeVar("T")
 
-_GIT_SECONDS = 300
 _LARGEST_GIT_FILE = 1 << 30
-# Nothing that a repository's configuration names may run.
-_INERT = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "protocol.allow=never")
 # The copied files keep their size and time but not their inode, and git need not read them all again for that.
 _COPY_CONFIG = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
 _CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignorecase))$"
@@ -43,7 +39,7 @@ async def fresh_copy(boundary: Boundary, repository: Repository | None) -> Async
     async with temporary_folder() as scratch:
         try:
             copy = await to_the_end(lambda: _make(boundary, repository, scratch))
-        except OSError as error:
+        except (OSError, RiendaError) as error:
             raise RiendaError(f"the workspace could not be copied: {error}") from None
         yield copy
 
@@ -80,9 +76,8 @@ class Copier:
     """Its methods block. `scratch` is an empty folder for its own use."""
 
     def __init__(self, boundary: Boundary, repository: Repository | None, scratch: str) -> None:
-        if (git := find_program("git", boundary)) is None:
-            raise RiendaError("a copy of the workspace needs git, which is not installed")
-        self._program, self._boundary, self._repository = git, boundary, repository
+        self._git = HostGit(boundary, "safe.directory=*", "init.defaultRefFormat=files")
+        self._boundary, self._repository = boundary, repository
         self._blank = os.path.join(scratch, "blank.git")
         self._git(scratch, "init", "--quiet", "--bare", "--template=", self._blank)
         with contextlib.closing(Survey(boundary)) as survey:  # it also knows a hidden file's other names
@@ -152,35 +147,13 @@ class Copier:
         # Git would take what was left out for deleted, and commit that.
         tracked = self._git(top, "ls-files", "-z").split("\0")[:-1]
         left_out = [name for name in tracked if self._was_left_out(os.path.join(root, name))]
-        self._git(top, "update-index", "--skip-worktree", "-z", "--stdin", paths=left_out)
+        self._git(
+            top, "update-index", "--skip-worktree", "-z", "--stdin", stdin="".join(f"{name}\0" for name in left_out)
+        )
         return objects
 
     def _was_left_out(self, path: str) -> bool:
         return not is_under(path, self._boundary.workspace) or self._is_private(path)
-
-    def _git(
-        self,
-        folder: str,
-        *arguments: str,
-        env: dict[str, str] | None = None,
-        paths: Iterable[str] = (),
-        may_fail: bool = False,
-    ) -> str:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        try:
-            done = subprocess.run(
-                [self._program, *_INERT, "-c", "safe.directory=*", *arguments],
-                cwd=folder,
-                env={**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_DEFAULT_REF_FORMAT": "files", **(env or {})},
-                input=b"".join(os.fsencode(path) + b"\0" for path in paths),
-                capture_output=True,
-                timeout=_GIT_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise RiendaError(f"the workspace could not be copied: git took more than {_GIT_SECONDS} s") from None
-        if done.returncode and not may_fail:
-            raise RiendaError(f"the workspace could not be copied: {one_line(os.fsdecode(done.stderr), 300)}")
-        return os.fsdecode(done.stdout)
 
 
 def _is_empty(folder: str) -> bool:

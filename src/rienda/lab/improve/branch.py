@@ -1,18 +1,15 @@
 """A prompt's file in git. Only plumbing runs: no hook, filter or signer, and no change to HEAD, index or files."""
 
 import os
-import subprocess
 import tempfile
+from functools import partial
 
-from rienda.core.errors import RiendaError, UsageError
-from rienda.core.text import one_line
+from rienda.core.errors import UsageError
+from rienda.environment.host_git import HostGit
 from rienda.environment.repository import find_repository
 from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.settings import Settings
 from rienda.lab.history import IDENTITY
-from rienda.lab.starts import find_git
-
-_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "protocol.allow=never")
 
 
 class Committed:
@@ -21,9 +18,9 @@ class Committed:
     def __init__(self, path: str, settings: Settings) -> None:
         if (repository := find_repository(os.path.dirname(path))) is None:
             raise UsageError(f"{path} is not in a git repository, so there is nowhere to leave a branch")
-        self._root = root = repository.root
+        root = repository.root
         boundary = build_boundary(settings, build_policy(settings, root), root, repository, (), ())
-        self._program, self.name = find_git(boundary), os.path.relpath(path, root)
+        self._git, self.name = partial(HostGit(boundary, "core.splitIndex=false"), root), os.path.relpath(path, root)
         self._base = self._git("rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--").strip()
         if not (listed := self._base and self._git("ls-tree", "-z", self._base, "--", self.name)):
             raise UsageError(f"{self.name} is not committed; commit it, so that the branch holds the proposal alone")
@@ -38,21 +35,8 @@ class Committed:
             self._git("read-tree", self._base, env=index)
             self._git("update-index", "-z", "--index-info", stdin=f"{self._mode} {blob}\t{self.name}\0", env=index)
             tree = self._git("write-tree", env=index).strip()
-        commit = self._git("commit-tree", "--no-gpg-sign", "-p", self._base, tree, stdin=message).strip()
-        self._git("update-ref", "--no-deref", f"refs/heads/{name}", commit, "")
+        commit = self._git("commit-tree", "--no-gpg-sign", "-p", self._base, tree, stdin=message, env=IDENTITY).strip()
+        self._git("update-ref", "--no-deref", f"refs/heads/{name}", commit, "", env=IDENTITY)
 
     def has_branch(self, name: str) -> bool:
         return bool(self._git("for-each-ref", f"refs/heads/{name}"))
-
-    def _git(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> str:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        done = subprocess.run(
-            [self._program, "--literal-pathspecs", *(word for each in _INERT for word in ("-c", each)), *arguments],
-            cwd=self._root,
-            env=inherited | IDENTITY | (env or {}),
-            input=stdin.encode(errors="surrogateescape"),
-            capture_output=True,
-        )
-        if done.returncode:
-            raise RiendaError(f"git {arguments[0]} failed: {one_line(os.fsdecode(done.stderr), 300)}")
-        return done.stdout.decode(errors="surrogateescape")

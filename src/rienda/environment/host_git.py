@@ -1,0 +1,50 @@
+"""Git on the host, in a repository whose files the sandbox may have written."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from rienda.core.boundary import Boundary
+from rienda.core.errors import RiendaError
+from rienda.core.text import one_line
+from rienda.environment.host import find_program
+
+_SECONDS = 300
+# Nothing that a repository's configuration names may run.
+_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "protocol.allow=never")
+
+
+class HostGit:
+    """Calls block, and give git's output. Text carries any bytes, as file names do."""
+
+    def __init__(self, boundary: Boundary, *settings: str) -> None:
+        if (program := find_program("git", boundary)) is None:
+            raise RiendaError("this needs git, which is not installed")
+        self._command = [program, *(word for setting in (*_INERT, *settings) for word in ("-c", setting))]
+
+    def __call__(
+        self, folder: str, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}, may_fail: bool = False
+    ) -> str:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        try:
+            done = subprocess.run(
+                [*self._command, *arguments],
+                cwd=folder,
+                env={**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **env},
+                input=os.fsencode(stdin),
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise RiendaError(f"git {arguments[0]} took more than {_SECONDS} s") from None
+        if done.returncode and not may_fail:
+            raise RiendaError(f"git {arguments[0]} failed: {one_line(os.fsdecode(done.stderr), 300)}")
+        return os.fsdecode(done.stdout)
+
+    def without_filters(self, folder: str) -> dict[str, str]:
+        """The `env` for a command that reads or writes working files. A filter may name a script among them."""
+        keys = self(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", may_fail=True).split("\0")[:-1]
+        env = {"GIT_CONFIG_COUNT": str(len(keys))}
+        for at, key in enumerate(keys):
+            env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": "false" * key.endswith(".required")}
+        return env
