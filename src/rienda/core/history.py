@@ -44,10 +44,14 @@ class Edit(Value, omit_defaults=True):
 
 
 class Changed(Entry, kw_only=True, tag="changed"):
-    """What snapshots saw change. With `commands`, files that no snapshot covers may have changed as well."""
+    """What snapshots saw change. With `commands`, files that no snapshot covers may have changed as well.
+
+    The `shared` files changed too, but another session may have done it, so they are no part of the ledger.
+    """
 
     edits: tuple[Edit, ...] = ()
     commands: bool = False
+    shared: tuple[str, ...] = ()
 
 
 class Moved(Entry, kw_only=True, tag="moved"):

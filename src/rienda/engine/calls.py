@@ -159,7 +159,8 @@ class Calls:
         seconds = self._setup.limits.call_seconds(admitted.tool.seconds(admitted.args))
         try:
             async with self._approvals.clocks.limit(seconds) as clock:
-                output = await admitted.tool.run(admitted.args, context)
+                with self._session.company.around_call(admitted.effects):
+                    output = await admitted.tool.run(admitted.args, context)
         except asyncio.CancelledError:
             cause = "it was stopped" if is_stopped() else "it was cancelled"
             output = Output(f"[Interrupted before it finished: {cause}.]", error=True)

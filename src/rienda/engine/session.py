@@ -9,6 +9,7 @@ from rienda.core.entries import RequestFailed
 from rienda.core.events import Entry, Event, Notice
 from rienda.core.messages import AssistantMessage
 from rienda.core.usage import Usage
+from rienda.state.company import Company
 from rienda.state.context import FOLDED, Context
 from rienda.state.journal import Journal
 from rienda.state.store import Store
@@ -24,6 +25,7 @@ class Session:
     def __init__(self, journal: Journal, store: Store, listeners: list[Listener]) -> None:
         self.journal = journal
         self.store = store
+        self.company = Company()
         self.context = Context(journal.branch(*FOLDED))
         self.listeners = listeners
         self._usage: Usage | None = None

@@ -17,5 +17,5 @@ def track_changes(setup: Setup, before: Standing) -> Changes | None:
         from rienda.state.remote_changes import RemoteChanges
 
         return RemoteChanges(cast(RemoteSandbox, setup.place.sandbox), store, record, before)
-    attended = setup.approver is not None
-    return Changes(boundary, setup.repository, store, record, before, attended, lambda: bool(setup.jobs.list()))
+    attended, jobs, company = setup.approver is not None, setup.jobs, setup.session.company
+    return Changes(boundary, setup.repository, store, record, before, attended, lambda: bool(jobs.list()), company)

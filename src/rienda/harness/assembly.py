@@ -31,7 +31,7 @@ from rienda.harness.keys import provider_keys
 from rienda.harness.options import Options
 from rienda.harness.roles import Roles
 from rienda.harness.secrets import known_secrets
-from rienda.harness.sessions import SessionChoice, open_session
+from rienda.harness.sessions import SessionChoice, join_company, open_session
 from rienda.instructions.context_files import ContextFiles
 from rienda.instructions.prompt import default_instructions
 from rienda.models.contract import Model
@@ -55,6 +55,8 @@ async def open_parts(
     session.hold_notices()
     for notice in (*opened.notices, *(project.notices() if project else ())):
         session.notify(notice)
+    session.company = join_company(project, session.notify)
+    closing.callback(session.company.close)
     loader = Loader(options, session, inbox)
     closing.push_async_callback(loader.registry.hooks.close)
     await loader.load()

@@ -35,6 +35,10 @@ class Folders(Value):
     def project_cache(self, workspace: str) -> str:
         return os.path.join(self.cache, "projects", _project_name(workspace))
 
+    def company(self, workspace: str) -> str:
+        """The log that the sessions in one workspace share. No sandbox can reach it."""
+        return os.path.join(self.cache, "company", _project_name(workspace))
+
 
 def home_folder() -> str:
     return os.path.realpath(os.path.expanduser("~"))

@@ -152,6 +152,7 @@ class History:
         head = self._journal.head
         rewrites, refusals = await self._survey(route)
         unrestorable = [f"{self._show(refusal.path)}: {refusal.reason}" for refusal in refusals]
+        unrestorable += [f"{self._show(path)}: another rienda may have changed it" for path in route.shared]
         unrestorable += [_UNCOVERED] if route.commands else []
         return Plan(prompt, [*map(self._planned, rewrites)], unrestorable, head, route, rewrites, redo)
 
@@ -181,7 +182,10 @@ class History:
     def _write(self, rewrites: Sequence[Rewrite]) -> list[Refusal]:
         checkpoints, roots = self._checkpoints(), self._setup.boundary.roots if self._setup.boundary else ()
         spared = [self._workspace, self._setup.place.cwd, *(root.path for root in roots)]
-        if failed := restore.carry_out(rewrites, spared, checkpoints.private_files() if checkpoints else set()):
+        with self._session.company.writing(paths := [rewrite.path for rewrite in rewrites]):
+            failed = restore.carry_out(rewrites, spared, checkpoints.private_files() if checkpoints else set())
+            self._session.company.tell(paths)
+        if failed:
             self._session.record(Moved(kept=_kept(failed)))
         for refusal in failed:
             self._session.notify(f"{self._show(refusal.path)} was not restored: {refusal.reason}.")

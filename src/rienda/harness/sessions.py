@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.harness.project import Project
+from rienda.state.company import Company
 from rienda.state.journal import Journal, new_id
 from rienda.state.store import Store
 
@@ -34,6 +36,17 @@ class Opened(Value):
             import shutil
 
             shutil.rmtree(self.store.folder, ignore_errors=True)
+
+
+def join_company(project: Project | None, notify: Callable[[str], None]) -> Company:
+    """An agent that takes nothing from its surroundings takes no notice of others."""
+    try:
+        return (
+            Company(project.folders.company(project.workspace), notify) if project and project.workspace else Company()
+        )
+    except OSError as error:
+        notify(f"Another rienda in this folder would go unnoticed: {error.filename}: {error.strerror}.")
+        return Company()
 
 
 def open_session(choice: SessionChoice, project: Project | None, workspace: str | None) -> Opened:

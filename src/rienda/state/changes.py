@@ -14,10 +14,11 @@ from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
 from rienda.core.events import Entry
 from rienda.core.globs import display
-from rienda.core.history import Changed, Checkpoint, Written
-from rienda.core.text import one_line
+from rienda.core.history import Changed, Checkpoint, Edit, Written
+from rienda.core.text import one_line, scrub
 from rienda.environment.host import find_program, read_regular
 from rienda.environment.repository import Repository
+from rienda.state.company import ANYWHERE, Company
 from rienda.state.standing import Standing
 from rienda.state.store import Store, digest
 
@@ -32,7 +33,8 @@ class Changes:
 
     It also keeps the ledger from which a run is undone. Where a person is `attended` to, and may be editing too, each
     command is set between two snapshots. Otherwise that cost is saved, and the account is settled once, at the end.
-    So is the time between commands, if a job was left `in_background`.
+    So is the time between commands, if a job was left `in_background`. In `company`, commands are watched as well,
+    and what another session may have written stays out of the ledger.
     """
 
     def __init__(
@@ -44,21 +46,25 @@ class Changes:
         before: Standing,
         attended: bool,
         in_background: Callable[[], bool] = lambda: False,
+        company: Company | None = None,
     ) -> None:
         self._boundary, self._repository, self._store, self._record = boundary, repository, store, record
         self._baseline = before.baseline
-        self._recorded = before.baseline is not None
+        self._recorded = self._resumed = before.baseline is not None
         self._taking: asyncio.Task[None] | None = None
         self._checkpoints: Checkpoints | None = None
         self._first_writes: dict[str, Written] = {}  # they hold each file as a file tool first found it
         self._compared: dict[str, FileChange] = {}  # those of them that have changed, and that no snapshot covers
         self._latest: Checkpoint | None = None
         self._listed: list[FileChange] = []  # how that differs from the baseline
-        self._attended = attended
+        self._company = company or Company()
+        self._attended = attended = attended or self._company.present
         self._in_background = in_background
         self._settled: Checkpoint | None = None  # the ledger holds all that the agent did up to here
+        self._began = self._mark = self._company.mark()  # just before the run, and just before that
         self._written: list[Written] = []  # since then
         self._unwatched = not attended or in_background()  # since then, the agent may have changed files unseen
+        self._entered: set[str] = set()  # the files that commands may have changed
         self._may_have_written = self._ran_commands = False
         self.blind: str | None = None
         self.note(before.written)
@@ -95,11 +101,15 @@ class Changes:
     @contextlib.asynccontextmanager
     async def around_command(self, command: str) -> AsyncIterator[None]:
         """Surrounds each command or check that may write. What it changed is recorded even if the run is aborted."""
+        self._attended, mark = self._attended or self._company.present, self._company.mark()
         if before := await self._take() if self._attended else None:
             await self._settle(before)
+            self._mark = mark
         self._ran_commands = not before
         try:
-            yield
+            with self._company.writing([ANYWHERE]):
+                yield
+                self._company.linger(self._in_background())
         finally:
             if before:
                 recording = asyncio.create_task(self._record_command(command, before))
@@ -118,11 +128,10 @@ class Changes:
     async def _record_command(self, command: str, before: Checkpoint) -> None:
         from rienda.state.ledger import new_edit
 
-        self._unwatched, after = self._in_background(), await self._take()
+        self._unwatched, mark, after = self._in_background(), self._company.mark(), await self._take()
         found, by = await self._differences(before, after), one_line(command, 60)
-        edits = tuple(new_edit(path, old, new, "command", by) for path, (old, new) in found.items())
-        self._record(Changed(edits=edits, commands=True))
-        self._settled = after
+        self._enter([new_edit(path, old, new, "command", by) for path, (old, new) in found.items()], commands=True)
+        self._settled, self._mark = after, mark
 
     async def _settle(self, now: Checkpoint | None) -> None:
         """Enters, as unclear, whatever has changed unwatched and is not explained by the file tools."""
@@ -130,9 +139,21 @@ class Changes:
             from rienda.state.ledger import unexplained
 
             edits = unexplained(await self._differences(self._settled, now), self._written, self._store)
-            if edits or self._ran_commands:
-                self._record(Changed(edits=tuple(edits), commands=self._ran_commands))
+            self._enter(edits, commands=self._ran_commands)
         self._settled, self._written = now, []
+
+    def _enter(self, edits: list[Edit], *, commands: bool) -> None:
+        """Records what snapshots saw change since the mark, less what may be another session's."""
+        company, paths = self._company, {edit.path for edit in edits}
+        theirs = company.since(self._mark)
+        shared = paths if ANYWHERE in theirs else paths & theirs
+        own = tuple(edit for edit in edits if edit.path not in shared)
+        if commands or self._in_background():
+            self._entered |= paths
+            company.acknowledge(paths - shared, self._boundary.workspace)
+            company.tell(paths - theirs)
+        if own or commands:
+            self._record(Changed(edits=own, commands=commands, shared=tuple(scrub(sorted(shared))) * commands))
 
     async def _differences(self, before: Checkpoint, after: Checkpoint | None) -> dict[str, Difference]:
         try:
@@ -147,6 +168,7 @@ class Changes:
         written = Written(path, None if before is None else store(before), store(after), _is_executable(path))
         self.note([written])
         self._written.append(written)
+        self._company.tell([path])
         return written
 
     def note(self, written: Iterable[Written]) -> None:
@@ -170,8 +192,16 @@ class Changes:
             except RiendaError as error:
                 self.blind, self._listed = str(error), []
         self._compared = {name: change for name, path in written.items() if (change := self._compare(name, path))}
-        changes = [*self._listed, *self._compared.values()]
+        theirs = self._theirs_alone()
+        changes = [*(change for change in self._listed if change.path not in theirs), *self._compared.values()]
         return sorted(changes, key=lambda change: change.path), [change.path for change in moved]
+
+    def _theirs_alone(self) -> set[str]:
+        """The files that another session's tools wrote during this run, and that this one cannot have."""
+        if self._ran_commands or self._in_background() or self._resumed:
+            return set()
+        paths = self._company.since(self._began) - self._entered - self._first_writes.keys()
+        return {display(path, self._boundary.workspace) for path in paths - {ANYWHERE}}
 
     async def _snapshot(self, checkpoints: Checkpoints, baseline: Checkpoint) -> list[FileChange]:
         previous, latest = self._latest or baseline, await checkpoints.take()
@@ -234,6 +264,7 @@ class Changes:
             await asyncio.gather(self._taking, return_exceptions=True)
         if self._may_have_written:
             await self._settle(self._latest)
+        self._company.linger(self._in_background())
 
 
 def _is_executable(path: str) -> bool:

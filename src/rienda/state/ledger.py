@@ -24,6 +24,7 @@ class Route(Value):
     target: str | None
     edits: list[Edit]
     commands: bool
+    shared: Sequence[str] = ()
 
 
 def new_edit(path: str, before: Version | None, after: Version | None, source: Source, by: str) -> Edit:
@@ -99,8 +100,9 @@ def route_to(journal: Journal, target: str | None) -> Route:
     here, there = journal.lineage(journal.head), journal.lineage(target)
     shared = len({*here} & {*there})
     left, entered = ([*journal.read(ids[shared:], *LEDGER)] for ids in (here, there))
-    commands = any(isinstance(entry, Changed) and entry.commands for entry in (*left, *entered))
-    return Route(target, [*backwards(edits_of(left)), *edits_of(entered)], commands)
+    seen = [entry for entry in (*left, *entered) if isinstance(entry, Changed)]
+    commands, shared = any(entry.commands for entry in seen), sorted({path for entry in seen for path in entry.shared})
+    return Route(target, [*backwards(edits_of(left)), *edits_of(entered)], commands, shared)
 
 
 def route_of_redo(journal: Journal, move: Moved) -> Route:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import stat
+import time
 from zlib import crc32
 
 TYPE_CHECKING = False
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from .frames import Header
 
 _CHUNK = 1 << 20
+_LOCK_TRIES = 400
 # Up to this size a file is read to its end, which gives its line count and a signature of its content.
 _SMALL = 8 << 20
 # The folder is closed to us, the file is a mount point, or its owner or attributes cannot be given to a new one.
@@ -78,10 +81,33 @@ def _signature(path: str) -> str | None:
 
 def write(path: str, expect: str | None, content: bytes) -> Header:
     """Replaces the content alone, whole or not at all, provided that the file still has the signature `expect`."""
+    _require_resolved(path)
+    if expect is None:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    folder = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _wait_for_turn(folder)
+        return _write_if_unchanged(path, expect, content)
+    finally:
+        os.close(folder)
+
+
+def _wait_for_turn(folder: int) -> None:
+    """Keeps another session's worker from writing between our check and our write. Nobody can hold us up for long."""
+    for _ in range(_LOCK_TRIES):
+        try:
+            return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.005)
+        except OSError:  # this file system has no locks
+            return None
+    return None
+
+
+def _write_if_unchanged(path: str, expect: str | None, content: bytes) -> Header:
     if _signature(path) != expect:
         raise OSError(errno.ESTALE, "it changed a moment ago; read it again")
     if expect is None:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
         _replace(path, content, None)
         return {"signature": _signature(path)}
     os.close(os.open(path, os.O_WRONLY))  # a rename would get past the mode of a read-only file
