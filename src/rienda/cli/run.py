@@ -41,12 +41,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-extensions", action="store_true", help="load none but those of -e")
     add("--no-skills", action="store_true", help="offer no skills")
     add("--no-mcp", action="store_true", help="start no MCP server")
-    add = parser.add_argument_group("sessions").add_mutually_exclusive_group().add_argument
+    sessions = parser.add_argument_group("sessions")
+    add = sessions.add_mutually_exclusive_group().add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="go on with this project's last session")
     add("-r", "--resume", action="store_true", help="pick a session to go on with")
     add("--session", metavar="ID", help="go on with this session")
     add("--fork", metavar="ID", help="go on with a copy of this session")
     add("--no-session", action="store_true", help="keep no record")
+    add = sessions.add_argument
+    add("--worktree", metavar="=NAME", help="work in a git worktree on a new branch (--worktree, or --worktree=NAME)")
     options.add_limit_flags(parser)
     options.add_project_flags(parser)
     return parser
@@ -54,7 +57,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    args = _parser().parse_intermixed_args(options.join_rosters(arguments[:end]))
+    flags = ["--worktree=" if word == "--worktree" else word for word in arguments[:end]]  # the prompt is not its name
+    args = _parser().parse_intermixed_args(options.join_rosters(flags))
     args.words += arguments[end + 1 :]
     return args
 
@@ -65,6 +69,10 @@ def main(arguments: list[str]) -> int:
         from rienda.cli import models
 
         return models.main([args.list_models] if args.list_models else [])
+    if args.worktree is not None:
+        from rienda.cli.worktree import enter
+
+        enter(args)
     if args.print or args.mode == "json":
         return _run_once(args)
     from rienda.cli.interactive import interact
