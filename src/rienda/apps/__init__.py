@@ -1,0 +1,1 @@
+"""Applications that are built on the public `rienda` names."""

@@ -1,0 +1,134 @@
+"""`catalogo.csv`, also as a spreadsheet has saved it. Columns, rows and titles that people added are kept."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+
+from rienda.apps.library.cards import relative_path, split_topics
+from rienda.apps.library.words import Damaged, Words, fold
+from rienda.core.events import Value
+
+COLUMNS = ("id", "titulo", "tipo", "fecha", "fuente", "temas", "ficha", "original", "estado")
+_SET_ASIDE = ("pendiente", "retirad", "rechazad", "bloquead", "duplicad", "pending", "withdrawn", "refused")
+# A spreadsheet may split a row at the other separator, quoted or not, so a cell can also begin after one.
+_FORMULA = re.compile(r"(?:^|(?<=[;,]))(?=['\"]*[=+\-@])")
+_GUARD = re.compile(r"(?:^|(?<=[;,]))'(?=['\"]*[=+\-@])")
+
+
+class Entry(Value, kw_only=True):
+    """A row that stands for a processed transcript. `card` and `original` are paths from the library's folder."""
+
+    id: str
+    title: str
+    type: str
+    date: str
+    source: str
+    topics: tuple[str, ...]
+    card: str
+    original: str
+
+
+class Catalogue:
+    def __init__(self, text: str, newline: str = "\n") -> None:
+        """Raises Damaged."""
+        self._newline = newline
+        text = text if text.strip() else ",".join(COLUMNS)
+        try:
+            self._delimiter, rows, at = _table(text)
+        except csv.Error as error:
+            es = f"catalogo.csv no se puede leer: tiene unas comillas sin cerrar o mal puestas ({error})."
+            raise Damaged(Words(es, f"catalogo.csv cannot be read: a quote is open or misplaced ({error}).")) from None
+        self._top, self._rows = rows[: at + 1], rows[at + 1 :]
+        self._places = [_names(rows[at]).index(column) for column in COLUMNS]
+        self._width = len(rows[at])
+
+    def entries(self) -> list[Entry]:
+        return [entry for row in self._rows if (entry := self._entry(row))]
+
+    def put(self, entry: Entry) -> None:
+        """Adds the row, or rewrites our nine cells of the one with that id."""
+        found = (row for row in self._rows if entry.card in row or entry.id in "".join(row))
+        row = next((row for row in found if (old := self._entry(row)) and old.id == entry.id), None)
+        if row is None:
+            self._rows.append(row := [])
+        row += [""] * (self._width - len(row))
+        cells = (entry.id, entry.title, entry.type, entry.date, entry.source, "|".join(entry.topics))
+        for place, cell in zip(self._places, (*cells, entry.card, entry.original, "procesada"), strict=True):
+            row[place] = _FORMULA.sub("'", cell)
+
+    def drop(self, id: str) -> list[list[str]]:
+        """Returns the header and the rows that it took out."""
+        gone = [row for row in self._rows if (entry := self._entry(row)) and entry.id == id]
+        self._rows = [row for row in self._rows if row not in gone]
+        return [self._top[-1], *gone]
+
+    def encode(self, rows: list[list[str]] | None = None) -> bytes:
+        """With a byte-order mark, without which Excel misreads accents."""
+        for row in self._rows:  # a spreadsheet may have dropped a title's guard on saving
+            if len(row) > (place := self._places[1]) and row[place].startswith(("=", "+", "-", "@")):
+                row[place] = f"'{row[place]}"
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self._delimiter, lineterminator=self._newline)
+        writer.writerows(rows or [*self._top, *self._rows])
+        return text.getvalue().encode("utf-8-sig")
+
+    def _entry(self, row: list[str]) -> Entry | None:
+        cells = (row[place].strip() if place < len(row) else "" for place in self._places)
+        id, title, type, date, source, topics, card, original, status = (
+            _GUARD.sub("", cell) if "'" in cell else cell for cell in cells
+        )
+        card, original, status = relative_path(card), relative_path(original), fold(status)
+        has_files = "/" in card or "/" in original
+        if status.startswith(_SET_ASIDE) or not (has_files or status.startswith(("procesad", "processed"))):
+            return None
+        if len(parts := card.split("/")) == 3 and parts[0] == "fichas":
+            id = parts[1]  # a spreadsheet turns an id such as 007 or 2025-03-04 into a number or a date
+        return Entry(
+            id=id,
+            title=title,
+            type=type,
+            date=date,
+            source=source,
+            topics=split_topics(topics),
+            card=card,
+            original=original,
+        )
+
+
+def _names(row: list[str]) -> list[str]:
+    return [fold(cell).strip('"') for cell in row]
+
+
+def _table(text: str) -> tuple[str, list[list[str]], int]:
+    """The separator, the rows, and which of them is the header."""
+    nearest: set[str] = set()
+    for delimiter in ",;\t":
+        for wrapper in ("", *",;\t"):
+            top = _rows(text[:5000], delimiter, wrapper, strict=False)
+            for at, row in enumerate(top):
+                if len(present := set(COLUMNS) & set(_names(row))) == len(COLUMNS):
+                    if not wrapper and ";" != delimiter and ";" in row[-1]:
+                        break  # a column was added beside rows that sit whole in their first cell
+                    return delimiter, list(_rows(text, delimiter, wrapper, strict=True)), at
+                nearest = max(nearest, present, key=len)
+    lacking = ", ".join(column for column in COLUMNS if column not in nearest)
+    es = f"A la cabecera de catalogo.csv le faltan estas columnas: {lacking}."
+    raise Damaged(Words(es, f"The header of catalogo.csv lacks these columns: {lacking}."))
+
+
+def _rows(text: str, delimiter: str, wrapper: str, *, strict: bool) -> Iterator[list[str]]:
+    """With a `wrapper`, the file was opened and saved with that separator, which left each row in its first cell."""
+    lines = io.StringIO(text, newline="")
+    for row in csv.reader(lines, delimiter=wrapper or delimiter, strict=strict and not wrapper):
+        yield _unwrapped(row, delimiter, wrapper) if wrapper and row else row
+
+
+def _unwrapped(cells: list[str], delimiter: str, wrapper: str) -> list[str]:
+    for count in range(1, len(cells) + 1):  # a title with the wrapper in it was split over several cells
+        row = next(csv.reader(io.StringIO(wrapper.join(cells[:count]), newline=""), delimiter=delimiter), [])
+        if len(row) >= len(COLUMNS):
+            return [*row, *cells[count:]] if any(cells[count:]) else row
+    return cells

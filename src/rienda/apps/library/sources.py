@@ -1,0 +1,56 @@
+"""A source's address, and when two addresses name the same source."""
+
+import re
+from functools import lru_cache
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+_ADDRESS = re.compile(r"https?://[^\s<>\"“”«»`]+|^(?:[\w-]+\.)+[a-z]{2,}/[^\s<>\"]*$|^www\.\S+$", re.IGNORECASE)
+_YOUTUBE_HOST = re.compile(r"(?:(?:www|m|music)\.)?(?:youtube(?:-nocookie)?\.com|youtu\.be)")
+_YOUTUBE_PATH = re.compile(r"/(?:(?:shorts|live|embed|v)/)?([\w-]+)/?")
+_TRACKING = re.compile(r"utm_.*|fbclid|gclid|igshid|mc_[ce]id", re.IGNORECASE)
+_SHARING = {"open.spotify.com": ("si", "t", "nd", "dlsi", "context"), "vimeo.com": ("share", "fl", "fe")}
+
+
+def read_url(text: str) -> str | None:
+    """The web address in `text`, which may be a Markdown link or lack its scheme."""
+    if not (found := _ADDRESS.search(re.sub(r"^.*\]\(", "", text.strip()))):
+        return None
+    url = found[0].rstrip(".,;*'")
+    while url.endswith((")", "]")) and url.count(")") + url.count("]") > url.count("(") + url.count("["):
+        url = url[:-1].rstrip(".,;")
+    url = url if re.match("https?://", url, re.IGNORECASE) else f"https://{url}"
+    try:
+        return url if re.search(r"\w", urlsplit(url).hostname or "") else None
+    except ValueError:
+        return None
+
+
+def youtube_id(url: str) -> str | None:
+    parts = urlsplit(read_url(url) or "")
+    if not _YOUTUBE_HOST.fullmatch(host := parts.hostname or ""):
+        return None
+    if parts.path.rstrip("/") == "/watch":
+        return dict(parse_qsl(parts.query)).get("v")
+    found = _YOUTUBE_PATH.fullmatch(parts.path)
+    return found[1] if found and (host == "youtu.be" or parts.path.strip("/") != found[1]) else None
+
+
+@lru_cache(maxsize=8192)
+def source_key(url: str) -> str:
+    """Equal for the forms of one address. What may name an episode, such as an unknown parameter, is kept."""
+    if (address := read_url(url)) is None:
+        return url.strip()
+    if "youtu" in address.lower() and (video := youtube_id(address)):
+        return f"youtube:{video}"
+    parts = urlsplit(address)
+    host = re.sub(r"^(?:www|m)\.|:(?:80|443)$", "", parts.netloc.rpartition("@")[2].lower())
+    path = unquote(parts.path).rstrip("/")
+    if host == "open.spotify.com":
+        path = re.sub(r"^/(?:intl-[\w-]+|embed)", "", path)
+    query = [
+        f"{name}={value}"
+        for name, value in sorted(parse_qsl(parts.query, keep_blank_values=True))
+        if not _TRACKING.fullmatch(name) and name not in _SHARING.get(host, ())
+    ]
+    route = parts.fragment if parts.fragment.startswith(("/", "!")) else ""  # a one-page site's own path
+    return f"{host}{path}?{'&'.join(query)}#{route}"
