@@ -8,7 +8,10 @@ from importlib import import_module
 
 COMMANDS = {
     "demo": "watch rienda fix a toy shopping cart",
-    "doctor": "show the sandbox, the model and the settings in force",
+    "doctor": "show the sandbox and the model, and find what no longer works",
+    "init": "write a repository's instructions and checks",
+    "features": "list, verify and build a project's features",
+    "card": "print this project's harness on one page",
     "login": "save a provider's key",
     "models": "list the models that you can use",
     "sessions": "list this project's sessions",
@@ -21,6 +24,7 @@ COMMANDS = {
     "improve": "test a model's edit to a prompt on held-out tasks",
     "trust": "review and accept a project's settings",
     "why": "name the rule that decides a call",
+    "schema": "print the JSON Schema of events and commands",
     "download": "fetch the embedded model",
 }
 

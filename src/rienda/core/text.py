@@ -58,6 +58,11 @@ def inert(text: str) -> str:
     return _controls().sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def visible(text: str) -> str:
+    """What is approved must be what is seen, so a control or direction character is spelt out rather than dropped."""
+    return "".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in text)
+
+
 def one_line(text: str, width: int = 100) -> str:
     """The start of `text`, on one line of at most `width` characters."""
     line = " ".join(text[: width * 4].split())

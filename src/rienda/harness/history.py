@@ -65,6 +65,13 @@ class History:
         """The active branch, oldest first."""
         return self._journal.transcript()
 
+    def entry(self, entry_id: str) -> Entry | None:
+        return next(self._journal.read([entry_id], *get_args(KnownEntry)), None) if entry_id in self._journal else None
+
+    def blob(self, digest: str) -> bytes | None:
+        """The image, or the content of a file, that an entry names by its SHA-256."""
+        return self._store.blob(digest)
+
     def since(self, seq: int) -> list[Entry]:
         """What was recorded after the entry with this number, on any branch, oldest first."""
         return [*takewhile(lambda entry: entry.seq > seq, self._journal.newest(*get_args(KnownEntry)))][::-1]

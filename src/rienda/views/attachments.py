@@ -18,10 +18,17 @@ class Attachment(NamedTuple):
 
 def attach_file(name: str, path: str) -> Attachment:
     """The file at `path`, which the person called `name`."""
-    data = _read(path)
+    return attach_data(name, _read(path), path)
+
+
+def attach_data(name: str, data: bytes, origin: str = "") -> Attachment:
     if is_image(data):
         return Attachment(f'<image path="{name.translate(_ATTRIBUTE)}"/>', data)
-    return Attachment(_element("file", name, _decode(data, path)))
+    return attach_text(name, _decode(data, origin or name))
+
+
+def attach_text(name: str, text: str) -> Attachment:
+    return Attachment(_element("file", name, text))
 
 
 def attach_listing(name: str, lines: list[str]) -> Attachment:

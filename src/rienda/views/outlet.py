@@ -17,6 +17,7 @@ class Outlet:
         self._poll = select.poll()
         self._poll.register(fd, select.POLLOUT)
         self.error: OSError | None = None
+        self.on_drained: Callable[[], object] = lambda: None  # called when a reader that stalled has taken it all
         try:
             # A pipe that is ready takes PIPE_BUF bytes without waiting. A file takes any amount.
             self._piece = 1 << 30 if stat.S_ISREG(os.fstat(fd).st_mode) else select.PIPE_BUF
@@ -28,6 +29,10 @@ class Outlet:
         """Whether text was lost that somebody wanted. A reader that has gone wants no more."""
         return self.error is not None and self.error.errno != errno.EPIPE
 
+    @property
+    def unread(self) -> int:
+        return len(self._backlog)
+
     def write(self, data: bytes) -> None:
         waiting = bool(self._backlog)
         self._backlog += b"" if self.error else data
@@ -38,9 +43,17 @@ class Outlet:
         """Waits for the reader. Call it when the run is over."""
         self._send(None)
 
+    async def drained(self) -> None:
+        """The same wait, which a signal can end."""
+        done = asyncio.Event()
+        self.on_drained = done.set
+        if self._backlog:
+            await done.wait()
+
     def _resume(self) -> None:
         if self._send(0):
             asyncio.get_running_loop().remove_writer(self._fd)
+            self.on_drained()
 
     def _send(self, patience: int | None) -> bool:
         """Returns whether nothing is left."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from rienda.batteries.mcp.config import Configuration
+from rienda.batteries.mcp.config import Configuration, Table
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI, Surroundings, Tool
@@ -15,9 +16,18 @@ if TYPE_CHECKING:
 _SUMMARY_BYTES = 200
 
 
-def setup(api: ExtensionAPI) -> None:
+def with_servers(editors: Table) -> Callable[[ExtensionAPI], None]:
+    """This battery as an extension, with an editor's servers beside the configured ones. They are as in mcp.json."""
+
+    def mcp(api: ExtensionAPI) -> None:
+        setup(api, editors)
+
+    return mcp
+
+
+def setup(api: ExtensionAPI, editors: Table | None = None) -> None:
     assert api.project
-    configuration = Configuration(api.project)
+    configuration = Configuration(api.project, editors)
     for problem in configuration.problems:
         api.notify(problem)
     if configuration.untrusted:

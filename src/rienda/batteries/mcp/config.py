@@ -19,6 +19,7 @@ Scope = Literal["user", "local", "project"]  # a local server is the user's own,
 OWN_FILE, OWN_PROJECT_FILE = "mcp.json", ".rienda/mcp.json"
 OFF = {"enabled": False}
 _STARTUP_SECONDS = 30
+_EDITOR = "the editor"  # in place of a file
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -50,17 +51,23 @@ class Configured(msgspec.Struct, frozen=True):
     entry: Entry
     file: str
     scope: Scope
+    literal: bool = False  # whoever handed it over has expanded its variables
 
 
 class Configuration:
-    """Of two servers with one name, that of the earlier file counts. A fault costs only its own server or file."""
+    """Of two servers with one name, the editor's counts, or else that of the earlier file.
 
-    def __init__(self, project: Surroundings) -> None:
+    A fault costs only its own server or file.
+    """
+
+    def __init__(self, project: Surroundings, editors: Table | None = None) -> None:
         self._project = project
         self.servers: dict[str, Configured] = {}
         self.untrusted: list[Configured] = []
         self.problems: list[str] = []
         self._taken: set[str] = set()
+        for name, table in (editors or {}).items():
+            self._add(name, table, _own, _EDITOR, "user")
         own, claude, codex, pi = project.server_files
         self._read(OWN_PROJECT_FILE, "project", _json, _own)
         self._read(own, "user", _json, _own)
@@ -93,7 +100,7 @@ class Configuration:
         if counts:
             self._taken.add(name)  # also if it is faulty, lest another server answer to its name
         try:
-            server = Configured(name, dialect(msgspec.convert(table, Table)), file, scope)
+            server = Configured(name, dialect(msgspec.convert(table, Table)), file, scope, literal=file == _EDITOR)
         except ValueError as error:
             self._complain(f"The MCP server {name!r} of {file} is left out: {error}")
             return

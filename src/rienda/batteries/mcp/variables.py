@@ -23,6 +23,8 @@ _HARMLESS = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ")
 
 def expanded(server: Configured, project: Surroundings) -> Entry:
     """Raises UsageError, which names the variable and the file, and never a value."""
+    if server.literal:
+        return server.entry
     folder = project.workspace or project.cwd
     places = {"PWD": project.cwd, "CLAUDE_PROJECT_DIR": folder, "workspaceFolder": folder}
 

@@ -53,7 +53,7 @@ class Dormant(Value, kw_only=True):
 # A module of rienda.batteries, with a `setup`. They load in this order, after every other extension.
 PROVIDING: dict[str, Callable[[Occasion], bool]] = {
     "build": lambda at: at.options.project is not None and at.options.questioner is not None,  # it interviews
-    "mcp": Occasion.has_servers,
+    "mcp": lambda at: at.has_servers() and "mcp" not in at.registry.loaded,  # an editor loads it, with its own
     "skills": lambda at: at.finds(
         project=".rienda/skills .agents/skills .claude/skills .codex/skills .pi/skills",
         config="skills",
