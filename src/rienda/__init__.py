@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from rienda.core.events import Event
     from rienda.engine.approvals import Answer
     from rienda.engine.hooks import Block, ToolCall
+    from rienda.engine.until import Spend, Until
+    from rienda.engine.watching import Fragment, Retry
     from rienda.environment.pipes import Piped
     from rienda.harness.agent import Agent, RunFailed
     from rienda.harness.extensions.api import ExtensionAPI, Surroundings
     from rienda.harness.sessions import SessionChoice
     from rienda.state.store import write_private
+    from rienda.state.tokens import estimate as estimate_tokens
     from rienda.tools.contract import Arguments, CallContext, Output, Picture, Tool, ToolError
     from rienda.tools.function import tool
     from rienda.tools.images import describe as describe_image
@@ -33,22 +36,27 @@ _HOMES = {
     "Check": "core.entries",
     "Event": "core.events",
     "ExtensionAPI": "harness.extensions.api",
+    "Fragment": "engine.watching",
     "Opaque": "core.effects",
     "Output": "tools.contract",
     "Picture": "tools.contract",
     "Piped": "environment.pipes",
     "Question": "core.entries",
     "Result": "core.entries",
+    "Retry": "engine.watching",
     "RiendaError": "core.errors",
     "RunFailed": "harness.agent",
     "SchemaTool": "tools.schema_tool",
     "SessionChoice": "harness.sessions",
+    "Spend": "engine.until",
     "Surroundings": "harness.extensions.api",
     "Tool": "tools.contract",
     "ToolCall": "engine.hooks",
     "ToolError": "tools.contract",
+    "Until": "engine.until",
     "UsageError": "core.errors",
     "describe_image": "tools.images:describe",
+    "estimate_tokens": "state.tokens:estimate",
     "tool": "tools.function",
     "write_private": "state.store",
 }
@@ -62,22 +70,27 @@ __all__ = [
     "Check",
     "Event",
     "ExtensionAPI",
+    "Fragment",
     "Opaque",
     "Output",
     "Picture",
     "Piped",
     "Question",
     "Result",
+    "Retry",
     "RiendaError",
     "RunFailed",
     "SchemaTool",
     "SessionChoice",
+    "Spend",
     "Surroundings",
     "Tool",
     "ToolCall",
     "ToolError",
+    "Until",
     "UsageError",
     "describe_image",
+    "estimate_tokens",
     "tool",
     "write_private",
 ]

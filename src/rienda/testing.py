@@ -36,12 +36,14 @@ class Seen(Value):
 
 
 class Reply(Value):
-    """A reply in full. Without `usage`, the engine estimates it."""
+    """A reply in full. Without `usage`, the engine estimates it. With `piece`, it streams that many characters
+    at a time."""
 
     text: str = ""
     calls: Sequence[Call] = ()
     usage: Usage | None = None
     truncated: bool = False
+    piece: int | None = None
 
 
 Step = str | Call | Sequence[Call] | Reply | ModelError
@@ -78,15 +80,24 @@ class ScriptedModel:
         chosen = step(self.requests[-1]) if callable(step) else step
         reply = _as_reply(await chosen if inspect.isawaitable(chosen) else chosen)
         parts: list[Part] = [Text(reply.text)] if reply.text else []
-        if reply.text:
-            draft.on_text(reply.text)
-        draft.received = len(reply.text) + sum(len(made.arguments) for made in reply.calls)
+        for piece in _pieces(reply.text, reply.piece):
+            draft.received += len(piece)
+            draft.on_text(piece)
+        for index, made in enumerate(reply.calls):
+            for piece in _pieces(made.arguments, reply.piece):
+                draft.received += len(piece)
+                draft.on_arguments(index, made.name, piece)
         draft.parts = (*parts, *reply.calls)
         draft.usage = reply.usage and replace(reply.usage, cost=None)
         draft.stop = "truncated" if reply.truncated else "done"
 
     async def close(self) -> None:
         pass
+
+
+def _pieces(text: str, size: int | None) -> list[str]:
+    size = size or len(text) or 1
+    return [text[at : at + size] for at in range(0, len(text), size)]
 
 
 def _as_reply(step: Step) -> Reply:

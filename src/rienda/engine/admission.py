@@ -52,11 +52,16 @@ async def admit(call: Call, setup: Setup, approvals: Approvals, tools: Mapping[s
         await sandbox.ready()
     effects = await setup.place.describe(partial(tool.effects, args))
     gap = sandbox.gap() if sandbox and any(isinstance(effect, Execute) for effect in effects) else None
-    decision = decide(setup.permissions.policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
+    policy = setup.permissions.policy
+    if sandbox:  # a child's follows its parent's mode here
+        sandbox.hold_read_only(policy.mode == "read-only")
+    decision = decide(policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
     if decision.verdict != "allow":
         preview = _preview(tool, args, effects, setup) if decision.verdict == "ask" and setup.approver else ""
-        if refusal := await approvals.settle(decision, tool.name, tool.subject(args), preview):
+        if refusal := await approvals.settle(decision, tool.name, tool.subject(args), preview, call.id):
             raise ToolError(refusal + _invented_path_hint(effects, setup.place))
+        if setup.permissions.policy.mode == "read-only" != policy.mode:
+            raise ToolError("Not run: the session became read-only while this call waited for approval.")
     widened = sandbox.boundary.widened(decision.grants) if sandbox and decision.grants else None
     return Admitted(proposed, tool, args, effects, widened, all(map(only_reads, effects)) and not tool.forwards)
 

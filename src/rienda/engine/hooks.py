@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
-from collections.abc import Callable
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import msgspec
 
@@ -16,7 +16,12 @@ from rienda.engine.clocks import Clocks
 from rienda.engine.session import Session
 from rienda.tools.contract import Output
 
-Hook = Literal["ready", "run_start", "request", "tool_call", "tool_result", "finish", "event", "close"]
+if TYPE_CHECKING:
+    from rienda.engine.until import Until
+
+Hook = Literal[
+    "ready", "run_start", "request", "remind", "stream", "tool_call", "tool_result", "finish", "until", "event", "close"
+]
 Handler = Callable[..., Any]
 
 _HANDLER_SECONDS = 30
@@ -43,6 +48,7 @@ class Hooks:
         self._session = session
         self.handlers: dict[Hook, list[Handler]] = {hook: [] for hook in get_args(Hook)}
         self.clocks = Clocks()
+        self.running = False  # whether a run is under way
         self._background: list[asyncio.Task[object]] | None = None
 
     def ready(self) -> None:
@@ -70,7 +76,7 @@ class Hooks:
             try:
                 answer = await self._invoke(handler, (call,), _HANDLER_SECONDS)
             except (Exception, SystemExit) as error:
-                self._report("tool_call", handler, error)
+                self.report("tool_call", handler, error)
                 return Block(f"a guard failed ({error!r})")
             if isinstance(answer, Block):
                 return answer
@@ -94,13 +100,34 @@ class Hooks:
                 return answer
         return None
 
+    def reminders(self) -> Iterator[str]:
+        for handler in self.handlers["remind"]:
+            try:
+                answer = handler()
+            except Exception as error:
+                self.report("remind", handler, error)
+            else:
+                yield from [answer] if isinstance(answer, str) and answer else ()
+
+    @contextlib.contextmanager
+    def pursuing(self, until: Until | None) -> Iterator[None]:
+        self.handlers["until"].append(handler := lambda: until)
+        try:
+            yield
+        finally:
+            self.handlers["until"].remove(handler)
+
+    def until(self) -> Until | None:
+        """What the run has to reach: the answer of the latest handler that has one. A failure here is the run's."""
+        return next(filter(None, (handler() for handler in reversed(self.handlers["until"]))), None)
+
     async def _contained(
         self, hook: Hook, handler: Handler, *arguments: object, seconds: float | None = _HANDLER_SECONDS
     ) -> object:
         try:
             return await self._invoke(handler, arguments, seconds)
         except (Exception, SystemExit) as error:
-            self._report(hook, handler, error)
+            self.report(hook, handler, error)
             return None
 
     async def _invoke(self, handler: Handler, arguments: tuple[object, ...], seconds: float | None) -> object:
@@ -109,6 +136,6 @@ class Hooks:
         async with self.clocks.limit(seconds) if seconds else contextlib.nullcontext():
             return await answer
 
-    def _report(self, hook: Hook, handler: Handler, error: BaseException) -> None:
+    def report(self, hook: Hook, handler: Handler, error: BaseException) -> None:
         name, file = getattr(handler, "__qualname__", handler), getattr(handler, "__globals__", {}).get("__file__")
         self._session.notify(f"The {hook} handler {name} failed: {error!r}" + (f" (in {file})" if file else ""))

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 
+from rienda.core.entries import Custom
 from rienda.core.messages import UserMessage
 
 
@@ -13,6 +14,7 @@ class Inbox:
         self.steering: deque[UserMessage] = deque()
         self.follow_ups: deque[UserMessage] = deque()
         self.notes: deque[UserMessage] = deque()  # not the person's, such as a background job's result
+        self.records: deque[Custom] = deque()  # they follow the person's next message, so that undo takes back both
         self._arrived = asyncio.Event()
 
     def steer(self, message: UserMessage) -> None:
@@ -35,4 +37,5 @@ class Inbox:
         texts = [message.text for message in (*self.steering, *self.follow_ups)]
         self.steering.clear()
         self.follow_ups.clear()
+        self.records.clear()
         return texts

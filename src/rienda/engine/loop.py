@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from rienda.core.choices import Mode
 from rienda.core.errors import LimitReached, RiendaError
 from rienda.core.messages import AssistantMessage, UserMessage
 from rienda.engine.calls import Calls
+from rienda.engine.modes import announcement
 from rienda.engine.replies import Replies
 from rienda.engine.setup import Setup
 from rienda.engine.stopping import raise_if_stopped
@@ -40,10 +42,19 @@ class Loop:
         self._setup, self._replies, self._calls, self._verdict = setup, replies, calls, verdict
         self._context_files, self._answer = context_files, answer
         self._repetition = Repetition(setup.limits)
+        self._mode: Mode | None = None  # that the model was last made to know
         self._pieces: list[str] = []  # of an answer that the output limit has split
         self.text = ""
 
     async def run(self) -> None:
+        hooks = self._setup.hooks
+        hooks.running = True
+        try:
+            await self._turns()
+        finally:
+            hooks.running = False
+
+    async def _turns(self) -> None:
         inbox = self._setup.inbox
         while True:
             self._deliver()
@@ -75,8 +86,20 @@ class Loop:
         while inbox.steering:
             record(inbox.steering.popleft())
             self._repetition.reset()
+        while inbox.records:
+            record(inbox.records.popleft())
         self._repeat_answer_instruction()
+        self._announce_mode()
+        for reminder in self._setup.hooks.reminders():
+            self.tell(reminder)
         return waiting
+
+    def _announce_mode(self) -> None:
+        permissions = self._setup.permissions
+        if (mode := permissions.policy.mode) != self._mode or mode != permissions.configured.mode:
+            self._mode = mode
+            if text := announcement(permissions, self._setup.session.context.messages):
+                self.tell(text)
 
     def _repeat_answer_instruction(self) -> None:
         """A summary cannot stand in for a schema."""

@@ -16,6 +16,7 @@ from rienda.tools.contract import Place, Tool
 
 if TYPE_CHECKING:
     from rienda.engine.calls import Calls
+    from rienda.engine.setup import Setup
 
 ToolSource = Callable[[], Awaitable[Sequence[Tool[Any]]]]
 
@@ -46,6 +47,14 @@ class Registry:
         self.chosen: list[str] = []  # the names on the roster, also those that no tool has yet
         self.place: Place | None = None  # once the extensions have had their say on the boundary
         self.calls: Calls | None = None
+        self.holding: dict[str, None] = {}  # the extensions that hold the session read-only
+        self.setup: Setup | None = None  # as the session opened
+
+    def attach(self, setup: Setup) -> None:
+        """Called once the agent is assembled. A hold from an extension's set-up applies from here on."""
+        self.setup = setup
+        if self.holding:
+            setup.permissions.hold_read_only(True)
 
     @property
     def summaries(self) -> list[str]:

@@ -12,16 +12,19 @@ from msgspec.structs import replace
 
 from rienda.core.compaction import Reset
 from rienda.core.events import ReasoningDelta, TextDelta
-from rienda.core.messages import AssistantMessage, Call, Part, Text
+from rienda.core.messages import AssistantMessage, Call, Part, Text, UserMessage
 from rienda.engine.output import Bounds
 from rienda.engine.requests import Requests
 from rienda.engine.setup import Setup
+from rienda.engine.watching import Retry, Stopped, Watch
 from rienda.models.contract import Draft, ModelError
 from rienda.policy.limits import Budget, usable
 from rienda.state.journal import new_id
 
 if TYPE_CHECKING:
     from rienda.engine.compaction.chain import Compactor
+
+_MOST_STOPS = 3  # of one reply, by watchers of the stream
 
 
 class Replies:
@@ -31,20 +34,29 @@ class Replies:
         self._setup, self._session, self._model = setup, setup.session, setup.model
         self._budget, self._bounds, self._on_sent = budget, bounds, on_sent
         self._requests = Requests(setup, setup.model, budget, bounds)
+        self._meter = until.meter(setup) if (until := setup.hooks.until()) else None
 
     async def next(self, deliver: Callable[[], bool]) -> AssistantMessage:
         """Making room takes time, so `deliver` then lets in what has arrived, and says whether anything had."""
         self._budget.start_turn()
+        if self._meter:
+            self._meter.start_request(self._budget.usage)
         while (window := self._model.context) and self._session.context.exceeds(usable(window)):
             await self._compactor.relieve(window)
             if not deliver():
                 break
         failures: list[ModelError] = []
+        stopped = 0
         while True:
             said: list[str] = []
-            draft = self._draft(said)
+            watch = Watch(self._setup.hooks, active=stopped < _MOST_STOPS)
+            draft = self._draft(said, watch)
             try:
                 await self._requests.send(self._session.context, draft)
+                watch.finish(draft.parts)
+            except Stopped as stop:
+                stopped += 1
+                self._void(draft, stop.retry)
             except asyncio.CancelledError:
                 if draft.received or draft.usage:
                     self._record(draft, (Text("".join(said)),) if said else ())
@@ -64,17 +76,27 @@ class Replies:
 
         return Compactor(self._setup, self._budget, self._bounds)
 
-    def _draft(self, said: list[str]) -> Draft:
+    def _draft(self, said: list[str], watch: Watch) -> Draft:
         def on_text(text: str) -> None:
             said.append(text)
             self._session.emit(TextDelta(text=text))
+            watch.text(text)
 
         return Draft(
             self._on_sent,
             on_text,
             lambda text: self._session.emit(ReasoningDelta(text=text)),
             on_notice=self._session.notify,
+            on_arguments=watch.arguments,
         )
+
+    def _void(self, draft: Draft, retry: Retry) -> None:
+        """The model never sees the reply again, but it is paid for."""
+        usage = self._requests.charge(self._session.context, draft)
+        self._requests.record_failure(ModelError(retry.reason), usage, retry_in=0.0)
+        self._session.record(UserMessage(text=retry.message, source="harness"))
+        if self._meter:
+            self._meter.start_request(self._budget.usage)
 
     def _record(self, draft: Draft, parts: tuple[Part, ...]) -> AssistantMessage:
         usage, estimated = self._requests.charge(self._session.context, draft), draft.usage is None

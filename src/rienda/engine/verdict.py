@@ -28,7 +28,7 @@ class Verdict:
     def __init__(
         self, setup: Setup, frozen: Sequence[Check], approvals: Approvals, bounds: Bounds, changes: Changes | None
     ) -> None:
-        self._setup, self._checks = setup, frozen
+        self._setup, self._frozen, self._checks = setup, frozen, frozen
         self._approvals, self._bounds, self._changes = approvals, bounds, changes
         self._baseline = Baseline(setup, bounds, changes)
         self._failed_rounds = 0
@@ -44,9 +44,15 @@ class Verdict:
 
     async def review(self) -> str | None:
         """What the model must hear before it may finish, or None if the run can end."""
-        await self.look()
+        moved, until = await self.look(), self._setup.hooks.until()
+        self._checks = until.joined_to(self._frozen) if until else self._frozen
+        if until and moved:  # its budget bounds the work, so only the rounds that bring no change are counted
+            self._failed_rounds = 0
         due = self._due()
         self.results, self._refused = [], False
+        if self._setup.permissions.suspends_checks:
+            self._postpone(due)
+            return None
         if not due or not await self._may_run(due):
             return None
         untouched = self._changes is None or self._changes.untouched
@@ -65,6 +71,12 @@ class Verdict:
         """Brings `changed` up to date, and returns the paths that have moved since the last look."""
         self.changed, moved = await self._changes.look() if self._changes else ([], [])
         return moved
+
+    def _postpone(self, due: Sequence[Check]) -> None:
+        """The journal keeps them owed, so that changes from before the switch do not go unchecked."""
+        if waiting := [check for check in due if not check.always]:
+            why = "Not run: the session is read-only. It stays due."
+            self._setup.session.record(Checked(results=tuple(CheckResult(c.name, False, why) for c in waiting)))
 
     def _due(self) -> list[Check]:
         if self._setup.boundary is None:

@@ -10,7 +10,9 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from rienda.core.boundary import Boundary, Gap
+from msgspec.structs import replace
+
+from rienda.core.boundary import Boundary, Gap, Root
 from rienda.core.effects import Connect, Effect
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
@@ -60,7 +62,11 @@ class Sandbox:
 
         For each variable in `secrets` they get a placeholder, which works only with the hosts that are named for it.
         """
-        self.boundary = boundary
+        self.boundary = self._whole = boundary  # they differ while it is held read-only
+        self._read_only = False
+        self._own_roots: set[Root] = set()  # those that it adds to the boundary: its private folders, and the system
+        self._outgrown = False  # whether the worker was started inside another boundary
+        self._retiring: asyncio.Task[None] | None = None
         self.git_folders = git_folders
         self.tier: Tier | None = None
         self.refusals: dict[Tier, str] = {}  # why each better tier did not start
@@ -88,6 +94,36 @@ class Sandbox:
         """
         self._fixed_ports = ports
 
+    def hold_read_only(self, held: bool) -> None:
+        """While it is held, only its private folders can be written, whatever boundary a call carries.
+
+        Mounts cannot be changed, so a switch ends the worker, with all that runs in it.
+        """
+        if held == self._read_only:
+            return
+        self._read_only = held
+        if self.tier and (boundary := self._held(self._whole)) != self.boundary:
+            self.boundary, self._outgrown = boundary, True
+            self._retiring = asyncio.create_task(self._retire(self._retiring))
+
+    def _held(self, boundary: Boundary) -> Boundary:
+        if not self._read_only:
+            return boundary
+        opened = {root for root in boundary.roots if root.access == "write"} - self._own_roots
+        roots = tuple(replace(root, access="read") if root in opened else root for root in boundary.roots)
+        grants = tuple(grant for grant in boundary.grants if grant.access != "write")
+        return replace(boundary, roots=roots, grants=grants) if opened else boundary
+
+    async def _retire(self, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            await earlier
+        async with self._replacing:
+            if self._outgrown and self._worker:
+                await self._worker.close()
+                await self._undo_background_changes()
+                await self._end_own_worker("the mode changed")
+            self._outgrown = False
+
     def start(self) -> None:
         """Begins to start in the background."""
         self._starting = self._starting or asyncio.create_task(self._start())
@@ -106,13 +142,17 @@ class Sandbox:
             self._launcher.fixed_ports = self._fixed_ports
             await self._launcher.serve()
             for tier in self._tiers:
-                boundary = self._launcher.boundary_on(tier)
+                self._whole = self._launcher.boundary_on(tier)
+                self._own_roots = set(self._whole.roots) - set(self.boundary.roots)
+                boundary, held = self._held(self._whole), self._read_only
                 try:
                     self._worker = await self._launcher.start(tier, boundary, hits)
                 except WorkerLost as reason:
                     self.refusals[tier] = str(reason)
                 else:
                     self.tier, self.boundary, self._mounted = tier, boundary, set(hits)
+                    wanted, self._read_only = self._read_only, held  # it may have been switched meanwhile
+                    self.hold_read_only(wanted)
                     return
         except OSError as error:
             raise RiendaError(f"the sandbox could not be prepared: {error}") from None
@@ -261,7 +301,7 @@ class Sandbox:
         """Mounts cannot be widened, so any boundary but the session's own gets a throwaway worker."""
         assert self.tier, "await ready() first"
         await self._undo_background_changes()
-        hits = self.hits()
+        hits, boundary = self.hits(), self._held(boundary)
         throwaway = boundary is not self.boundary and self.tier != "none"
         worker = await (self._launcher.start(self.tier, boundary, hits) if throwaway else self._own_worker(hits))
         try:
@@ -277,6 +317,8 @@ class Sandbox:
     async def _own_worker(self, hits: list[Hit]) -> Worker:
         """Replaces it if it has died, or if its mounts no longer cover what is shielded."""
         assert self.tier, "await ready() first"
+        while self._outgrown and self._retiring:
+            await asyncio.shield(self._retiring)
         async with self._replacing:
             outdated = self.tier == "bubblewrap" and not self._mounted.issuperset(hits)
             if self._worker and self._worker.alive and not outdated:
@@ -315,6 +357,8 @@ class Sandbox:
         """Ends every process in it, and removes its private folders."""
         if self._starting:
             await asyncio.gather(self._starting, return_exceptions=True)
+        if self._retiring:
+            await asyncio.gather(self._retiring, return_exceptions=True)
         if self._worker:
             await self._worker.close()
         reported = len(self.warnings)

@@ -160,6 +160,7 @@ class _MessagesReader(Reader[_Frame]):
                 self.reasoning.append(delta.thinking)
             elif delta.partial_json:
                 self.draft.received += len(delta.partial_json)
+                self.draft.on_arguments(frame.index, block.start.get("name") or "", delta.partial_json)
             block.pieces.append(delta.text or delta.thinking or delta.partial_json or "")
             block.signature += delta.signature or ""
         elif start := frame.content_block:

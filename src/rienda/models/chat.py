@@ -220,6 +220,7 @@ class _ChatReader(Reader[_Chunk]):
             piece = arguments if isinstance(arguments, str) else to_json(arguments).decode()
             call.arguments.append(piece)
             self.draft.received += len(piece)
+            self.draft.on_arguments(index, call.name, piece)
 
     def finish(self) -> None:
         if self._finish_reason in _BROKEN_OFF:

@@ -42,6 +42,7 @@ class Draft(Struct):
     on_text: Callable[[str], None]
     on_reasoning: Callable[[str], None]
     on_notice: Callable[[str], None] = lambda text: None  # for the person
+    on_arguments: Callable[[int, str, str], None] = lambda index, tool, text: None  # as they stream, where they do
     parts: tuple[Part, ...] = ()
     stop: Stop = "interrupted"
     usage: Usage | None = None

@@ -117,6 +117,7 @@ class _ResponsesReader(Reader[_Event]):
         super().__init__(draft)
         self._items: dict[int, Json] = {}  # those that are done; an earlier sight of one may be partial
         self._unfinished: dict[int, list[str]] = {}  # the text of each item that is not
+        self._names: dict[int, str] = {}  # of the tools that are being called
         self._outcome: str | None = None
 
     def take(self, frame: _Event) -> None:
@@ -131,6 +132,9 @@ class _ResponsesReader(Reader[_Event]):
             case "function_call_arguments.delta":
                 self.draft.received += len(frame.delta)
                 self._unfinished.setdefault(frame.output_index, [])
+                self.draft.on_arguments(frame.output_index, self._names.get(frame.output_index, ""), frame.delta)
+            case "output_item.added" if frame.item:
+                self._names[frame.output_index] = frame.item.get("name") or ""
             case "output_item.done" if frame.item:
                 self._items[frame.output_index] = scrub(frame.item)
                 self._unfinished.pop(frame.output_index, None)

@@ -48,7 +48,7 @@ def decide(
     if any(decision.grants and decision.verdict == "allow" for decision in decisions):
         decisions += [judge.passenger(effect) for effect in effects if isinstance(effect, Execute)]
     strictest = max(decisions, key=lambda d: (_STRICTNESS[d.verdict], d is not _INSIDE), default=_INSIDE)
-    if strictest.verdict == "ask" and policy.mode == "listed":
+    if strictest.verdict == "ask" and policy.is_in("listed"):
         return replace(strictest, verdict="deny", grants=())
     tracking = [folder for effect in effects if isinstance(effect, Execute) for folder in effect.tracking]
     needed = [grant for decision in decisions for grant in decision.grants]
@@ -69,7 +69,7 @@ class _Judge(Value):
     def effect(self, effect: Effect) -> Decision:
         if rule := next((r for r in self.policy.deny if r.catches(self.tool, effect)), None):
             return Decision("deny", f"deny: {rule.text}", f"{self._name(effect)} is denied by the rule {rule.text}")
-        if self.policy.mode == "read-only" and self._changes_something(effect):
+        if self.policy.is_in("read-only") and self._changes_something(effect):
             return Decision("deny", "mode: read-only", f"{self._name(effect)} may write, and this run is read-only")
         if isinstance(effect, Transfer) and effect.direction == "push" and effect.remote and not effect.changes:
             return Decision("allow", "nothing is sent yet")  # so that the one question can say what would be
@@ -116,16 +116,15 @@ class _Judge(Value):
         return isinstance(effect, Opaque) and not effect.read_only
 
     def _by_mode(self, effect: Effect) -> Decision:
-        mode = self.policy.mode
         if isinstance(effect, Opaque):
             if effect.granted:
                 return Decision("allow", "passed in code")
             return self._unless_listed(effect, "ask", "unclassified", "runs outside the sandbox")
         if isinstance(effect, Transfer) or (isinstance(effect, Read | Write) and effect.implied):
             return _INSIDE
-        if mode == "listed":
+        if self.policy.is_in("listed"):
             return self._unless_listed(effect, "deny", "mode: listed", "is not listed in policy.allow")
-        if mode == "ask" and not isinstance(effect, Read):
+        if self.policy.is_in("ask") and not isinstance(effect, Read):
             return self._unless_listed(effect, "ask", "mode: ask", "needs approval in this mode")
         return _INSIDE
 

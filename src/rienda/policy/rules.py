@@ -146,7 +146,13 @@ def _might_be(wanted: str, word: str) -> bool:
 
 
 class Policy(Value):
+    """A session that has switched to `mode` keeps the configured one `beneath` it, and a call must satisfy both."""
+
     mode: Mode = "auto"
     allow: tuple[Rule, ...] = ()
     ask: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
+    beneath: Mode = "auto"
+
+    def is_in(self, mode: Mode) -> bool:
+        return mode in (self.mode, self.beneath)

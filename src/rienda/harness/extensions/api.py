@@ -8,19 +8,22 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
+from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
+from rienda.core.choices import Mode
 from rienda.core.entries import Custom, Question, QuestionAnswer
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import StatusText, Value
 from rienda.core.globs import is_under
-from rienda.core.messages import UserMessage
+from rienda.core.messages import Message, UserMessage
 from rienda.core.text import inert, one_line
 from rienda.engine.hooks import Handler, Hook
 from rienda.engine.inbox import Inbox
+from rienda.engine.modes import apply_holds, switch_mode
 from rienda.engine.registry import Command, Registry, ToolSource
 from rienda.engine.session import Session
 from rienda.harness.boundaries import build_boundary, build_policy
@@ -34,7 +37,10 @@ from rienda.tools.contract import Output, Tool, ToolError
 
 if TYPE_CHECKING:
     from rienda.engine.calls import Calls
+    from rienda.engine.setup import Setup
+    from rienda.engine.until import Spend, Until
     from rienda.environment.pipes import Piped
+    from rienda.harness.children import Child, ChildChoices
     from rienda.harness.options import Questioner
 
 
@@ -47,6 +53,7 @@ class Surroundings(Value, kw_only=True):
     config: str  # the user's folder, which holds harness.toml
     data: str  # the user's, not the project's
     cache: str
+    project_data: str  # what rienda keeps for this project, outside the workspace
     settings: Settings
     trusted: bool
     files: Mapping[str, bytes]  # those that need trust, as they were when it was settled; by path from the workspace
@@ -60,6 +67,7 @@ class Surroundings(Value, kw_only=True):
             cwd=project.cwd,
             home=home_folder(),
             **msgspec.structs.asdict(project.folders),
+            project_data=project.data,
             settings=project.settings,
             trusted=project.trusted,
             files=project.files,
@@ -87,9 +95,9 @@ class ExtensionAPI:
         handlers = self._registry.hooks.handlers
         if hook not in handlers:
             raise UsageError(f"there is no hook named {hook!r}; {did_you_mean(hook, handlers)}")
+        if hook in ("event", "remind", "stream", "until") and inspect.iscoroutinefunction(handler):
+            raise UsageError(f"the {hook} handler cannot be async: the run never waits for it")
         if hook == "event":
-            if inspect.iscoroutinefunction(handler):
-                raise UsageError("an event handler cannot be async: the run never waits for an observer")
             self._session.listeners.append(handler)
         handlers[hook].append(handler)
 
@@ -175,28 +183,80 @@ class ExtensionAPI:
             raise UsageError("there is no sandbox during set-up; start the program in a `ready` handler")
         return piped(place.sandbox, argv, cwd or place.cwd, env or {})
 
+    def child(self, name: str, **choices: Unpack[ChildChoices]) -> AbstractAsyncContextManager[Child]:
+        """A child agent, for as long as the block lasts. It never holds more than its parent: docs/subagents.md."""
+        return self._calls.child(name, choices)
+
+    @property
+    def attended(self) -> bool:
+        """Whether there is a person to ask."""
+        return self._questioner is not None
+
     async def ask(self, question: str, options: Sequence[str] | None = None) -> str | None:
         """The person's answer: one of `options`, or else any text. None if they decline, or nobody is there."""
-        if self._questioner is None:
-            return None
-        asked = self._session.record(Question(extension=self.name, text=question, options=tuple(options or ())))
-        answer = None
-        try:
-            with self._registry.hooks.clocks.paused():
-                given = self._questioner(asked)
-                given = await given if inspect.isawaitable(given) else given
-            answer = given if not options or given in options else None
-        finally:
-            self._session.record(QuestionAnswer(request=asked.id, answer=answer))
-        return answer
+        return await self._put(Question(extension=self.name, text=question, options=tuple(options or ())))
 
-    def record(self, name: str, data: Any) -> None:
-        """Keeps JSON-like `data` in the journal, on the active branch."""
-        self._session.record(Custom(name=name, data=data))
+    async def edit(self, title: str, text: str) -> str | None:
+        """`text` as the person has edited it: in the terminal, with their own editor. None as with `ask`."""
+        return await self._put(Question(extension=self.name, text=title, draft=text))
+
+    def record(self, name: str, data: Any, *, with_prompt: bool = False) -> None:
+        """Keeps JSON-like `data` in the journal, on the active branch.
+
+        `with_prompt`, it waits for the prompt that is about to be sent, so that undoing that prompt undoes it too.
+        """
+        (self._inbox.records.append if with_prompt else self._session.record)(Custom(name=name, data=data))
 
     def records(self, name: str) -> list[Any]:
         """What was recorded under `name` on the active branch. It follows resume, rewind and fork."""
-        return [entry.data for entry in self._session.journal.branch(Custom) if entry.name == name]
+        entries = (*self._session.journal.branch(Custom), *self._inbox.records)
+        return [entry.data for entry in entries if entry.name == name]
+
+    @property
+    def context(self) -> Sequence[Message]:
+        """The messages that the model now sees."""
+        return self._session.context.messages
+
+    def clear_context(self) -> None:
+        """The model keeps only the context files, and the conversation from the person's last message on."""
+        from rienda.engine.compaction.clearing import clear
+
+        clear(self._session)
+
+    @property
+    def running(self) -> bool:
+        """Whether a run is under way."""
+        return self._registry.hooks.running
+
+    @property
+    def mode(self) -> Mode:
+        return self._setup.permissions.policy.mode
+
+    def set_mode(self, mode: Mode) -> None:
+        """From the next call on. Raises UsageError for a mode that is looser than the settings and flags allow."""
+        switch_mode(self._setup, mode)
+
+    def hold_read_only(self, held: bool) -> None:
+        """Keeps the session read-only, whatever mode is chosen, until this extension lets go. Also in set-up."""
+        registry = self._registry
+        if held != (self.name in registry.holding):
+            registry.holding.setdefault(self.name) if held else registry.holding.pop(self.name)
+            if registry.setup:
+                apply_holds(registry.setup)
+
+    def spent(self, until: Until) -> Spend:
+        """What the session's runs have used of its budget."""
+        return until.spent(self._session.journal)
+
+    def holds_secret(self, text: str) -> bool:
+        """Whether it has a secret that rienda knows of, or anything with the shape of a credential."""
+        from rienda.harness.extensions.credentials import holds_secret
+
+        return holds_secret(text, self.project, self._registry.setup)
+
+    def prompt(self, text: str) -> None:
+        """During a run, sends what the person has chosen to say, as if they had typed it."""
+        self._inbox.steer(UserMessage(text=text))
 
     def steer(self, text: str) -> None:
         """Tells the model something before its next request."""
@@ -223,6 +283,27 @@ class ExtensionAPI:
         if self._registry.calls is None:
             raise ToolError("Tools can be called only while a run or a command is under way.")
         return self._registry.calls
+
+    @property
+    def _setup(self) -> Setup:
+        if self._registry.setup is None:
+            raise UsageError("the session is not open during set-up; do this in a handler or a command")
+        return self._registry.setup
+
+    async def _put(self, question: Question) -> str | None:
+        if self._questioner is None:
+            return None
+        if calls := self._registry.calls:
+            question = replace(question, text=calls.attributed(question.text))  # it names a child that asks
+        asked, answer = self._session.record(question), None
+        try:
+            with self._registry.hooks.clocks.paused():
+                given = self._questioner(asked)
+                given = await given if inspect.isawaitable(given) else given
+            answer = given if not asked.options or given in asked.options else None
+        finally:
+            self._session.record(QuestionAnswer(request=asked.id, answer=answer))
+        return answer
 
     def _claim(self, table: dict[str, Command], name: str, shown: str, command: Command) -> None:
         if (holder := table.setdefault(name, command)) is not command:
