@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from rienda.core.compaction import Compaction, Reset, Spent
-from rienda.core.events import Entry, Value
+from rienda.core.events import Entry, Event, Value
 from rienda.core.history import HistoryEntry
 from rienda.core.messages import AssistantMessage, Prefix, ToolResult, UserMessage
 from rienda.core.usage import Usage
@@ -64,6 +64,8 @@ class ApprovalRequest(Entry, kw_only=True, tag="approval_request"):
     reason: str
     opens: tuple[str, ...] = ()  # what a yes would add to the boundary, for this call only
     suggestion: str = ""  # a narrow rule that would allow such calls
+    call_id: str = ""  # the call that waits for the answer, if that is known
+    child: str = ""  # the name of the child agent whose call it is; `reason` says so too
 
 
 class ApprovalAnswer(Entry, kw_only=True, tag="approval_answer"):
@@ -79,6 +81,7 @@ class Question(Entry, kw_only=True, tag="question"):
     extension: str
     text: str
     options: tuple[str, ...] = ()
+    draft: str = ""  # a text to edit; the answer is what it becomes
 
 
 class QuestionAnswer(Entry, kw_only=True, tag="question_answer"):
@@ -144,6 +147,35 @@ class Result(Entry, kw_only=True, tag="run_end"):
     warnings: list[str]
 
 
+class ChildStart(Entry, kw_only=True, tag="child_start"):
+    """A child agent has begun. `child` is the id of its session, and `call_id` the call that waits for it, if any."""
+
+    child: str
+    name: str
+    call_id: str = ""
+    journal: str | None = None
+    copy: str | None = None  # the folder of an isolated one
+    background: bool = False
+
+
+class ChildEvent(Event, kw_only=True, tag="child_event"):
+    """An entry of a child's journal, or an event of its own children, as its parent's views get it."""
+
+    child: str
+    name: str
+    event: Event
+
+
+class ChildEnd(Entry, kw_only=True, tag="child_end"):
+    """`answer` is there if the child worked for the person, not for a call. A view shows it as it would a run's."""
+
+    child: str
+    name: str
+    status: Status
+    patch: str | None = None  # the file that holds what an isolated one changed
+    answer: Result | None = None
+
+
 KnownEntry = (
     Header
     | Prefix
@@ -163,5 +195,7 @@ KnownEntry = (
     | QuestionAnswer
     | Checked
     | Custom
+    | ChildStart
+    | ChildEnd
     | Result
 )

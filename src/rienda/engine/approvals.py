@@ -1,8 +1,13 @@
 """Puts the gate's questions to a person, one at a time. With nobody to ask, the answer is no."""
 
+from __future__ import annotations
+
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from rienda.core.entries import ApprovalAnswer, ApprovalRequest, Denial
 from rienda.core.errors import RiendaError
@@ -14,6 +19,9 @@ from rienda.engine.session import Session
 from rienda.environment.sandbox import Sandbox
 from rienda.policy.gate import Decision
 
+if TYPE_CHECKING:
+    from rienda.engine.setup import Parent
+
 
 class Answer(Value):
     """The model is told the `note` that comes with a no. `always` saves the request's `suggestion` as a rule."""
@@ -21,20 +29,27 @@ class Answer(Value):
     allowed: bool
     note: str = ""
     always: bool = False
+    unattended: bool = False  # a no that means that nobody is there any more
 
 
 Approver = Callable[[ApprovalRequest], Answer | bool | Awaitable[Answer | bool]]
 
 
 class Approvals:
-    """For one run."""
+    """For one run. A child's questions and denials are its `parent`'s too, unless it works in the background."""
 
     def __init__(
-        self, session: Session, approver: Approver | None, permissions: Permissions, sandbox: Sandbox | None
+        self,
+        session: Session,
+        approver: Approver | None,
+        permissions: Permissions,
+        sandbox: Sandbox | None,
+        parent: Parent | None = None,
     ) -> None:
         self._session, self._approver, self._permissions = session, approver, permissions
         self._asking = asyncio.Lock()
-        self.clocks = Clocks()
+        self._parent = parent
+        self.clocks: Clocks = parent.calls.approvals.clocks if parent else Clocks()
         self.denied: list[Denial] = []
         self._midway = Midway(sandbox, permissions, self.settle, approver is not None) if sandbox else None
 
@@ -43,24 +58,29 @@ class Approvals:
         if self._midway:
             await self._midway.close()
 
-    async def settle(self, decision: Decision, tool: str, subject: str, preview: str = "") -> str | None:
-        """None if the call may run, and otherwise what the model is told."""
+    async def settle(
+        self, decision: Decision, tool: str, subject: str, preview: str = "", call_id: str = "", child: str = ""
+    ) -> str | None:
+        """None if the call may run, and otherwise what the model is told. `child` names the one whose call it is."""
         if decision.verdict == "allow":
             return None
-        unattended = decision.verdict == "ask" and self._approver is None
-        refusal = f"Denied: {decision.reason}."
-        if unattended:
-            refusal = (
-                f"{'Blocked' if tool == 'network' else 'Not run'}: {decision.reason}, and nobody is here to approve it."
-            )
-        elif decision.verdict == "ask" and self._approver:
-            async with self._asking:
-                answer = await self._ask(self._approver, _question(decision, tool, subject, preview))
+        if (parent := self._parent) and not parent.background:
+            theirs = parent.calls.approvals
+            refusal = await theirs.settle(decision, tool, subject, preview, parent.call_id, child or parent.name)
+            self.denied += theirs.denied[-1:] if refusal else ()
+            return refusal
+        reason = f"{decision.reason} (for the subagent {child})" if child else decision.reason
+        refusal, unattended = f"Denied: {decision.reason}.", False
+        if decision.verdict == "ask" and not parent:
+            answer = Answer(False, unattended=True)
+            if self._approver:
+                question = replace(_question(decision, tool, subject, preview), reason=reason)
+                async with self._asking:
+                    answer = await self._ask(self._approver, replace(question, call_id=call_id, child=child))
             if answer.allowed:
                 return None
-            declined = f"a connection to {subject}" if tool == "network" else "this call"
-            refusal = f"The user declined {declined}. {answer.note}".strip()
-        self.denied.append(Denial(tool, subject, decision.rule, decision.reason, decision.remedy, unattended))
+            refusal, unattended = _refusal(answer, decision, tool, subject), answer.unattended
+        self.denied.append(Denial(tool, subject, decision.rule, reason, decision.remedy, unattended))
         return refusal
 
     async def _ask(self, approver: Approver, question: ApprovalRequest) -> Answer:
@@ -96,3 +116,10 @@ def _question(decision: Decision, tool: str, subject: str, preview: str) -> Appr
         opens=tuple(dict.fromkeys(f"{grant.access} {grant.opens}" for grant in decision.grants)),
         suggestion=decision.suggestion,
     )
+
+
+def _refusal(answer: Answer, decision: Decision, tool: str, subject: str) -> str:
+    if answer.unattended:
+        return f"{'Blocked' if tool == 'network' else 'Not run'}: {decision.reason}, and nobody is here to approve it."
+    declined = f"a connection to {subject}" if tool == "network" else "this call"
+    return f"The user declined {declined}. {answer.note}".strip()

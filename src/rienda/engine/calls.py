@@ -1,10 +1,13 @@
 """The second half of a call's path: execute, bound the output, record. And the order in which a reply's calls run."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import time
 from collections import ChainMap
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
@@ -20,11 +23,13 @@ from rienda.engine.approvals import Approvals
 from rienda.engine.foreground import Foreground
 from rienda.engine.nesting import MOST_DEPTH, WHOLE_BYTES, Caller
 from rienda.engine.output import Bounds, Capture
-from rienda.engine.setup import Setup
+from rienda.engine.setup import Dependant, Setup
 from rienda.engine.stopping import is_stopped, raise_if_stopped
 from rienda.feedback.blocked import recognise
+from rienda.policy.limits import Budget
 from rienda.state.changes import Changes
 from rienda.state.journal import JournalError, new_id
+from rienda.state.standing import standing
 from rienda.tools.contract import CallContext, Output, Tool, ToolError
 
 _CUT_OFF = "Not run: the reply hit the output limit, so this call may be incomplete. Send it again, in smaller pieces."
@@ -32,13 +37,26 @@ _OVERTAKEN = "Not run: an earlier call is still running, and the user has sent a
 
 Reach = Callable[[str], Awaitable[Mapping[str, Tool[Any]]]]
 
+_acting: ContextVar[Calls | None] = ContextVar("calls", default=None)
+_turn_held: ContextVar[asyncio.Lock | None] = ContextVar("turn", default=None)
+
 
 class Calls:
     """For one run. Every call that is handed to `run` gets exactly one result, unless the run itself ends."""
 
-    def __init__(self, setup: Setup, approvals: Approvals, bounds: Bounds, changes: Changes | None) -> None:
-        self._setup, self._session = setup, setup.session
-        self._approvals, self._bounds, self._changes = approvals, bounds, changes
+    def __init__(
+        self, setup: Setup, approvals: Approvals, bounds: Bounds, changes: Changes | None, budget: Budget | None = None
+    ) -> None:
+        """Between runs there is no `budget`, so a command gets what the next run would."""
+        self.setup, self._session = setup, setup.session
+        self.approvals, self._bounds, self.changes = approvals, bounds, changes
+        self.in_a_run = budget is not None
+        self.budget = budget or Budget(setup.limits, standing(setup.session.journal, None).spent)
+        parent = setup.parent.calls if setup.parent else None
+        self._sharing = parent if parent and changes is parent.changes else None  # its workspace
+        self._turn_to_write: asyncio.Lock = self._sharing._turn_to_write if self._sharing else asyncio.Lock()
+        self.children: dict[str, Dependant] = {}  # by name; also those that have ended
+        self.places = asyncio.Semaphore(setup.limits.subagents)
         self._started = time.time()
         self._foreground = Foreground(setup, bounds)
         self.touched: list[str] = []  # paths, for the context files of their folders
@@ -48,12 +66,43 @@ class Calls:
     @contextlib.contextmanager
     def open_to_extensions(self) -> Iterator[None]:
         """Their calls come this way, and their handlers' clocks stand still with those of the calls."""
-        registry = self._setup.registry
-        registry.calls, registry.hooks.clocks = self, self._approvals.clocks
+        registry = self.setup.registry
+        registry.calls, registry.hooks.clocks = self, self.approvals.clocks
+        token = _acting.set(self)
         try:
             yield
         finally:
             registry.calls = None
+            _acting.reset(token)
+
+    @property
+    def is_open(self) -> bool:
+        return self.setup.registry.calls is self
+
+    @property
+    def acting(self) -> Calls:
+        """A child borrows tools and guards that hold the parent's API. What they do for it takes the child's path."""
+        calls = inner = _acting.get()
+        while calls and calls is not self:
+            calls = calls.setup.parent.calls if calls.setup.parent else None
+        return inner if calls and inner and inner.is_open else self
+
+    def child(self, name: str, choices: Mapping[str, Any]) -> contextlib.AbstractAsyncContextManager[Any]:
+        return self.acting.setup.make_child(self.acting, name, choices)
+
+    def attributed(self, question: str) -> str:
+        """Names the child that asks it, if one does."""
+        parent = self.acting.setup.parent
+        return f"The subagent {parent.name} asks: {question}" if parent else question
+
+    def tell_children_of_mode(self) -> None:
+        for child in self.children.values():
+            child.follow_mode()
+
+    async def children_ended(self) -> None:
+        """Stops those that still work, and returns when nothing of them is left."""
+        if self.children:
+            await asyncio.gather(*(child.close() for child in self.children.values()))
 
     async def run(self, reply: AssistantMessage) -> list[tuple[Call, ToolResult]]:
         """Calls that only read run together. One that may write waits for those before it, and holds up the rest."""
@@ -73,7 +122,7 @@ class Calls:
                     if reply.stop == "truncated":
                         raise ToolError(_CUT_OFF)
                     self._require_not_overtaken()
-                    admitted = await admit(call, self._setup, self._approvals, self._setup.tools)
+                    admitted = await admit(call, self.setup, self.approvals, self.setup.tools)
                     if not admitted.read_only:
                         await _all(reading)
                         self._require_not_overtaken()
@@ -95,6 +144,9 @@ class Calls:
 
     async def nested(self, name: str, arguments: Mapping[str, Any], reach: Reach) -> Output:
         """A call that code makes. It takes the same path, but its result goes to the caller, whole."""
+        if (acting := self.acting) is not self:
+            own = acting.setup.registry.reach if reach == self.setup.registry.reach else reach
+            return await acting.nested(name, arguments, own)
         caller, call = Caller.current() or self._extensions, Call(new_id(), name, to_json(dict(arguments)).decode())
         try:
             if caller.depth >= MOST_DEPTH:
@@ -110,7 +162,7 @@ class Calls:
 
     async def _in_order(self, call: Call, caller: Caller, reach: Reach) -> Output:
         async with caller.turn:
-            admitted = await admit(call, self._setup, self._approvals, await reach(call.name))
+            admitted = await admit(call, self.setup, self.approvals, await reach(call.name))
             raise_if_stopped()
             if not admitted.read_only:
                 await caller.done_reading()
@@ -120,7 +172,7 @@ class Calls:
 
     @cached_property
     def _whole(self) -> Bounds:
-        bounds = Bounds(self._setup)
+        bounds = Bounds(self.setup)
         bounds.room = WHOLE_BYTES
         return bounds
 
@@ -130,7 +182,25 @@ class Calls:
 
     async def _execute(self, admitted: Admitted, caller: Caller | None = None) -> Output:
         """With no `caller`, the call is the model's."""
-        call, tool, setup = admitted.call, admitted.tool, self._setup
+        async with self._alone_if_it_writes(admitted):
+            output = await self._carry_out(admitted, caller)
+        return await self.setup.hooks.tool_result(admitted.call, output)
+
+    @contextlib.asynccontextmanager
+    async def _alone_if_it_writes(self, admitted: Admitted) -> AsyncIterator[None]:
+        """Children in one workspace take turns to write, or no snapshot could tell whose change it saw."""
+        if admitted.read_only or not admitted.tool.needs_workspace or _turn_held.get() is self._turn_to_write:
+            yield
+            return
+        async with self._turn_to_write:
+            token = _turn_held.set(self._turn_to_write)
+            try:
+                yield
+            finally:
+                _turn_held.reset(token)
+
+    async def _carry_out(self, admitted: Admitted, caller: Caller | None) -> Output:
+        call, tool, setup = admitted.call, admitted.tool, self.setup
         await self._announce(admitted, caller.call_id if caller else "")
         capture, seen = self._bounds.capture(call.id, self._session.emit), self._session.context.seen
         context = CallContext(
@@ -144,7 +214,7 @@ class Calls:
             admitted.widened,
         )
         if any(isinstance(effect, Execute) for effect in admitted.effects):
-            command, watched = tool.subject(admitted.args), None if admitted.read_only else self._changes
+            command, watched = tool.subject(admitted.args), None if admitted.read_only else self.changes
             async with watched.around_command(command) if watched else contextlib.nullcontext():
                 running = self._timed(admitted, context, capture)
                 output = await self._foreground.run(command, running, capture, patient=caller is not None)
@@ -152,13 +222,13 @@ class Calls:
         else:
             output = await self._timed(admitted, context, capture)
         self.touched += [effect.target.path for effect in admitted.effects if isinstance(effect, Read | Write)]
-        return await setup.hooks.tool_result(call, output)
+        return output
 
     async def _timed(self, admitted: Admitted, context: CallContext, capture: Capture) -> Output:
         """However a tool ends, that is its output. If the run was stopped, the caller finds out after recording it."""
-        seconds = self._setup.limits.call_seconds(admitted.tool.seconds(admitted.args))
+        seconds = self.setup.limits.call_seconds(admitted.tool.seconds(admitted.args))
         try:
-            async with self._approvals.clocks.limit(seconds) as clock:
+            async with self.approvals.clocks.limit(seconds) as clock:
                 with self._session.company.around_call(admitted.effects):
                     output = await admitted.tool.run(admitted.args, context)
         except asyncio.CancelledError:
@@ -178,18 +248,24 @@ class Calls:
     async def _announce(self, admitted: Admitted, within: str) -> None:
         """Before a call that may write, the workspace's first snapshot and the record of the call are on the disk."""
         call, subject = admitted.call, admitted.tool.subject(admitted.args)
-        if self._changes and not admitted.read_only:
-            await self._changes.before_writing()
+        if self.changes and not admitted.read_only:
+            await self.changes.before_writing()
         self._session.record(CallStart(call_id=call.id, name=call.name, subject=one_line(subject, 200), within=within))
         if not admitted.read_only:
             try:
-                self._session.journal.sync()
+                self._sync()
             except JournalError as error:
                 self._record(call.id, call.name, Output(f"Not run: {error}.", error=True), within)
                 raise
 
+    def _sync(self) -> None:
+        """The way to undo a child's write is in its parent's journal."""
+        self._session.journal.sync()
+        if self._sharing:
+            self._sharing._sync()
+
     def _with_cause(self, output: Output) -> Output:
-        sandbox = self._setup.place.sandbox
+        sandbox = self.setup.place.sandbox
         symptom = recognise(output.text[-self._bounds.room :], sandbox.tier, asks_for_ports=sandbox.asks_for_ports)
         if symptom is None:
             return output
@@ -204,13 +280,11 @@ class Calls:
         return self._session.record(result)
 
     def _with_blobs(self, result: ToolResult, output: Output) -> ToolResult:
-        put, changes = self._session.store.put_blob, self._changes
+        put, changes = self._session.store.put_blob, self.changes
         try:
             images = tuple(Image(put(picture.data), picture.media_type) for picture in output.pictures)
             # What is written in the sandbox's private folders goes with it.
-            lasting = [
-                file for file in output.replaced if not self._setup.place.sandbox.boundary.root(file.path).source
-            ]
+            lasting = [file for file in output.replaced if not self.setup.place.sandbox.boundary.root(file.path).source]
             written = tuple(changes.keep(file.path, file.before, file.after) for file in lasting) if changes else ()
         except OSError as error:
             self._session.notify(f"A copy of what {result.name} read or wrote could not be kept: {error.strerror}")

@@ -1,7 +1,9 @@
 """What holds for every request to a model, in the conversation or beside it: the budget, the bill and the retries."""
 
 import asyncio
+import contextlib
 import os
+from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
@@ -32,16 +34,17 @@ class Requests:
 
     async def send(self, context: Context, draft: Draft) -> None:
         """One attempt. Whatever becomes of it, the caller has `draft` charged."""
-        request = Request(
-            context.prefix,
-            context.messages,
-            context.memo,
-            self._session.journal.id,
-            lambda image: self._session.store.blob(image.digest),
-            self._limits.idle_seconds,
-            self._affordable_output(context),
-        )
-        await self.model.respond(request, draft)
+        async with self._affordable_output(context) as max_output:
+            request = Request(
+                context.prefix,
+                context.messages,
+                context.memo,
+                self._session.journal.id,
+                lambda image: self._session.store.blob(image.digest),
+                self._limits.idle_seconds,
+                max_output,
+            )
+            await self.model.respond(request, draft)
 
     async def aside(self, purpose: str, system: str, text: str) -> Draft:
         """A request outside the conversation. It is paid for like any other, but is no turn and shows no deltas."""
@@ -92,14 +95,28 @@ class Requests:
             raise ModelError(f"{self.model.name}: {message}{waiting}", error.kind)
         await asyncio.sleep(delay)
 
-    def _affordable_output(self, context: Context) -> int | None:
-        """Under a spend limit, the reply gets what is left if the prompt costs the most that it can."""
+    @contextlib.asynccontextmanager
+    async def _affordable_output(self, context: Context) -> AsyncIterator[int | None]:
+        """Under a spend limit, the reply gets what is left if the prompt costs the most that it can.
+
+        That sum is held while the request is open, so that requests side by side cannot pass the limit together.
+        """
         if self._limits.usd is None or self.model.tariff is None:
-            return None
+            yield None
+            return
         tokens = _most_prompt_tokens(context, self.model.name)
         price = self.model.tariff.price(tokens)
         dearest = max(price.cost(Usage(input=tokens)), price.cost(Usage(cache_write=tokens)))  # a cache can miss
-        return self._budget.affordable_output(dearest, price.output / 1e6)
+        budget, token_cost = self._budget, price.output / 1e6
+        while budget.is_crowded(dearest, token_cost):
+            await asyncio.wait(budget.held, return_when=asyncio.FIRST_COMPLETED)
+        most, ended = budget.affordable_output(dearest, token_cost), asyncio.get_running_loop().create_future()
+        budget.held[ended] = dearest + (most or 0) * token_cost
+        try:
+            yield most
+        finally:
+            del budget.held[ended]
+            ended.set_result(None)
 
 
 def _most_prompt_tokens(context: Context, model: str) -> int:

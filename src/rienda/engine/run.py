@@ -32,17 +32,20 @@ if TYPE_CHECKING:
 
 class Run:
     def __init__(self, setup: Setup, answer: TypedAnswer[Any] | None = None) -> None:
-        session, boundary = setup.session, setup.boundary
+        session, boundary, parent = setup.session, setup.boundary, setup.parent
         before = standing(session.journal, boundary.workspace if boundary else None)
+        if until := setup.hooks.until():
+            setup = until.narrowing(setup, before.spent)
         self._setup, self._session, self._answer = setup, session, answer
         self._checks = checks.freeze(setup.checks, before.owed)
-        self._budget = Budget(setup.limits, before.spent)
-        self._approvals = Approvals(session, setup.approver, setup.permissions, setup.place.own_sandbox)
+        drawn_on, background = (parent.calls.budget, parent.background) if parent else (None, False)
+        self._budget = Budget(setup.limits, before.spent, drawn_on, background)
+        self._approvals = Approvals(session, setup.approver, setup.permissions, setup.place.own_sandbox, parent)
         self._owed = [check.run for check in before.owed if check.run not in {given.run for given in setup.checks}]
-        self._changes = track_changes(setup, before)
+        self._changes = None if parent else track_changes(setup, before)
         bounds = Bounds(setup)
         self._context_files = setup.context_files() if setup.context_files else None
-        self._calls = Calls(setup, self._approvals, bounds, self._changes)
+        self._calls = Calls(setup, self._approvals, bounds, parent.changes if parent else self._changes, self._budget)
         self._verdict = Verdict(setup, self._checks, self._approvals, bounds, self._changes)
         replies = Replies(setup, self._budget, bounds, self._warm_up)
         self._loop = Loop(setup, replies, self._calls, self._verdict, self._context_files, answer)
@@ -114,8 +117,8 @@ class Run:
         tools, sandbox = self._setup.tools.values(), self._setup.place.own_sandbox
         if sandbox and (self._checks or any(tool.needs_workspace for tool in tools)):
             sandbox.start()
-        if self._changes and not all(tool.read_only for tool in tools):
-            self._changes.start()
+        if self._calls.changes and not all(tool.read_only for tool in tools):
+            self._calls.changes.start()
 
     def _answer_open_calls(self) -> None:
         for result in self._session.context.unanswered():
@@ -139,6 +142,7 @@ class Run:
         return status, reasons.get(status, "")
 
     async def _close(self, working: asyncio.Task[None]) -> Result:
+        await self._calls.children_ended()
         await self._approvals.close()
         status, reason = self._ending(working)
         self._answer_open_calls()
@@ -156,7 +160,7 @@ class Run:
             reason=reason,
             text=self._loop.text,
             session=self._session.journal.id,
-            turns=self._budget.turns,
+            turns=self._budget.turns + self._budget.delegated_turns,
             changed=[file.path for file in files],
             files=files,
             denied=self._approvals.denied,

@@ -1,7 +1,10 @@
 """What a run is made of. The engine reads no settings and no environment: all of it is handed over here."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rienda.core.boundary import Boundary
 from rienda.core.choices import Thinking
@@ -19,6 +22,27 @@ from rienda.instructions.context_files import ContextFiles
 from rienda.models.contract import Model
 from rienda.policy.limits import Limits
 from rienda.tools.contract import Place, Tool
+
+if TYPE_CHECKING:
+    from rienda.engine.calls import Calls
+    from rienda.state.changes import Changes
+
+
+class Dependant(Protocol):
+    """A child agent, as its parent's run sees it."""
+
+    def follow_mode(self) -> None: ...
+    async def close(self) -> None: ...
+
+
+class Parent(Value, kw_only=True):
+    """What ties a child agent's runs to the run, or the command, that made it."""
+
+    name: str  # the child's
+    calls: Calls
+    call_id: str  # of the call that waits for the child, if one does
+    changes: Changes | None  # where the child's writes are entered: the parent's own, unless it has a copy
+    background: bool
 
 
 class Setup(Value, kw_only=True):
@@ -40,6 +64,8 @@ class Setup(Value, kw_only=True):
     inbox: Inbox
     jobs: Jobs
     approver: Approver | None
+    make_child: Callable[[Calls, str, Any], AbstractAsyncContextManager[Any]]
+    parent: Parent | None = None
 
     @property
     def hooks(self) -> Hooks:

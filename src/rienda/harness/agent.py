@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
-from rienda.core.choices import Thinking
+from rienda.core.choices import Mode, Thinking
 from rienda.core.copy import Copy
 from rienda.core.entries import Check, Result
 from rienda.core.errors import RiendaError, UsageError
@@ -20,6 +20,7 @@ from rienda.core.messages import AssistantMessage, Image, UserMessage
 from rienda.engine.approvals import Approver
 from rienda.engine.inbox import Inbox
 from rienda.engine.jobs import Jobs
+from rienda.engine.modes import switch_mode
 from rienda.engine.permissions import Permissions
 from rienda.engine.run import Run
 from rienda.engine.session import Listener, Session
@@ -35,6 +36,7 @@ from rienda.state.context import Context
 
 if TYPE_CHECKING:
     from rienda.engine.answers import TypedAnswer
+    from rienda.engine.until import Until
     from rienda.harness.extensions.controls import Controls
     from rienda.harness.history import History
     from rienda.harness.shell import ShellResult
@@ -137,20 +139,27 @@ class Agent:
         await self.close()
 
     @overload
-    async def run(self, prompt: str | None = None, *, images: Sequence[bytes] = ()) -> Result: ...
+    async def run(
+        self, prompt: str | None = None, *, images: Sequence[bytes] = (), until: Until | None = None
+    ) -> Result: ...
     @overload
     async def run(self, prompt: str, *, output: type[T], images: Sequence[bytes] = ()) -> T: ...
-    async def run(self, prompt: str | None = None, *, output: Any = None, images: Sequence[bytes] = ()) -> Any:
+    async def run(
+        self, prompt: str | None = None, *, output: Any = None, images: Sequence[bytes] = (), until: Until | None = None
+    ) -> Any:
         """Works until the model is done and the checks have spoken. With no prompt: what is queued, or else it resumes.
 
         With `output` it returns the answer as that type, and raises RunFailed unless the run succeeded.
         """
         if output is None:
-            return await self._execute(prompt, images, None)
+            return await self._execute(prompt, images, None, until=until)
         from rienda.engine.answers import TypedAnswer
 
         answer = TypedAnswer(output)
-        if (result := await self._execute(prompt, images, answer)).status not in ("verified", "unverified"):
+        if (result := await self._execute(prompt, images, answer, until=until)).status not in (
+            "verified",
+            "unverified",
+        ):
             raise RunFailed(result)
         return answer.value
 
@@ -197,6 +206,10 @@ class Agent:
         """For the runs that follow."""
         setup = await self._open()
         self._setup = replace(setup, model=await self._roles.open(model, thinking), thinking=thinking)
+
+    def set_mode(self, mode: Mode) -> None:
+        """From the next call on, also in a run. `permissions.modes` lists those that the settings allow."""
+        switch_mode(self._parts, mode)
 
     async def shell(self, command: str, *, share: bool = True) -> ShellResult:
         """Runs a person's own command, outside the sandbox. With `share`, the model sees it at its next request."""
@@ -291,6 +304,7 @@ class Agent:
         images: Sequence[bytes],
         answer: TypedAnswer[Any] | None,
         listener: Listener | None = None,
+        until: Until | None = None,
     ) -> Result:
         aborts = self._aborts
         async with self._turn:
@@ -300,10 +314,11 @@ class Agent:
             unsubscribe = self.subscribe(listener) if listener else None
             try:
                 setup.session.release_notices()
-                self._run = Run(setup, answer)
-                if self._aborts != aborts:
-                    self._run.stop()
-                return await self._run.execute(message)
+                with setup.hooks.pursuing(until):
+                    self._run = Run(setup, answer)
+                    if self._aborts != aborts:
+                        self._run.stop()
+                    return await self._run.execute(message)
             finally:
                 self._run = None
                 if unsubscribe:

@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
@@ -39,6 +39,9 @@ from rienda.policy.rules import Policy
 from rienda.state.store import make_private_folders
 from rienda.tools import roster
 from rienda.tools.contract import Place, Tool
+
+if TYPE_CHECKING:
+    from rienda.engine.calls import Calls
 
 
 async def open_parts(
@@ -73,7 +76,9 @@ async def open_parts(
         closing.push_async_callback(sandbox.close)
     closing.push_async_callback(setup.jobs.close)
     closing.push_async_callback(setup.hooks.close)  # again, so that extensions close while their sandbox is there
-    return replace(setup, tools=await loader.settle_roster(setup.place)), roles
+    setup = replace(setup, tools=await loader.settle_roster(setup.place))
+    loader.registry.attach(setup)
+    return setup, roles
 
 
 async def _assemble(options: Options, session: Session, registry: Registry, inbox: Inbox, roles: Roles) -> Setup:
@@ -113,12 +118,25 @@ async def _assemble(options: Options, session: Session, registry: Registry, inbo
         model=model,
         thinking=thinking,
         role=roles.configured,
+        make_child=partial(_make_child, options, roles),
     )
-    if not (project and options.context_files):
+    return with_context_files(setup, options)
+
+
+def with_context_files(setup: Setup, options: Options) -> Setup:
+    if not ((project := options.project) and options.context_files):
         return setup
-    scope = boundary or build_boundary(settings, policy, project.cwd, None, (), ())
-    files = partial(ContextFiles, scope, project.folders.config, session.notify, Bounds(setup).redact)
+    scope = setup.boundary or build_boundary(options.settings, setup.permissions.policy, project.cwd, None, (), ())
+    files = partial(ContextFiles, scope, project.folders.config, setup.session.notify, Bounds(setup).redact)
     return replace(setup, context_files=files)
+
+
+def _make_child(
+    options: Options, roles: Roles, parent: Calls, name: str, choices: Any
+) -> contextlib.AbstractAsyncContextManager[Any]:
+    from rienda.harness.children import open_child
+
+    return open_child(options, roles, parent, name, choices)
 
 
 def _checks(options: Options) -> tuple[Check, ...]:

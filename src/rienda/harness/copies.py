@@ -1,20 +1,22 @@
 """A fresh copy of an agent's workspace, prepared by `workspace.setup`."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from msgspec.structs import replace
 
+from rienda.core.boundary import Boundary
 from rienda.core.copy import Copy
 from rienda.core.errors import RiendaError, UsageError
 from rienda.engine.approvals import Approvals
 from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.environment import copies
-from rienda.environment.repository import find_repository
+from rienda.environment.repository import Repository, find_repository
 from rienda.environment.sandbox import Sandbox
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
 from rienda.harness.options import Options
+from rienda.harness.settings import Settings
 from rienda.policy.gate import Decision
 from rienda.tools.bash import describe_exit
 
@@ -41,20 +43,37 @@ async def fresh_copy(setup: Setup, options: Options) -> AsyncIterator[Copy]:
 
 def _sandbox_in(copy: Copy, setup: Setup, options: Options) -> Sandbox:
     """The copy is there to be written, even for an agent that may only read the original."""
-    settings, project = options.settings, options.project
+    settings = options.settings
     if settings.policy.mode == "read-only":
         settings = replace(
             settings, policy=replace(settings.policy, mode="auto"), sandbox=replace(settings.sandbox, writable=())
         )
-    policy, repository = build_policy(settings, copy.folder), find_repository(copy.folder)
-    private = [setup.session.store.folder, *(project.folders.all if project else ())]
-    boundary = copy.adapt(build_boundary(settings, policy, copy.folder, repository, private, ()))
+    repository = find_repository(copy.folder)
+    return sandbox_beside(setup, options, boundary_of(copy, repository, setup, options, settings), repository)
+
+
+def boundary_of(
+    copy: Copy,
+    repository: Repository | None,
+    setup: Setup,
+    options: Options,
+    settings: Settings,
+    readable: Sequence[str] = (),
+) -> Boundary:
+    private = [setup.session.store.folder, *(options.project.folders.all if options.project else ())]
+    policy = build_policy(settings, copy.folder)
+    return copy.adapt(build_boundary(settings, policy, copy.folder, repository, private, readable))
+
+
+def sandbox_beside(setup: Setup, options: Options, boundary: Boundary, repository: Repository | None) -> Sandbox:
+    """Another one, which shares nothing with the agent's own but the cache."""
+    project = options.project
     keeping = project if project and setup.session.store.folder == project.data else None
-    return build_sandbox(settings, boundary, repository, keeping)
+    return build_sandbox(options.settings, boundary, repository, keeping)
 
 
 async def _prepare(command: str, sandbox: Sandbox, setup: Setup) -> None:
-    approvals = Approvals(setup.session, setup.approver, setup.permissions, sandbox)
+    approvals = Approvals(setup.session, setup.approver, setup.permissions, sandbox, setup.parent)
     bounds, seconds = Bounds(setup), setup.limits.command_seconds
     await sandbox.ready()
     if gap := sandbox.gap():

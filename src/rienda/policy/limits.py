@@ -1,8 +1,11 @@
 """Every limit, and the bookkeeping that makes the limits of a run hard."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -18,6 +21,8 @@ Amount = Annotated[float, Meta(gt=0, le=1e9)]
 # A call that succeeds may be polling, so it gets this many times the patience that a failing one does.
 _POLLING_PATIENCE = 4
 _RESERVE = 16_384
+_LEAST = 16  # tokens of a useful reply
+_SHARE = 16_384  # tokens: under a spend limit, the longest reply of a child, so that several can run at once
 
 
 class Limits(Value, forbid_unknown_fields=True):
@@ -29,6 +34,8 @@ class Limits(Value, forbid_unknown_fields=True):
     retries: Annotated[int, Meta(ge=0)] = 6
     repeats: Annotated[int, Meta(ge=2)] = 5
     check_rounds: Count = 3
+    subagents: Count = 8  # of one agent that work at once; more wait
+    subagent_depth: Annotated[int, Meta(ge=0)] = 2
     turns: Count = 500
     seconds: Amount | None = None
     usd: Amount | None = None
@@ -48,30 +55,60 @@ def usable(window: int) -> int:
 
 
 class Budget:
-    """The turns and money of one run. `carried` is what the interrupted run that it resumes had spent."""
+    """The turns and money of one run. `carried` is what the interrupted run that it resumes had spent.
 
-    def __init__(self, limits: Limits, carried: float = 0.0) -> None:
+    What a child's run spends, its `parent` spends. All of them draw on the money of the outermost, and a request
+    in the `background` on so little of it that nobody need wait for that.
+    """
+
+    def __init__(
+        self, limits: Limits, carried: float = 0.0, parent: Budget | None = None, background: bool = False
+    ) -> None:
         self._limits = limits
         self._carried = carried
+        self._chain: tuple[Budget, ...] = (self, *parent._chain) if parent else (self,)
+        self._portion = 0.25 if background else 1.0
+        self._begun = 0
+        self.on_delegation: Callable[[Usage], None] = lambda _: None  # before each turn of a child, which it may refuse
         self.turns = 0
+        self.delegated_turns = 0
         self.usage = Usage()
+        self.held: dict[Any, float] = parent.held if parent else {}  # the most that each open request can cost
 
     def start_turn(self) -> None:
-        if self.turns >= self._limits.turns:
-            raise LimitReached(f"the limit of {plural(self._limits.turns, 'turn')} was reached")
+        for budget in self._chain:
+            if budget._begun >= budget._limits.turns:
+                raise LimitReached(f"the limit of {plural(budget._limits.turns, 'turn')} was reached")
+        for budget in self._chain[1:]:
+            budget.on_delegation(budget.usage)
+        for budget in self._chain:
+            budget._begun += 1
+            budget.delegated_turns += budget is not self
 
     def charge(self, usage: Usage) -> None:
-        self.usage += usage
+        for budget in self._chain:
+            budget.usage += usage
+
+    def is_crowded(self, prompt_cost: float, token_cost: float) -> bool:
+        """Whether a request should wait for the open ones, which will most likely cost far less than they hold."""
+        free, held = self._free(), sum(self.held.values())
+        has_most = len(self._chain) == 1 and free > held
+        return bool(self.held) and free * self._portion < prompt_cost + (_LEAST if has_most else _SHARE) * token_cost
 
     def affordable_output(self, prompt_cost: float, token_cost: float) -> int | None:
         """How many tokens the next reply may have, or None for any number. Raises if no useful reply is affordable."""
-        if self._limits.usd is None:
+        if (left := self._free() * self._portion - prompt_cost) < _LEAST * token_cost:
+            limit = self._chain[-1]._limits.usd
+            raise LimitReached(f"another request could pass the limit of ${limit:g} (${self._spent():.4f} spent)")
+        if not token_cost or left == inf:
             return None
-        spent = self._carried + (self.usage.cost or 0.0)
-        left = self._limits.usd - spent - prompt_cost
-        if left < 0 or left < 16 * token_cost:
-            raise LimitReached(f"another request could pass the limit of ${self._limits.usd:g} (${spent:.4f} spent)")
-        return int(left / token_cost) if token_cost else None
+        return min(int(left / token_cost), _SHARE) if len(self._chain) > 1 else int(left / token_cost)
+
+    def _spent(self) -> float:
+        return self._chain[-1]._carried + (self._chain[-1].usage.cost or 0.0)
+
+    def _free(self) -> float:
+        return (self._chain[-1]._limits.usd or inf) - self._spent() - sum(self.held.values())
 
 
 class Repetition:
