@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from rienda.engine.watching import Fragment, Retry
     from rienda.environment.pipes import Piped
     from rienda.harness.agent import Agent, RunFailed
+    from rienda.harness.bare import bare_agent
     from rienda.harness.extensions.api import ExtensionAPI, Surroundings
+    from rienda.harness.responder import Responder
     from rienda.harness.sessions import SessionChoice
     from rienda.state.store import write_private
     from rienda.state.tokens import estimate as estimate_tokens
@@ -42,6 +44,7 @@ _HOMES = {
     "Picture": "tools.contract",
     "Piped": "environment.pipes",
     "Question": "core.entries",
+    "Responder": "harness.responder",
     "Result": "core.entries",
     "Retry": "engine.watching",
     "RiendaError": "core.errors",
@@ -55,6 +58,7 @@ _HOMES = {
     "ToolError": "tools.contract",
     "Until": "engine.until",
     "UsageError": "core.errors",
+    "bare_agent": "harness.bare",
     "describe_image": "tools.images:describe",
     "estimate_tokens": "state.tokens:estimate",
     "tool": "tools.function",
@@ -76,6 +80,7 @@ __all__ = [
     "Picture",
     "Piped",
     "Question",
+    "Responder",
     "Result",
     "Retry",
     "RiendaError",
@@ -89,6 +94,7 @@ __all__ = [
     "ToolError",
     "Until",
     "UsageError",
+    "bare_agent",
     "describe_image",
     "estimate_tokens",
     "tool",

@@ -105,6 +105,11 @@ def parse(text: str) -> Card:
     )
 
 
+def unquoted(quote: str) -> str:
+    """`quote` without the marks that people and models put around one."""
+    return re.sub(r"^[*_\s]*[\"“«](.*)[\"”»][*_.\s]*$", r"\1", quote).removeprefix("…").removesuffix("…").strip()
+
+
 def split_topics(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(bare, re.split(r"[,|;]", text))))
 

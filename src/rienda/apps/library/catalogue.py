@@ -48,9 +48,9 @@ class Catalogue:
     def entries(self) -> list[Entry]:
         return [entry for row in self._rows if (entry := self._entry(row))]
 
-    def put(self, entry: Entry) -> None:
-        """Adds the row, or rewrites our nine cells of the one with that id."""
-        found = (row for row in self._rows if entry.card in row or entry.id in "".join(row))
+    def put(self, entry: Entry) -> Entry:
+        """Adds the row, or rewrites our nine cells of the one with that id. Returns it as it reads back."""
+        found = (row for row in self._rows if entry.id in "".join(row))
         row = next((row for row in found if (old := self._entry(row)) and old.id == entry.id), None)
         if row is None:
             self._rows.append(row := [])
@@ -58,6 +58,7 @@ class Catalogue:
         cells = (entry.id, entry.title, entry.type, entry.date, entry.source, "|".join(entry.topics))
         for place, cell in zip(self._places, (*cells, entry.card, entry.original, "procesada"), strict=True):
             row[place] = _FORMULA.sub("'", cell)
+        return self._entry(row) or entry
 
     def drop(self, id: str) -> list[list[str]]:
         """Returns the header and the rows that it took out."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 from hashlib import sha256
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -89,17 +90,19 @@ class Library:
 
     def original(self, entry: Entry, card: Card | None = None) -> bytes:
         """Its bytes, if they are still those that the card was made from."""
-        data, recorded = self.files.read(_among_cards(entry.original)), (card or self.card(entry)).sha256
-        if not recorded:
-            raise Damaged(Words(f"A {entry.card} le falta el SHA-256.", f"{entry.card} lacks its SHA-256."))
-        if sha256(data).hexdigest() != recorded:
-            raise Damaged(
-                Words(
-                    f"{entry.original} ha cambiado: su hash SHA-256 no coincide con el de la ficha.",
-                    f"{entry.original} has changed: its SHA-256 hash is not the one on its card.",
-                )
-            )
+        data, card = self.unchecked_original(entry), card or self.card(entry)
+        if sha256(data).hexdigest() != card.sha256:
+            raise Damaged(changed_original(entry, card))
         return data
+
+    def unchecked_original(self, entry: Entry) -> bytes:
+        return self.files.read(_among_cards(entry.original))
+
+    def free_name(self, name: str, folder: str = INBOX) -> str:
+        """`name`, with a number if the folder has it already."""
+        stem, extension = os.path.splitext(name) if folder == INBOX else (name, "")
+        names = (f"{stem}-{number}{extension}" if number > 1 else name for number in count(1))
+        return next(name for name in names if not self.files.stat(f"{folder}/{name}"))
 
     def _dated(self, entry: Entry) -> Entry:
         """A spreadsheet rewrites dates in its own order. Where that reads two ways, the card says which."""
@@ -109,6 +112,13 @@ class Library:
             return replace(entry, date=self.card(entry).date or entry.date)
         except Damaged:
             return entry
+
+
+def changed_original(entry: Entry, card: Card) -> Words:
+    if not card.sha256:
+        return Words(f"A {entry.card} le falta el hash SHA-256.", f"{entry.card} lacks its SHA-256 hash.")
+    es = f"{entry.original} ha cambiado: su hash SHA-256 no coincide con el de la ficha."
+    return Words(es, f"{entry.original} has changed: its SHA-256 hash is not the one on its card.")
 
 
 def _among_cards(path: str) -> str:

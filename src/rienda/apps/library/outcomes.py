@@ -9,7 +9,7 @@ from rienda.apps.library.facts import Facts, Gap
 from rienda.apps.library.words import Words
 from rienda.core.events import Value
 
-Cause = Literal["unreadable", "duplicate", "draft", "changed", "damaged"]
+Cause = Literal["unreadable", "duplicate", "draft", "damaged"]
 
 
 class Added(Value, tag="added", tag_field="status"):

@@ -1,0 +1,137 @@
+"""The one thing that a model does here: it drafts a card. Code checks the draft, and cuts its quotes from the text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+import rienda
+from rienda.apps.library.cards import Draft, unquoted
+from rienda.apps.library.library import Library
+from rienda.apps.library.models import Agents
+from rienda.apps.library.reading import Transcript
+from rienda.apps.library.taxonomy import as_topic
+from rienda.apps.library.words import Damaged, Words, flat
+from rienda.core.text import one_line, to_json
+
+if TYPE_CHECKING:
+    from rienda import Agent
+
+Progress = Callable[[int, int], object]  # how many of the model's readings are done, and how many there are
+
+_ATTEMPTS = 3
+_IDEAS, _QUOTES, _QUOTE_WORDS, _QUOTE_CHARACTERS = 4, 2, 3, 800
+# A character for each token of the window leaves about two thirds of it for the instructions, answers and corrections.
+_UNKNOWN_WINDOW, _LONGEST_PART = 16_000, 120_000
+
+
+class BadDraft(Damaged):
+    """A draft that cannot go on a card."""
+
+
+def verified(draft: Draft, transcript: Transcript, chosen: Sequence[str] = ()) -> Draft:
+    """`draft` with its quotes as the transcript has them, and any topics that were `chosen` for it. Raises BadDraft."""
+    quotes, absent = [], []
+    for quote in filter(str.strip, draft.fragmentos):
+        span = transcript.locate(quote) or transcript.locate(unquoted(quote), loosely=True)
+        if span:
+            quotes.append(flat(transcript.text[span.start : span.end]))
+        else:
+            absent.append(one_line(quote, 200))
+    if absent:
+        es, en = " ".join(f"«{quote}»" for quote in absent), " ".join(f"“{quote}”" for quote in absent)
+        raise BadDraft(
+            Words(f"Este fragmento no aparece en el original: {es}", f"This quote is not in the original: {en}")
+        )
+    topics, ideas = (
+        [flat(topic) for topic in chosen or draft.temas if as_topic(topic)],
+        list(filter(None, map(flat, draft.ideas))),
+    )
+    present = {"temas": topics, "idea": draft.idea.strip(), "ideas": ideas, "fragmentos": quotes}
+    if empty := ", ".join(name for name, value in present.items() if not value):
+        raise BadDraft(Words(f"Al borrador le falta: {empty}.", f"The draft lacks: {empty}."))
+    return replace(draft, temas=topics, ideas=ideas, fragmentos=list(dict.fromkeys(quotes)))
+
+
+async def draft_card(library: Library, title: str, transcript: Transcript, agents: Agents, progress: Progress) -> Draft:
+    """A long transcript is read in parts, each by a fresh agent, and their drafts are merged. Raises BadDraft."""
+    instructions, heading = _instructions(library.topics(), library.language), f"Title: {title}\n\n"
+
+    async def drafted(prompt: str) -> Draft:
+        async with agents(instructions) as agent:
+            return await _converse(agent, heading + prompt, transcript)
+
+    async with agents(instructions) as agent:
+        room = min(agent.state.window or _UNKNOWN_WINDOW, _LONGEST_PART)
+        if len(transcript.text) <= room:
+            progress(0, 1)
+            return await _converse(agent, f"{heading}<transcript>\n{transcript.text}\n</transcript>", transcript)
+    parts, drafts = _parts(transcript.text, room), list[Draft]()
+    for done, part in enumerate(parts):
+        progress(done, len(parts) + 1)
+        drafts.append(await drafted(f"Part {done + 1} of {len(parts)}.\n\n<transcript>\n{part}\n</transcript>"))
+    progress(len(parts), len(parts) + 1)
+    while len(drafts) > 1:
+        size = max(2, room // max(len(to_json(draft)) for draft in drafts))
+        groups = [drafts[at : at + size] for at in range(0, len(drafts), size)]
+        drafts = [await drafted(_merging(group)) if len(group) > 1 else group[0] for group in groups]
+    return drafts[0]
+
+
+async def _converse(agent: Agent, prompt: str, transcript: Transcript) -> Draft:
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            return _within_form(verified(await agent.run(prompt, output=Draft), transcript))
+        except BadDraft as fault:
+            problem = fault.words
+            prompt = f"{problem.en}\nCorrect the card. Copy each quote exactly from the text above."
+        except rienda.RunFailed as failure:
+            if failure.result.status != "limit":
+                raise
+            problem = Words(f"({failure.result.reason})", f"({failure.result.reason})")
+            break
+    es = f"El modelo no consiguió una ficha válida en {attempt} intento{'s' * (attempt > 1)}."
+    raise BadDraft(Words(es, f"The model gave no valid card in {attempt} attempt{'s' * (attempt > 1)}.").then(problem))
+
+
+def _within_form(draft: Draft) -> Draft:
+    """A person may write more or less than the card's form asks for. A model may not."""
+    quotes = [text for text in draft.fragmentos if len(text.split()) >= _QUOTE_WORDS and len(text) <= _QUOTE_CHARACTERS]
+    if not quotes:
+        raise BadDraft(Words("Un fragmento debe ser de una o dos frases.", "A quote must be a sentence or two."))
+    if len(draft.ideas) < 2:
+        raise BadDraft(Words("Hacen falta de dos a cuatro ideas.", "The card needs two to four ideas."))
+    return replace(draft, ideas=draft.ideas[:_IDEAS], fragmentos=quotes[:_QUOTES])
+
+
+def _instructions(topics: Mapping[str, str], language: str) -> str:
+    name = "English" if language == "en" else "Spanish"
+    new = f"a broad one that other transcripts could share, in {name}, in lower case and with hyphens for spaces"
+    if topics:
+        listed = "".join(f"\n  - {topic}{f' ({about})' if about else ''}" for topic, about in topics.items())
+        choice = (
+            f"Only if none of these fits, propose {new}; the owner will decide. Else take their names from:{listed}"
+        )
+    else:
+        choice = f"The library has none yet, so propose them: each {new}."
+    return files(__package__).joinpath("texts/draft.md").read_text("utf-8").format(topics=choice, language=name)
+
+
+def _merging(drafts: list[Draft]) -> str:
+    cards = "\n".join(to_json(draft).decode() for draft in drafts)
+    return f"These are the cards of its parts, in order. Make one card of them, with quotes from theirs.\n\n{cards}"
+
+
+def _parts(text: str, room: int) -> list[str]:
+    """Of about one size, cut at a line's end or else a sentence's or a word's."""
+    parts = []
+    while len(text) > room:
+        size = len(text) // -(-len(text) // room)
+        ends = (text.rfind(mark, size * 3 // 4, min(size * 11 // 10, room)) for mark in ("\n", ". ", " "))
+        cut = next((end + 1 for end in ends if end > 0), size)
+        parts.append(text[:cut])
+        text = text[cut:]
+    return [*parts, text]
