@@ -3,6 +3,7 @@
 import gc
 import os
 import socket
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +22,17 @@ settings.load_profile("seeded")
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since tests also wait for other processes."""
     return os.cpu_count() + 1
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is `sampled(n)`, every nth case runs by default, and the others are `exhaustive`."""
+    counts = Counter()
+    for item in items:
+        if marker := item.get_closest_marker("sampled"):
+            if counts[item.function] % marker.args[0]:
+                item.add_marker("exhaustive")
+            counts[item.function] += 1
 
 
 def pytest_collection_finish():
@@ -49,6 +61,7 @@ def home(tmp_path, monkeypatch, closed_port):
         if provider.catalogue is None:
             monkeypatch.setenv(provider.url_variable, f"http://127.0.0.1:{closed_port}/v1")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or every start of rienda compiles it again
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # or a library's first search would download its model
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("RIENDA_HOME", str(folder / ".rienda"))
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))

@@ -105,6 +105,7 @@ class Job:
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sampled(4)
 def test_sigkill_at_any_point_resumes_with_every_result_and_reruns_nothing(workspace, provider, seed):
     chance, job, shown = random.Random(seed), Job(seed), {}
     provider.play(*[job] * 100)

@@ -28,6 +28,7 @@ def git_folder(checkout, option):
 
 
 @pytest.mark.parametrize("leave", [{"policy": COMMITS}, {"approver": yes}], ids=["rule", "approver"])
+@pytest.mark.sampled(3)
 def test_a_granted_commit_carries_the_users_identity(tier, user, checkout, leave):
     played = run_on(tier, checkout, bash("echo two > b.txt"), bash("git add -A"), bash("git commit -m Two"), **leave)
     assert [result.text for result in played.results if result.error] == played.result.warnings == []

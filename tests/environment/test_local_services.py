@@ -77,6 +77,7 @@ def test_with_nobody_to_ask_no_signal_breaks_a_connection_and_granted_ports_work
         assert_all_ran(run_on("bubblewrap", workspace, python(UNDER_A_TIMER), get(granted), policy=grant))
 
 
+@pytest.mark.exhaustive
 def test_looking_at_a_connection_never_takes_the_port_from_a_server(bubblewrap, workspace):
     assert_all_ran(run_on(bubblewrap, workspace, python(WHILE_A_CLIENT_POLLS), approver=lambda _: False))
 

@@ -37,6 +37,7 @@ def run(workspace, monkeypatch, capsys):
     return lambda *arguments: (measure.main(list(arguments)), capsys.readouterr().out)
 
 
+@pytest.mark.exhaustive
 def test_the_shop_example_runs_with_one_command(provider, home):
     def model(request):
         """It makes the change with any roster; without `edit` it adds a helper, and with `grep` it forgets to round."""

@@ -87,6 +87,7 @@ def worker(address, folder):
             process.kill()
 
 
+@pytest.mark.exhaustive
 async def test_on_a_cluster_each_trial_reports_once_though_a_worker_is_killed(workspace, log, tmp_path, monkeypatch):
     import distributed
 

@@ -44,6 +44,7 @@ def hub(home, monkeypatch):
         server.asked, server.files = [], {FILE: toy_gguf()}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.delenv("HF_HUB_OFFLINE")
         put(home, {".rienda/harness.toml": "[models.local]\nmax_output = 2\n"})
         yield server
         server.shutdown()

@@ -191,6 +191,7 @@ def test_a_full_disk_is_reported_and_nothing_is_lost_when_space_returns(path):
     assert read(path) == (["one", "two", "three"], [])
 
 
+@pytest.mark.exhaustive
 def test_a_500_mb_session_50_000_deep_is_streamed(tmp_path):
     store = Store(str(tmp_path / "store"))
     journal = store.new_session(None)

@@ -595,6 +595,7 @@ def test_a_first_run_can_stop_the_download_and_take_a_local_server(start, home, 
     monkeypatch.setenv("LMSTUDIO_BASE_URL", f"{provider.url}/v1")
     with socket.create_server(("127.0.0.1", 0)) as silent_hub:
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent_hub.getsockname()[1]}")
+        monkeypatch.delenv("HF_HUB_OFFLINE")
         silent_hub.settimeout(40)
         terminal = start("Hello.", idle=False)
         terminal.choose("Take the embedded model")
