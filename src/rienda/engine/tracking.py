@@ -10,7 +10,7 @@ from rienda.state.standing import Standing
 def track_changes(setup: Setup, before: Standing) -> Changes | None:
     """None where nothing can change, and nothing has."""
     boundary, store, record = setup.boundary, setup.session.store, setup.session.record
-    if boundary is None or (setup.permissions.policy.mode == "read-only" and not before.baseline):
+    if boundary is None or (setup.permissions.configured.mode == "read-only" and not before.baseline):
         return None
     if boundary.elsewhere:
         from rienda.environment.remote.sandbox import RemoteSandbox

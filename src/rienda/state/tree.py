@@ -3,7 +3,7 @@
 from typing import Literal
 
 from rienda.core.compaction import Compaction
-from rienda.core.entries import CallStart, RunStart
+from rienda.core.entries import CallStart, Custom, Result, RunStart
 from rienda.core.errors import UsageError
 from rienda.core.events import Entry, Value
 from rienda.core.history import Moved
@@ -64,12 +64,14 @@ def moment(journal: Journal, point_id: str) -> tuple[str | None, str | None]:
             before = parents[before]
         return before, point.text
     first_child = {parent: at for at, parent in reversed(parents.items())}
-    last = point_id
+    last, ended = point_id, False
     while following := first_child.get(last):
-        entry = next(journal.read([following], RunStart, Moved, *_POINTS), None)
+        entry = next(journal.read([following], RunStart, Moved, Result, Custom, *_POINTS), None)
         if entry and (isinstance(entry, RunStart | Moved) or _is_point(entry)):
             break
-        last = following
+        if ended and isinstance(entry, Custom):  # a later command's, such as /plan
+            break
+        last, ended = following, ended or isinstance(entry, Result)
     return last, None
 
 
