@@ -40,12 +40,16 @@ def read_experiment(path: str, overrides: Mapping[str, Any] | None = None) -> Ex
 
 def build_experiment(table: Mapping[str, Any], folder: str) -> Experiment:
     """`table` has the keys of the file."""
+    table = dict(table)
+    if not isinstance(shared := table.pop("every_task", {}), dict):
+        raise UsageError("every_task is one table; write [every_task] above it")
     experiment = _convert({**table, "tasks": (), "variants": {}}, Experiment, "")
     given_tasks, given_variants = table.get("tasks"), table.get("variants", {"default": {}})
     if not given_tasks or not isinstance(given_tasks, list):
         raise UsageError("there is no task; write [[tasks]] above each one")
     if not given_variants or not isinstance(given_variants, dict):
         raise UsageError("there is no variant; write [variants.NAME] above each one")
+    given_tasks = [shared | given if isinstance(given, dict) else given for given in given_tasks]
     tasks = tuple(_task(given, number, folder) for number, given in enumerate(given_tasks, 1))
     variants = {name: _variant(name, given, experiment, tasks, folder) for name, given in given_variants.items()}
     if len({task.name for task in tasks}) < len(tasks):

@@ -1,12 +1,13 @@
 """The task of holding a scripted conversation, in which code checks every reply."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from msgspec import Meta
+from msgspec import Meta, json
 from msgspec.structs import replace
 
 from rienda.core.errors import RiendaError, UsageError
@@ -25,6 +26,13 @@ from rienda.lab.outcome import Finding
 class _Tone(Value):
     reason: str
     score: Annotated[int, Meta(ge=1, le=5)]
+
+
+class _Report(Value, forbid_unknown_fields=True):
+    """The last line of a command's output may be this, instead of a part of its reply."""
+
+    state: dict[str, Any] | None = None
+    error: str | None = None
 
 
 class ConversationTask(Task, kw_only=True):
@@ -54,11 +62,12 @@ class ConversationTask(Task, kw_only=True):
             await bench.ready()
             player = Player(order, bench, meter, bench.bubblewrap)
             try:
-                messages = await self._converse(player, order, bench)
+                messages, error = await self._converse(player, order, bench)
             finally:
                 shutil.rmtree(Folders.of_user().project_data(bench.folder), ignore_errors=True)
-        if (finding := player.finding()).outcome.error:
-            return finding
+        finding = player.finding()
+        if error := finding.outcome.error or error:
+            return replace(finding, outcome=replace(finding.outcome, error=error))
         try:
             faults = await self._faults(messages, order)
         except RiendaError as error:
@@ -66,11 +75,11 @@ class ConversationTask(Task, kw_only=True):
         tone, opinion = await self._opinion(messages, order, bench, finding.outcome.cost or 0.0, meter)
         records = {"check.txt": "\n".join([*(faults or ["Every check passed."]), *opinion])}
         if order.variant.kind == "command":
-            records["transcript.txt"] = "\n".join("› " * (m.role == "user") + m.content for m in messages)
+            records["transcript.txt"] = "\n".join(map(_transcribed, messages))
         outcome = replace(finding.outcome, passed=not faults, tone=tone)
         return replace(finding, outcome=outcome, records=finding.records | records)
 
-    async def _converse(self, player: Player, order: Order, bench: Bench) -> list[Message]:
+    async def _converse(self, player: Player, order: Order, bench: Bench) -> tuple[list[Message], str | None]:
         """It stops at a turn that broke or ran out of time. A plain command is given all that was said, each time."""
         messages: list[Message] = []
         tally, session, plain = player.tally, _session_flags(order, bench), order.variant.kind == "command"
@@ -80,8 +89,11 @@ class ConversationTask(Task, kw_only=True):
             await player.play(to_json(messages).decode() if plain else turn.say, session)
             if player.finding().outcome.error or tally.status == "timeout":
                 break
-            messages.append(Message("assistant", ("\n".join(tally.story[heard:]) if plain else tally.text).strip()))
-        return messages
+            text, report = _reported("\n".join(tally.story[heard:])) if plain else (tally.text, _Report())
+            if report.error:
+                return messages, report.error
+            messages.append(Message("assistant", text.strip(), report.state or {}))
+        return messages, None
 
     async def _faults(self, messages: Sequence[Message], order: Order) -> list[str]:
         faults, calls = [], []
@@ -102,7 +114,8 @@ class ConversationTask(Task, kw_only=True):
         if not self.tone:
             return None, []
         judge, left = Consultant(bench.settings, self.tone_model), None if order.usd is None else order.usd - spent
-        question = to_json({"wanted": self.tone, "conversation": messages}).decode()
+        said = [Message(message.role, message.content) for message in messages]
+        question = to_json({"wanted": self.tone, "conversation": said}).decode()
         try:
             tone = await judge.ask(prompt_text(__name__, "tone.md"), question, _Tone, left)
         except RiendaError as error:
@@ -110,6 +123,21 @@ class ConversationTask(Task, kw_only=True):
         finally:
             meter(spent + judge.spent)
         return tone.score, [f"Tone, in a model's opinion: {tone.score} of 5. {tone.reason}"]
+
+
+def _reported(output: str) -> tuple[str, _Report]:
+    """A reply that is one line of JSON is a reply, even if it has the shape of a state."""
+    text, _, last = output.rstrip().rpartition("\n")
+    with contextlib.suppress(ValueError, RecursionError):
+        report = json.decode(last, type=_Report)
+        if (report.error or report.state is not None) and "\n" in output.rstrip():
+            return text, report
+    return output, _Report()
+
+
+def _transcribed(message: Message) -> str:
+    state = f"\n    {to_json(message.state).decode()}" if message.state else ""
+    return "› " * (message.role == "user") + message.content + state
 
 
 def _session_flags(order: Order, bench: Bench) -> Sequence[str]:

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from rienda.core.events import Value
+from rienda.core.text import to_json
 from rienda.lab.experiment import Table
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -16,9 +17,10 @@ Phrases = tuple[Annotated[str, msgspec.Meta(min_length=1)], ...]
 _SENTENCE = re.compile(r"[^.!?\n\u3002\uff1f]+[.!?\u3002\uff1f]?")
 
 
-class Message(Value):
+class Message(Value, omit_defaults=True):
     role: Literal["user", "assistant"]
     content: str
+    state: dict[str, Any] = {}  # noqa: RUF012  # what a command reported with its reply
 
 
 class Expect(Table, kw_only=True):
@@ -30,6 +32,7 @@ class Expect(Table, kw_only=True):
     max_questions: Count | None = None
     new_questions: bool = False  # it asks none that an earlier reply asked
     json: bool = False
+    state: dict[str, Any] = {}  # noqa: RUF012  # values that the reported state must have
     python: Phrases = ()  # functions of the task's `checks` file
 
     def __post_init__(self) -> None:
@@ -57,6 +60,7 @@ class Expect(Table, kw_only=True):
         if self.new_questions:
             asked = {question for text in earlier for question in _questions(text)}
             yield from (f"it asks again: {question}?" for question in _questions(reply) if question in asked)
+        yield from _differences(self.state, conversation[-1].state, "state")
         if self.json:
             try:
                 msgspec.json.decode(reply)
@@ -66,6 +70,16 @@ class Expect(Table, kw_only=True):
 
 class Turn(Expect, kw_only=True):
     say: str
+
+
+def _differences(wanted: Mapping[str, Any], found: Any, place: str) -> Iterator[str]:
+    """A table asks only for the keys that it has."""
+    for key, value in wanted.items():
+        actual = found.get(key) if isinstance(found, dict) else None
+        if isinstance(value, dict) and value:
+            yield from _differences(value, actual, f"{place}.{key}")
+        elif actual != value:
+            yield f"{place}.{key} is {to_json(actual).decode()}, not {to_json(value).decode()}"
 
 
 def _folded(text: str) -> str:

@@ -1,16 +1,20 @@
 """Runs inside the sandbox, on the standard library alone: `runner.py JOB ANSWER`."""
 
+import inspect
 import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
-def _fault(check: Callable[..., object], conversation: list[dict[str, str]]) -> str | None:
+def _fault(check: Callable[..., object], conversation: list[dict[str, Any]]) -> str | None:
     """Only True passes. An exception is no infrastructure error, or replies that break a check would not count."""
+    *earlier, reply = conversation
+    state = {"state": reply.get("state", {})} if "state" in inspect.signature(check).parameters else {}
     try:
-        verdict = check(conversation[-1]["content"], conversation[:-1])
+        verdict = check(reply["content"], earlier, **state)
     except Exception as error:
         return str(error) if isinstance(error, AssertionError) and error.args else repr(error)
     return None if verdict is True else f"it returned {verdict!r}"
