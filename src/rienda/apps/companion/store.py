@@ -1,0 +1,231 @@
+"""What a companion keeps, in SQLite: profiles, today's counts, the pause and the record of actions. Never a message.
+
+Each decision is one transaction, so several processes can share a folder.
+"""
+
+import base64
+import contextlib
+import hmac
+import os
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from rienda import RiendaError, UsageError, write_private
+from rienda.apps.companion.config import Limits, Refusal, require_companion
+from rienda.apps.companion.facts import Facts
+from rienda.apps.companion.rules import Profile, Rules
+from rienda.core.events import Value
+from rienda.core.text import scrub, to_json
+
+_VERSION = 1
+_SCHEMA = Path(__file__).with_name("schema.sql")
+_EVERYONE = b""
+_read_facts = msgspec.json.Decoder(Facts).decode
+
+
+class Visitor(Value):
+    """`user` must be an id that the person cannot choose. Visitors at one `address` share its limits."""
+
+    user: str
+    address: str | None = None
+    language: str | None = None
+
+
+class Refused(Exception):
+    """`text` is the operator's own for a pause, if there is one."""
+
+    def __init__(self, reason: Refusal, text: str = "") -> None:
+        self.reason, self.text = reason, text
+
+
+class Record(Value):
+    """An action that was performed. `user` is None once they are erased."""
+
+    number: int
+    time: str
+    action: str
+    code: str
+    user: str | None
+
+
+class Store:
+    """A failure of the database is raised as a RiendaError."""
+
+    def __init__(self, folder: Path) -> None:
+        require_companion(folder)
+        self._path, self._swept = folder / "data" / "companion.db", 0
+        with self._explained():
+            if not self._path.exists():
+                write_private(str(self._path.with_name(".gitignore")), b"*\n")
+                os.close(os.open(self._path, os.O_CREAT, 0o600))
+            self._db = db = sqlite3.connect(self._path, isolation_level=None)
+            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
+                db.close()
+                raise UsageError(f"{self._path} was written by a newer rienda")
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+            if not version:
+                db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA.read_text()} PRAGMA user_version = {_VERSION}; COMMIT")
+            db.execute("INSERT OR IGNORE INTO settings VALUES ('secret', ?)", [secrets.token_bytes(32)])
+            self._secret: bytes = db.execute("SELECT value FROM settings WHERE name = 'secret'").fetchone()[0]
+
+    def close(self) -> None:
+        self._db.close()
+
+    def seal(self, *parts: object) -> bytes:
+        """A hash that nobody can work out without this database."""
+        return hmac.digest(self._secret, to_json(parts), "sha256")[:16]
+
+    def admit(self, visitor: Visitor, limits: Limits) -> tuple[int, Profile]:
+        """Counts a message, and returns the profile with its number. Raises Refused, and then writes nothing."""
+        who, day = self._who(visitor.user), _today()
+        with self._transaction() as db:
+            if (text := self.paused()) is not None:
+                raise Refused("paused", text)
+            caps = {
+                who: limits.per_visitor,
+                **self._at(visitor, day, "", limits.per_address),
+                _EVERYONE: limits.per_day,
+            }
+            if (full := self._count(day, caps)) is not None:
+                raise Refused("daily_limit" if full == _EVERYONE else "visitor_limit")
+            upsert = "INSERT INTO profiles (who, seen) VALUES (?1, ?2) ON CONFLICT (who) DO UPDATE SET seen = ?2"
+            db.execute(upsert, [who, day])
+            number, profile = self._read(who)
+            return number or 0, profile
+
+    def settle(self, visitor: Visitor, number: int, rules: Rules, facts: Facts) -> list[Record] | None:
+        """Ends a turn, and performs the actions that are due. None if the profile was erased in the meantime."""
+        who, day, performed = self._who(visitor.user), _today(), []
+        with self._transaction() as db:
+            current, before = self._read(who)
+            if current != number:
+                return None
+            profile = rules.advanced(replace(before, facts=rules.valid(before.facts)), facts)
+            if profile != before:
+                update = "UPDATE profiles SET facts = ?, stage = ? WHERE number = ?"
+                db.execute(update, [to_json(profile.facts), profile.stage, number])
+            for name, action in rules.actions.items():
+                if name in rules.due(profile):
+                    caps = {name.encode(): action.per_day, **self._at(visitor, day, name, action.per_address)}
+                    if self._count(day, caps) is None:
+                        performed.append(self._record(who, visitor.user, name))
+                        profile = replace(profile, done=(*profile.done, name))
+        if performed:  # on the disk before anyone hears of it
+            with self._explained():
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        return performed
+
+    def profile(self, user: str) -> Profile:
+        return self.find(user)[1]
+
+    def find(self, user: str) -> tuple[int | None, Profile]:
+        with self._explained():
+            return self._read(self._who(user))
+
+    def erase(self, user: str) -> bool:
+        """Returns whether there was a profile. Counts, a plan and the guard of each action stay, under a hash."""
+        who = self._who(user)
+        with self._transaction() as db:
+            db.execute("UPDATE actions SET user = NULL WHERE who = ?", [who])
+            existed = db.execute("DELETE FROM profiles WHERE who = ?", [who]).rowcount > 0
+        if existed:
+            self._empty_log()
+        return existed
+
+    def sweep(self, keep_days: int) -> None:
+        """Once a day, erases the counts of earlier days and the profiles of those who have stayed away."""
+        if self._swept != (day := _today()):
+            with self._transaction() as db:
+                gone, last = "FROM profiles WHERE seen < ?", [day - keep_days]
+                db.execute(f"UPDATE actions SET user = NULL WHERE who IN (SELECT who {gone})", last)
+                db.execute(f"DELETE {gone}", last)
+                db.execute("DELETE FROM counts WHERE day < ?", [day])
+            self._swept = day
+            self._empty_log()
+
+    def assign(self, user: str, plan: str) -> None:
+        with self._transaction() as db:
+            db.execute("REPLACE INTO plans VALUES (?, ?)", [self._who(user), plan])
+
+    def pause(self, text: str | None) -> None:
+        """An empty text stands for the usual one, and None ends the pause."""
+        with self._transaction() as db:
+            db.execute("REPLACE INTO settings VALUES ('paused', ?)", [scrub(text)])
+
+    def paused(self) -> str | None:
+        with self._explained():
+            row = self._db.execute("SELECT value FROM settings WHERE name = 'paused'").fetchone()
+        return row[0] if row else None
+
+    def records(self, after: int = 0, user: str | None = None) -> list[Record]:
+        where, value = ("who = ?", self._who(user)) if user else ("number > ?", after)
+        with self._explained():
+            query = f"SELECT number, time, action, code, user FROM actions WHERE {where} ORDER BY number"
+            return [Record(*row) for row in self._db.execute(query, [value])]
+
+    def messages_today(self) -> int:
+        with self._explained():
+            return self._counted(_today(), _EVERYONE)
+
+    def stages(self) -> dict[str | None, int]:
+        with self._explained():
+            return dict(self._db.execute("SELECT stage, count(*) FROM profiles GROUP BY stage"))
+
+    def _who(self, user: str) -> bytes:
+        return self.seal("user", user)
+
+    def _at(self, visitor: Visitor, day: int, action: str, cap: int) -> dict[bytes, int]:
+        return {self.seal("address", visitor.address, day, action): cap} if visitor.address else {}
+
+    def _read(self, who: bytes) -> tuple[int | None, Profile]:
+        run = self._db.execute
+        found = run("SELECT number, facts, stage FROM profiles WHERE who = ?", [who]).fetchone()
+        number, facts, stage = found or (None, "{}", None)
+        done = tuple(name for (name,) in run("SELECT action FROM actions WHERE who = ? ORDER BY number", [who]))
+        (plan,) = run("SELECT plan FROM plans WHERE who = ?", [who]).fetchone() or (None,)
+        return number, Profile(facts=_read_facts(facts), stage=stage, done=done, plan=plan)
+
+    def _count(self, day: int, caps: Mapping[bytes, int]) -> bytes | None:
+        """Adds one to every count, unless one of them is at its cap: then it returns that one's key."""
+        if (full := next((key for key, cap in caps.items() if self._counted(day, key) >= cap), None)) is None:
+            add = "INSERT INTO counts VALUES (?, ?, 1) ON CONFLICT (day, key) DO UPDATE SET count = count + 1"
+            self._db.executemany(add, [(day, key) for key in caps])
+        return full
+
+    def _counted(self, day: int, key: bytes) -> int:
+        row = self._db.execute("SELECT count FROM counts WHERE day = ? AND key = ?", [day, key]).fetchone()
+        return int(row[0]) if row else 0
+
+    def _record(self, who: bytes, user: str, action: str) -> Record:
+        now, code = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), base64.b32encode(os.urandom(10)).decode()
+        insert = "INSERT INTO actions (who, time, action, code, user) VALUES (?, ?, ?, ?, ?)"
+        return Record(self._db.execute(insert, [who, now, action, code, user]).lastrowid or 0, now, action, code, user)
+
+    def _empty_log(self) -> None:
+        """The write-ahead log still holds the pages as they were."""
+        with self._explained():
+            if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise RiendaError(f"another program is reading {self._path}, so its log still holds what was erased")
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._db as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise RiendaError(f"{self._path} cannot be used: {getattr(error, 'strerror', error)}") from None
+
+
+def _today() -> int:
+    return int(time.time() // 86_400)
