@@ -13,10 +13,11 @@ from rienda.core.globs import display
 from rienda.core.text import inert, to_json
 from rienda.core.usage import Usage
 from rienda.harness.agent import Agent
+from rienda.harness.prefix_cost import Account, Unasked, estimated
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
 from rienda.lab.consulting import opened
-from rienda.lab.prefix import Account, Counter, Unasked, estimated
+from rienda.lab.prefix import Counter
 
 
 def main(arguments: list[str]) -> int:

@@ -24,13 +24,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
-    tool, _, subject = args.call.strip()[:-1].partition("(")
-    if tool not in (*_TOOLS, "network", "git") or not subject.strip() or not args.call.rstrip().endswith(")"):
+    given = options.project_arguments(args)
+    return explain(args.call, Project.find(overrides=given.pop("settings"), **given), as_json=args.json)
+
+
+def explain(call: str, project: Project, *, as_json: bool) -> int:
+    tool, _, subject = call.strip()[:-1].partition("(")
+    if tool not in (*_TOOLS, "network", "git") or not subject.strip() or not call.rstrip().endswith(")"):
         raise UsageError(f"write the call as {_FORMS}")
     if (tool, subject.strip()) == ("git", "write"):
         tool, subject = "bash", "git commit"
-    given = options.project_arguments(args)
-    project = Project.find(overrides=given.pop("settings"), **given)
     if not project.trusted:
         ignored = ", ".join(project.loosening)
         print(inert(f"This project is not trusted, so these keys are ignored: {ignored}"), file=sys.stderr)
@@ -42,7 +45,7 @@ def main(arguments: list[str]) -> int:
             return gate.decide(policy, place.sandbox.boundary, "bash", [_crossing(tool, subject.strip())], None)
 
     decision = asyncio.run(decide())
-    if args.json:
+    if as_json:
         fields = ("verdict", "rule", "reason", "remedy", "suggestion")
         print(to_json({field: getattr(decision, field) for field in fields}).decode())
     else:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from rienda.core.events import Event, OutputDelta
 from rienda.core.text import inert, scrub
@@ -57,22 +57,29 @@ class Capture:
         return _then(self.so_far(), ending)
 
 
+def redactor(secrets: Mapping[str, str]) -> Callable[[str], str]:
+    """The function that puts each secret's name in its place."""
+    longest_first = sorted(secrets.items(), key=lambda secret: -len(secret[0]))
+
+    def redact(text: str) -> str:
+        for value, name in longest_first:
+            text = text.replace(value, f"{REDACTED} {name}]")
+        return text
+
+    return redact
+
+
 class Bounds:
     def __init__(self, setup: Setup) -> None:
         session = setup.session
         self.room = setup.limits.result_bytes(setup.model.context)
         self._limits = setup.limits
-        self._secrets = sorted(setup.secrets.items(), key=lambda secret: -len(secret[0]))
+        self.redact = redactor(setup.secrets)
         self._artifacts = session.store.artifacts(session.journal.id) if setup.boundary else None
 
     def capture(self, call_id: str, emit: Callable[[Event], None]) -> Capture:
         """Collects a command's output, and announces its lines as they come."""
         return Capture(self._limits, lambda text: emit(OutputDelta(call_id=call_id, text=self.redact(text))))
-
-    def redact(self, text: str) -> str:
-        for value, name in self._secrets:
-            text = text.replace(value, f"{REDACTED} {name}]")
-        return text
 
     def bound(self, text: str, excerpt: Excerpt | None = None) -> str:
         data = self.redact(scrub(text)).encode()

@@ -1,4 +1,4 @@
-"""The workspace as it was at an earlier moment, at its own path, for a sandbox that can mount.
+"""The workspace as it is or as it was at an earlier moment, at its own path, for a sandbox that can mount.
 
 Its files are a copy with the changes put back. What git ignores, such as `.venv`, was never stored, so today's has to
 stand in, read-only. That is only right if it has not changed since, which its change times tell.
@@ -14,7 +14,7 @@ from rienda.core.boundary import Boundary, Root
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.environment.copies import Copier
-from rienda.environment.generated import CACHES, DEPENDENCIES
+from rienda.environment.generated import BUILT, CACHES, DEPENDENCIES
 from rienda.environment.host import ancestors
 from rienda.environment.repository import Repository
 
@@ -49,14 +49,28 @@ def rewind(
     if any(not any(map(_is_disposable, _steps(path, workspace))) for path in gone - changed):
         raise Unknowable("ignored files have been deleted")
     borrowed = [path for path in copier.ignored if not _is_new(path, to) and not _is_disposable(path)]
-    if len(borrowed) > _MOST_MOUNTS or any(_changed_since(path, to.time_ns) for path in borrowed):
+    if any(_changed_since(path, to.time_ns) for path in borrowed):
         raise Unknowable("ignored files have changed")
+    return replace(_in_place(boundary, copy, borrowed), local_ports=())
+
+
+def mirror(boundary: Boundary, repository: Repository | None, scratch: str) -> Boundary:
+    """Blocks. The same for the tree as it is now. What was built is left out, so that a command can build it again."""
+    copier = Copier(boundary, repository, scratch)
+    copier.copy_files(copy := os.path.join(scratch, "tree"), seen_at=boundary.workspace)
+    return _in_place(boundary, copy, [path for path in copier.ignored if not (_is_disposable(path) or _is_built(path))])
+
+
+def _in_place(boundary: Boundary, copy: str, borrowed: list[str]) -> Boundary:
+    workspace = boundary.workspace
+    if len(borrowed) > _MOST_MOUNTS:
+        raise Unknowable(f"more than {_MOST_MOUNTS} ignored paths would have to be shown in the copy")
     for link in filter(os.path.islink, borrowed):  # mounting one would open wherever it leads
         os.symlink(os.readlink(link), copy + link[len(workspace) :])
     shown = [path for path in (*borrowed, f"{workspace}/.git") if not os.path.islink(path)]
     roots = [replace(root, access="read") if root.access == "write" else root for root in boundary.roots]
     roots += [Root(workspace, "write", copy), *(Root(path, "read") for path in shown)]
-    return replace(boundary, roots=tuple(roots), local_ports=())
+    return replace(boundary, roots=tuple(roots))
 
 
 def _put_back(originals: Originals, copy: str) -> None:
@@ -116,3 +130,8 @@ def _is_disposable(path: str) -> bool:
         return True
     tagged = name not in DEPENDENCIES and os.access(f"{path}/CACHEDIR.TAG", os.F_OK)
     return tagged and not os.path.exists(f"{path}/pyvenv.cfg")
+
+
+def _is_built(path: str) -> bool:
+    program = stat.S_ISREG(mode := os.lstat(path).st_mode) and bool(mode & stat.S_IXUSR)
+    return program or os.path.basename(path) in BUILT or path.endswith((".o", ".a", ".d", ".class"))

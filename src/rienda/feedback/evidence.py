@@ -14,9 +14,13 @@ _TEST_FILE = (
 )
 
 
+def is_test(path: str) -> bool:
+    return re.search(_TEST_FILE, path) is not None
+
+
 def mark_tests(changes: Sequence[FileChange]) -> list[FileChange]:
     """Marks the test files that existed before the run: changing them is the easy way to pass a check."""
-    return [replace(c, test=True) if c.kind != "added" and re.search(_TEST_FILE, c.path) else c for c in changes]
+    return [replace(c, test=True) if c.kind != "added" and is_test(c.path) else c for c in changes]
 
 
 def warnings(changes: Sequence[FileChange], blind: str | None) -> list[str]:

@@ -23,7 +23,7 @@ _PROTECTED = """
     .git ./harness.toml ./.rienda ./.mcp.json ./.husky ./.githooks ./.claude/settings.json
     ./.claude/settings.local.json ./.claude/hooks ./.codex ./.gemini/settings.json ./.cursor/hooks.json
     ./.cursor/mcp.json ./.pi ./.omp ./.opencode ./opencode.json ./.vscode/settings.json ./.vscode/tasks.json
-    ./.vscode/mcp.json ./.zed
+    ./.vscode/mcp.json ./.zed ./features.toml ./features.status.json
 """.split()
 _HIDDEN = (".env", ".env.*")
 _EXAMPLES = ("*.example", "*.sample", "*.template", "*.dist", "*.example.*", "*.sample.*")

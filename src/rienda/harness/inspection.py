@@ -25,13 +25,17 @@ def host_boundary(project: Project) -> Boundary:
     return build_boundary(project.settings, policy, workspace, repository, project.folders.all, ())
 
 
+def permissions_of(project: Project, workspace: str) -> Permissions:
+    configured = build_policy(project.settings, workspace)
+    return Permissions(configured, workspace, home_folder(), f"{project.data}/permissions.json")
+
+
 @asynccontextmanager
 async def inspect_project(project: Project) -> AsyncIterator[tuple[Policy, Place]]:
     """The sandbox is started, as it would be for a run."""
     workspace = (boundary := host_boundary(project)).workspace
-    configured, repository = build_policy(project.settings, workspace), find_repository(workspace)
-    permissions = Permissions(configured, workspace, home_folder(), f"{project.data}/permissions.json")
-    place = Place(project.cwd, build_sandbox(project.settings, boundary, repository, None))
+    permissions = permissions_of(project, workspace)
+    place = Place(project.cwd, build_sandbox(project.settings, boundary, find_repository(workspace), None))
     if project.settings.sandbox.command:
         from rienda.harness.elsewhere import reach
 

@@ -18,11 +18,14 @@ from rienda.harness.workspaces import default_workspace, existing_folder
 from rienda.policy.rules import Rule
 from rienda.state.store import Store
 
+OPTIONS = "options"
+
 
 class Project(Value):
     """`workspace` is None in a folder that is too wide to be one.
 
     `loosening` is what needs trust: keys of harness.toml with their values, and paths with the digests of `files`.
+    `layers` are what `settings` is made of, first to last, each by the path of its file or as `OPTIONS`.
     """
 
     workspace: str | None
@@ -33,6 +36,7 @@ class Project(Value):
     trusted: bool
     config: str | None
     files: dict[str, bytes]
+    layers: tuple[tuple[str, Layer], ...]
 
     @classmethod
     def find(
@@ -47,10 +51,10 @@ class Project(Value):
         cwd, folders = existing_folder(folder), Folders.of_user()
         root = default_workspace(cwd, folders) if workspace is None else existing_folder(workspace)
         cwd = cwd if root is None or is_under(cwd, root) else root
-        user = read_layer(os.path.join(folders.config, FILE_NAME))
+        user = read_layer(users_file := os.path.join(folders.config, FILE_NAME))
         project = read_layer(os.path.join(root, FILE_NAME)) if root and root != folders.config else {}
         given = None if config is None else os.path.abspath(os.path.expanduser(config))
-        later = [read_layer(given, required=True) if given else {}, validated(overrides or {}, "options")]
+        later = [read_layer(given, required=True) if given else {}, validated(overrides or {}, OPTIONS)]
         if "secrets" in project.get("sandbox", {}):
             raise UsageError(
                 f"{root}/{FILE_NAME}: only your own settings can bind a secret to a host (sandbox.secrets)"
@@ -65,11 +69,13 @@ class Project(Value):
             loosening = parts.loosening | loosening
             trust = trust or not loosening or Trust(folders.project_data(root)).covers(loosening)
             project = project if trust else parts.tightening
-        settings = combine([user, *_inherited(root), project, *later])
+        ours = f"{root}/{FILE_NAME}", project
+        layers = ((users_file, user), *_inherited(root), ours, *zip((given or "", OPTIONS), later, strict=True))
+        settings = combine(layer for _, layer in layers)
         if root:
             _require_no_link_out(settings, root)
         trusted = trust or not loosening
-        return cls(root, cwd, folders, settings, loosening, trusted, given and os.path.realpath(given), files)
+        return cls(root, cwd, folders, settings, loosening, trusted, given and os.path.realpath(given), files, layers)
 
     def notices(self) -> Iterator[str]:
         """What is not in force, so that nothing is ignored in silence."""
@@ -96,14 +102,14 @@ class Project(Value):
         return Store(self.data)
 
 
-def _inherited(workspace: str | None) -> Iterator[Layer]:
+def _inherited(workspace: str | None) -> Iterator[tuple[str, Layer]]:
     """The restrictions of the repositories around this one. Else `git init` in a subfolder would shed them there."""
     for outer in ancestors(workspace or "/")[1:]:
         if os.path.lexists(os.path.join(outer, ".git")) and not is_under(home_folder(), outer):
-            policy = combine([read_layer(os.path.join(outer, FILE_NAME))]).policy
+            policy = combine([read_layer(path := os.path.join(outer, FILE_NAME))]).policy
             up = os.path.relpath(outer, workspace)
             rules = {key: [_moved_rule(text, up) for text in getattr(policy, key)] for key in ("deny", "ask")}
-            yield {"policy": {**rules, "protected": [moved(pattern, up) for pattern in policy.protected]}}
+            yield path, {"policy": {**rules, "protected": [moved(pattern, up) for pattern in policy.protected]}}
 
 
 def _moved_rule(text: str, up: str) -> str:

@@ -1,56 +1,24 @@
-"""What every request starts with, and what each part of that costs."""
+"""What each part of the prefix costs, as the provider counts it."""
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from rienda.core.errors import RiendaError
-from rienda.core.events import Value
 from rienda.core.messages import Prefix, ToolSpec, UserMessage
 from rienda.core.usage import Usage
+from rienda.harness.prefix_cost import Account, account_of, estimated, listed_skills
 from rienda.harness.window import Window
 from rienda.models.contract import Draft, Model, ModelError, Request
-from rienda.models.prices import FREE, Tariff
 from rienda.policy.limits import Limits
 from rienda.state.journal import new_id
-from rienda.state.tokens import estimate
 
-Kind = Literal["instructions", "context file", "skill", "tool"]
-
-_SKILL_LISTING, _SKILL = re.compile(r"(?m)^Skills\. .*\nIn /.*(?:\n.+)*"), re.compile(r"(?m)^- ([^:\n]+).*")
 _GREETING = UserMessage(text="Say OK.")
 _SHORTEST_REPLY = 16
 # Providers add a preamble once there is any tool. A part is counted on top of this, so that none is charged for it.
 _BARE = Prefix(system="Be brief.", tools=(ToolSpec("noop", "Does nothing.", {"type": "object", "properties": {}}),))
-
-
-class Part(Value):
-    kind: Kind
-    name: str
-    tokens: int
-
-
-class Account(Value):
-    """With `requests`, the tokens are the provider's count: those of the first, of which the second is a repeat."""
-
-    roster: list[str]
-    tokens: int
-    parts: list[Part]
-    requests: Sequence[Usage] = ()
-
-
-def estimated(window: Window) -> Account:
-    """The parts add up to the window's own total. What is no file, skill or tool is the instructions."""
-    prefix, shares = window.prefix(), window.breakdown()
-    parts = [
-        *(Part("context file", share.name, share.tokens) for share in shares if share.name in prefix.files),
-        *(Part("skill", name, estimate(line)) for name, line in _skills(prefix)),
-        *(Part("tool", share.name, share.tokens) for share in window.tools()),
-    ]
-    return _account(prefix, sum(share.tokens for share in shares), parts)
 
 
 class Counter:
@@ -67,7 +35,7 @@ class Counter:
         parts, bare = estimated(window).parts[1:], await self._count(_BARE)
         pieces = zip(parts, _pieces(prefix), strict=True)
         counted = [replace(part, tokens=await self._count(piece) - bare) for part, piece in pieces]
-        return replace(_account(prefix, requests[0].prompt, counted), requests=requests)
+        return replace(account_of(prefix, requests[0].prompt, counted), requests=requests)
 
     async def _count(self, prefix: Prefix) -> int:
         """A part that several rosters share is paid for once."""
@@ -94,35 +62,10 @@ class Counter:
         return usage
 
 
-class Unasked:
-    """Stands where an agent needs a model, so that a prefix can be weighed with no key and no network."""
-
-    name = "none"
-    tariff: Tariff | None = FREE
-    context: int | None = None
-
-    async def respond(self, request: Request, draft: Draft) -> None:
-        raise ModelError("this agent is only being weighed")
-
-    async def close(self) -> None:
-        pass
-
-
-def _account(prefix: Prefix, tokens: int, parts: list[Part]) -> Account:
-    rest = Part("instructions", "system prompt", tokens - sum(part.tokens for part in parts))
-    return Account([tool.name for tool in prefix.tools], tokens, [rest, *parts])
-
-
-def _skills(prefix: Prefix) -> list[tuple[str, str]]:
-    """Each one's name, and its line in the listing. Its body costs nothing until it is read."""
-    listing = _SKILL_LISTING.search(prefix.system)
-    return [(line[1], line[0]) for line in _SKILL.finditer(listing[0])] if listing else []
-
-
 def _pieces(prefix: Prefix) -> Iterator[Prefix]:
     """Each file, skill and tool by itself, on top of the bare prefix."""
     patterns = (rf'(?s)<instructions file="{re.escape(path)}">\n.*?\n</instructions>' for path in prefix.files)
     files = [found[0] for pattern in patterns if (found := re.search(pattern, prefix.system))]
-    for text in (*files, *(line for _, line in _skills(prefix))):
+    for text in (*files, *(line for _, line in listed_skills(prefix))):
         yield replace(_BARE, system=f"{_BARE.system}\n{text}")
     yield from (replace(_BARE, tools=(*_BARE.tools, tool)) for tool in prefix.tools)

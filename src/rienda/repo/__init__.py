@@ -1,0 +1,1 @@
+"""The repository as the record: its instructions, its features, its card, and their decay."""

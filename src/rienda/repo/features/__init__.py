@@ -1,0 +1,1 @@
+"""A list of features, of which only code can say that one passes."""

@@ -1,0 +1,147 @@
+"""Where each feature stands, as features.status.json records it. A pass is only ever taken from a command's result."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+from rienda.core.errors import RiendaError, UsageError, did_you_mean
+from rienda.core.events import Value
+from rienda.core.text import scrub
+from rienda.harness.project import Project
+from rienda.harness.tryout import Tried
+from rienda.repo.features import listing
+from rienda.repo.features.listing import Feature
+from rienda.repo.files import read_text, root_of, write_text
+from rienda.state.store import make_private_folders
+
+STATUS = "features.status.json"
+_VERSION = 1
+
+Status = Literal["not_started", "in_progress", "blocked", "passing", "failing"]
+
+
+class Standing(Value, omit_defaults=True):
+    """A feature is "failing" if it passed and no longer does, and "blocked" if a session ended without making it pass."""
+
+    status: Status
+    since: str = ""
+    command: str = ""  # that was last run for it
+    reason: str = ""  # why it does not pass
+    output: str = ""  # the last lines of that failure
+    session: str = ""
+
+
+class _Record(Value):
+    version: int
+    features: dict[str, Standing] = {}  # noqa: RUF012
+
+
+class Board:
+    """The list and the standings, as they were when it was made. Each change is written at once."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.root = project, root_of(project)
+        self.features = listing.load(self.root)
+        self._standings = _read(self.root)
+
+    def named(self, name: str) -> Feature:
+        if found := next((feature for feature in self.features if feature.id == name), None):
+            return found
+        others = did_you_mean(name, (feature.id for feature in self.features)) if self.features else "the list is empty"
+        raise UsageError(f"there is no feature {name!r}; {others}")
+
+    def standing(self, feature: Feature) -> Standing:
+        """A pass holds for the command that earned it, and for no other."""
+        standing = self._standings.get(feature.id, Standing("not_started"))
+        if standing.status == "passing" and standing.command != feature.verify:
+            return Standing("not_started", reason="Its command has changed since it passed")
+        return standing
+
+    def having(self, *statuses: Status) -> list[Feature]:
+        return [feature for feature in self.features if self.standing(feature).status in statuses]
+
+    def obstacle(self, feature: Feature) -> str:
+        """Why work on it cannot start, if it cannot."""
+        if feature.hold:
+            return f"on hold: {feature.hold}"
+        unmet = [name for name in feature.needs if self.standing(self.named(name)).status != "passing"]
+        return f"waiting for {', '.join(unmet)}" if unmet else ""
+
+    def ready(self) -> list[Feature]:
+        """In the order of work: the active one, those that broke, and then the rest as they are listed."""
+        waiting = [*self.having("in_progress"), *self.having("failing"), *self.having("not_started", "blocked")]
+        return [feature for feature in waiting if not self.obstacle(feature)]
+
+    def activate(self, feature: Feature) -> None:
+        """Any other that was active goes back among those that are to be done."""
+        for other in self.having("in_progress"):
+            if other != feature:
+                self._standings[other.id] = Standing("blocked", now(), reason=f"It was set aside for {feature.id}")
+        self._put(feature, msgspec.structs.replace(self.standing(feature), status="in_progress", since=now()))
+
+    def record(self, feature: Feature, tried: Tried, session: str = "") -> bool:
+        """Takes the result of its command. Returns whether the status has changed."""
+        before = self.standing(feature)
+        status: Status = "passing" if tried.passed else "failing" if before.status == "passing" else before.status
+        since = before.since if status == before.status else now()
+        output = "" if tried.passed else tried.output
+        self._put(feature, Standing(status, since, feature.verify, tried.reason, output, session or before.session))
+        return status != before.status
+
+    def leave(self, feature: Feature, status: Literal["blocked", "in_progress"], why: Tried, session: str) -> None:
+        """A session has ended, and the feature does not pass."""
+        self._put(feature, Standing(status, now(), feature.verify, why.reason, why.output, session))
+
+    def restore(self) -> None:
+        """Writes the standings over whatever the file holds now."""
+        record = _Record(_VERSION, {f.id: self._standings[f.id] for f in self.features if f.id in self._standings})
+        encoded = msgspec.json.encode(scrub(msgspec.to_builtins(record)))
+        write_text(self.root, STATUS, msgspec.json.format(encoded).decode() + "\n")
+
+    def _put(self, feature: Feature, standing: Standing) -> None:
+        if self._standings.get(feature.id) != standing:
+            self._standings[feature.id] = standing
+            self.restore()
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@contextlib.contextmanager
+def exclusively(project: Project) -> Iterator[None]:
+    """One process at a time works on a project's features. The lock ends with it, however it ends."""
+    try:
+        make_private_folders(project.data)
+        lock = os.open(f"{project.data}/features.lock", os.O_WRONLY | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise UsageError(f"rienda cannot keep its data in {project.data}: {error.strerror}") from None
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RiendaError(
+                "another `rienda features` is at work here, and one feature is active at a time"
+            ) from None
+        yield
+    finally:
+        os.close(lock)
+
+
+def _read(root: str) -> dict[str, Standing]:
+    if (text := read_text(root, STATUS)) is None:
+        return {}
+    try:
+        document = msgspec.json.decode(text.removeprefix("\ufeff"), type=dict)
+        if document.get("version") != _VERSION:
+            raise UsageError(f"{STATUS} has version {document.get('version')!r}, and this rienda reads {_VERSION}")
+        return dict(msgspec.convert(document, _Record).features)
+    except msgspec.MsgspecError as error:
+        raise UsageError(
+            f"{STATUS} is damaged ({error}); delete it, and `rienda features verify` rebuilds it"
+        ) from None
