@@ -88,7 +88,8 @@ async def _examine(project: Project) -> tuple[Report, list[ContextFile]]:
             report["not_loaded"] = []
             host = host_boundary(tried) if place.sandbox.boundary.elsewhere else place.sandbox.boundary
             files = ContextFiles(host, project.folders.config, report["not_loaded"].append, redact=str)
-            report["context_files"] = [file.path for file in (instructions := files.above(project.cwd))]
+            instructions = files.above(project.cwd)
+            report["context_files"] = [file.path for file in instructions]
     return report, instructions
 
 

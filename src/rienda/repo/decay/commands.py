@@ -10,7 +10,10 @@ from rienda.policy import programs
 from rienda.repo.init.ecosystems import MAKEFILES
 from rienda.repo.init.tree import Tree
 
-_VERIFYING = r"(?i)(^|[:_.-])(tests?|specs?|checks?|lint|typecheck|types|tsc|build|compile|vet|clippy|verify|fmt|format)($|[:_.-])"
+_VERIFYING = (
+    r"(?i)(^|[:_.-])(tests?|specs?|checks?|lint|typecheck|types|tsc|build|compile|vet|clippy|verify|fmt|format)"
+    r"($|[:_.-])"
+)
 _RISKY = (
     r"(?i)(^|[:_./=-])(watch\w*|serve\w*|dev|start|deploy\w*|publish|release|push|install|uninstall|migrat\w+|db|drop|"
     r"reset|seed|destroy|prod\w*|docker|live|e2e|bench\w*|fuzz|pdb|ui|open)($|[:_.=-])"
@@ -58,9 +61,9 @@ def existence_tests(command: Execute, tree: Tree) -> Iterator[tuple[str, str]]:
         yield f"test -e {shlex.quote(operands[0])}", f"{operands[0]} does not exist"
     elif name == "make" and "=" not in operands[0] and _lacks_target(tree, operands[0]):
         yield "false", f"the Makefile has no target {operands[0]}"
-    elif name in ("npm", "pnpm", "yarn") and operands[0] == "run" and operands[1:]:
-        if operands[1] not in (tree.value("package.json", "scripts") or ()):
-            yield "false", f"package.json has no script {operands[1]}"
+    elif name in ("npm", "pnpm", "yarn") and operands[0] == "run":
+        scripts = tree.value("package.json", "scripts") or ()
+        yield from (("false", f"package.json has no script {job}") for job in operands[1:2] if job not in scripts)
 
 
 def _lacks_target(tree: Tree, target: str) -> bool:

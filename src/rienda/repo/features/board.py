@@ -26,7 +26,7 @@ Status = Literal["not_started", "in_progress", "blocked", "passing", "failing"]
 
 
 class Standing(Value, omit_defaults=True):
-    """A feature is "failing" if it passed and no longer does, and "blocked" if a session ended without making it pass."""
+    """It is "failing" if it passed and no longer does, and "blocked" if work on it ended before it passed."""
 
     status: Status
     since: str = ""

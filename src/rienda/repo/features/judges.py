@@ -11,7 +11,10 @@ from rienda.feedback.evidence import is_test
 from rienda.repo.features.listing import Feature
 from rienda.repo.files import read_text
 
-_VERIFYING_SCRIPT = r"(?i)(^|[/_.-])(verify|checks?|accept(ance)?|smoke|tests?)([/_.-].*)?\.(sh|bash|bats)$|(^|/)(verify|checks?)([_-]\w+)?(\.\w+)?$|(^|/)(verify|checks)/"
+_VERIFYING_SCRIPT = (
+    r"(?i)(^|[/_.-])(verify|checks?|accept(ance)?|smoke|tests?)([/_.-].*)?\.(sh|bash|bats)$"
+    r"|^(scripts/|tools/)?(verify|checks?)([_-]\w+)?(\.\w+)?$|^(verify|checks)/"
+)
 _SELECTED = r"""(?:::|\s(?:-k|-t|-run)[ =])['"]?(\w+)|\.(test_\w+)(?![\w.])"""
 
 

@@ -23,7 +23,7 @@ class Ecosystem(Value):
 
 
 def recognise(tree: Tree) -> list[Ecosystem]:
-    """Those at the root, or else those of the packages below it. A task runner's `test` speaks for the whole project."""
+    """Those at the root, or else those of the packages below it. A task runner's `test` speaks for its folder."""
     if found := _in_folder(tree):
         return found
     children = [tree / name for name in tree.folders if name not in _NO_PACKAGES]
