@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rienda.core.effects import Opaque
     from rienda.core.entries import ApprovalRequest, Check, Question, Result
-    from rienda.core.errors import RiendaError, UsageError
+    from rienda.core.errors import LimitReached, RiendaError, UsageError
     from rienda.core.events import Event
     from rienda.engine.approvals import Answer
     from rienda.engine.hooks import Block, ToolCall
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rienda.environment.pipes import Piped
     from rienda.harness.agent import Agent, RunFailed
     from rienda.harness.bare import bare_agent
+    from rienda.harness.children import Child, ChildChoices
     from rienda.harness.extensions.api import ExtensionAPI, Surroundings
     from rienda.harness.responder import Responder
     from rienda.harness.sessions import SessionChoice
@@ -36,9 +37,12 @@ _HOMES = {
     "Block": "engine.hooks",
     "CallContext": "tools.contract",
     "Check": "core.entries",
+    "Child": "harness.children",
+    "ChildChoices": "harness.children",
     "Event": "core.events",
     "ExtensionAPI": "harness.extensions.api",
     "Fragment": "engine.watching",
+    "LimitReached": "core.errors",
     "Opaque": "core.effects",
     "Output": "tools.contract",
     "Picture": "tools.contract",
@@ -72,9 +76,12 @@ __all__ = [
     "Block",
     "CallContext",
     "Check",
+    "Child",
+    "ChildChoices",
     "Event",
     "ExtensionAPI",
     "Fragment",
+    "LimitReached",
     "Opaque",
     "Output",
     "Picture",

@@ -269,6 +269,11 @@ class Agent:
         return self._parts.boundary
 
     @property
+    def secrets(self) -> Mapping[str, str]:
+        """The values that are kept from the model, each with its name, for a view that others can see."""
+        return self._parts.secrets
+
+    @property
     def jobs(self) -> Jobs:
         return self._parts.jobs
 

@@ -3,7 +3,7 @@
 import os
 
 from rienda.core.compaction import Compaction, Reset
-from rienda.core.entries import CallStart, Checked, RequestFailed, Result, RunStart
+from rienda.core.entries import CallStart, Checked, ChildEnd, ChildEvent, RequestFailed, Result, RunStart
 from rienda.core.events import Event, Notice
 from rienda.core.messages import ToolResult
 from rienda.core.text import inert, one_line, scrub
@@ -23,6 +23,8 @@ class TextView:
                 answer = inert(event.text) if os.isatty(1) else event.text
                 _write(self._stdout, answer.rstrip("\n"))
             _write(self._stderr, "\n".join(["", *evidence_lines(event, self._style)]))
+        elif isinstance(event, ChildEnd) and event.answer:
+            self(event.answer)
         elif line := self._progress(event):
             _write(self._stderr, line)
 
@@ -36,6 +38,8 @@ class TextView:
             case CallStart():
                 self._started.add(event.call_id)
                 return style.dim(f"{event.name} {one_line(event.subject)}")
+            case ChildEvent(event=CallStart() as start):
+                return style.dim(f"  {event.name}: {start.name} {one_line(start.subject)}")
             case ToolResult(error=True):
                 # A command's reason for failing comes last; a refusal's, first.
                 lines = event.text.strip().split("\n")

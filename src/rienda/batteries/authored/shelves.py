@@ -1,4 +1,4 @@
-"""Where skills and templates are kept, in order of precedence, and how the host reads them."""
+"""Where skills, templates and types of subagent are kept, in order of precedence, and how the host reads them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from rienda.batteries.authored import front_matter
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
 
-Kind = Literal["skills", "prompts"]
+Kind = Literal["skills", "prompts", "agents"]
 Admits = Callable[[str, str], bool]
 
 _LARGEST = 256 << 10
@@ -119,7 +119,7 @@ def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
         folder = os.path.dirname(folder)
     found.append(shelf(project.config, of_the_user))
     found += [shelf(f"{project.home}/{name}", of_the_user) for _, name in _OTHERS if project.home != workspace]
-    names = ("skills",) if kind == "skills" else ("prompts", "commands")
+    names = ("prompts", "commands") if kind == "prompts" else (kind,)
     found += [Shelf(f"{package}/{name}", of_package(package)) for package in project.packages for name in names]
     return [shelf for shelf in found if os.path.isdir(shelf.folder)]
 

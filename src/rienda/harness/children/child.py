@@ -27,7 +27,13 @@ from rienda.environment.repository import find_repository
 from rienda.harness.agent import Agent
 from rienda.harness.assembly import with_context_files
 from rienda.harness.children.choices import ChildChoices, Chosen
-from rienda.harness.children.inheritance import Inherited, child_model, child_registry, child_session
+from rienda.harness.children.inheritance import (
+    Inherited,
+    another_connection,
+    child_model,
+    child_registry,
+    child_session,
+)
 from rienda.harness.children.relay import Relay
 from rienda.harness.copies import boundary_of, fresh_copy, sandbox_beside
 from rienda.harness.options import Options
@@ -176,9 +182,7 @@ class Child(Agent):
         if setup.boundary is None:
             return setup
         if setup.boundary.elsewhere:
-            from rienda.harness.elsewhere import relocate
-
-            return replace(setup, place=(await relocate(self._parent.setup, self._options.settings, None)).place)
+            return replace(setup, place=await another_connection(setup, self._options))
         sandbox = sandbox_beside(setup, self._options, setup.boundary, setup.repository)
         return replace(setup, place=Place(setup.place.cwd, sandbox))
 
@@ -218,11 +222,15 @@ class Child(Agent):
         if (isolation := self._isolation) and isolation.kept and not isolation.applied:
             isolation.outlast_the_session()
             theirs.session.notify(f"The changes of {self.name} were not applied. They are kept in {isolation.kept}")
-        status, answer = result.status if result else "aborted", result if self._chosen.for_person else None
-        ended = ChildEnd(child=session.journal.id, name=self.name, status=status, patch=self.patch, answer=answer)
-        theirs.session.record(ended)
-        if answer and answer.text:
-            note = UserMessage(text=f"The user ran {self.name}, which answered:\n\n{answer.text}", source="harness")
+        status = result.status if result else "aborted"
+        answer = result if self._chosen.for_person and status in ("unverified", "blocked") else None
+        theirs.session.record(
+            ChildEnd(child=session.journal.id, name=self.name, status=status, patch=self.patch, answer=answer)
+        )
+        if answer:
+            note = UserMessage(
+                text=f"The user asked the subagent {self.name}. It said:\n\n{answer.text}", source="harness"
+            )
             (theirs.inbox.notes.append if self._parent.in_a_run else theirs.session.record)(note)
 
 

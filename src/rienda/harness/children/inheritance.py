@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from rienda.core.choices import Mode
 from rienda.core.entries import Header
 from rienda.core.errors import UsageError
@@ -15,16 +17,18 @@ from rienda.engine.permissions import Permissions
 from rienda.engine.registry import Registry
 from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
+from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.children.choices import Chosen
 from rienda.harness.extensions.batteries import DORMANT
 from rienda.harness.folders import home_folder
+from rienda.harness.options import Options
 from rienda.harness.roles import Roles
 from rienda.models.contract import Model
 from rienda.policy.rules import Policy, Rule
 from rienda.state.journal import VERSION, Journal, new_id
 from rienda.state.store import Store, make_private_folders
 from rienda.tools import roster
-from rienda.tools.contract import Tool
+from rienda.tools.contract import Place, Tool
 
 
 class Inherited(Permissions):
@@ -83,6 +87,15 @@ def child_session(parent: Session, workspace: str | None, call_id: str, listener
             make_private_folders(folder := os.path.join(parent.store.folder, "children", parent.journal.id))
         path = os.path.join(folder, f"{header.id}.jsonl")
     return Session(Journal(header, path), _ChildStore(parent), listeners)
+
+
+async def another_connection(setup: Setup, options: Options) -> Place:
+    """To the machine that the parent works on."""
+    from rienda.harness.elsewhere import reach
+
+    settings, workspace, session = options.settings, options.workspace or "/", setup.session
+    host = build_boundary(settings, build_policy(settings, workspace), workspace, None, (), ())
+    return (await reach(settings, host, options.cwd or workspace, [session.store.artifacts(session.journal.id)]))[1]
 
 
 async def child_model(parent: Setup, roles: Roles, chosen: Chosen) -> Model:

@@ -84,7 +84,9 @@ class PatchTool(Tool[Paths]):
         watch = self._changes.around_command(self.subject(args)) if self._changes and not plain else None
         async with watch or contextlib.nullcontext():
             _write_all(merged := self._merged())
-        replaced = (Replaced(path, old and old.data, new.data) for path, (old, new) in merged.items() if plain and new)
+        replaced = (
+            Replaced(path, old.data if old else None, new.data) for path, (old, new) in merged.items() if plain and new
+        )
         report = f"Applied to {plural(len(self._patch), 'file')}: {', '.join(args.paths)}."
         return Output(report, replaced=tuple(replaced))
 

@@ -69,7 +69,11 @@ PROVIDING: dict[str, Callable[[Occasion], bool]] = {
 }
 
 # These cost no import and no prefix until they are used.
-DORMANT: dict[str, Dormant] = {}
+DORMANT: dict[str, Dormant] = {
+    "task": Dormant(tools=("task",), commands={"agents": "List the types of subagent"}),
+    "review": Dormant(commands={"review": "[BASE] [focus]  Have a fresh agent review the changes"}),
+    "advisor": Dormant(wanted=lambda at: "advisor" in at.options.settings.roles),
+}
 
 # These load last, when the roster is settled and they can describe it. Each adds a tool of its own name.
 FORWARDING: dict[str, Callable[[Occasion], bool]] = {

@@ -28,6 +28,7 @@ _COUNTED = {"read": "line", "grep": "line", "find": "file", "ls": "name"}
 _NOTHING_FOUND = ("No matches.", "No files match.", "The folder is empty.")
 _PAGE = re.compile(r"\[Lines (\d+-\d+ of [^.]+)\.")
 _WROTE = re.compile(r"\(([\d,]+ lines?)(?:, now ([\d,]+ lines?))?\)\.$")
+_REMARK = re.compile(r"\[[A-Za-z].* .*\]")
 ENDING = re.compile(r"\[((?:Exit code|Killed by signal|Timed out|Interrupted)\b.*)\]")
 
 # How many lines are shown of each thing, until it is expanded.
@@ -121,11 +122,11 @@ def draw_outcome(outcome: Outcome, out: Excerpts) -> Rows:
     lines = outcome.text.rstrip().split("\n")
     if outcome.name in _PROMPTS and outcome.started:
         return _command(outcome, lines, out)
-    if outcome.error:
+    if outcome.error and not (outcome.name == "task" and _REMARK.fullmatch(lines[-1])):
         return _failure(outcome, lines, out)
     if outcome.is_look:
         return _look(outcome, lines, out)
-    return {"edit": _edit, "write": _write}.get(outcome.name, _other)(outcome, lines, out)
+    return {"edit": _edit, "write": _write, "task": _task}.get(outcome.name, _other)(outcome, lines, out)
 
 
 def _heading(outcome: Outcome, page: Page, *facts: Span) -> str:
@@ -205,6 +206,16 @@ def _change(rows: list[str], count: int, most: int, out: Excerpts) -> Rows:
 def _notes(lines: list[str], out: Excerpts) -> Rows:
     for line in filter(None, lines):
         yield from out.rows([(clean(line), YELLOW)], most=_REASON_LINES, words=True)
+
+
+def _task(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
+    """What rienda has added to a subagent's report, such as a conflict, is never cut."""
+    end = next((at for at in range(len(lines), 0, -1) if not _REMARK.fullmatch(lines[at - 1])), 0)
+    yield from out.rows(title(outcome.name, outcome.subject, RED if outcome.error else DIM), first=())
+    yield from out.start(lines[:end], _OUTPUT_LINES)
+    for line in lines[end:]:
+        if outcome.error or not line.startswith("[The patch is "):
+            yield from out.page.wrap([(clean(line[1:-1]), YELLOW if outcome.error else DIM)], INDENT, INDENT)
 
 
 def _other(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:

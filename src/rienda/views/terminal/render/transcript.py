@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 
 from rienda.core.compaction import Compaction, Reset
-from rienda.core.entries import ApprovalAnswer, CallStart, Checked, RequestFailed, Result
+from rienda.core.entries import ApprovalAnswer, CallStart, Checked, ChildEnd, ChildStart, RequestFailed, Result
 from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
 from rienda.views.terminal.render import notes
@@ -83,6 +83,14 @@ class Transcript:
                     self._nested(outcome, event.within)
                 else:
                     self._outcome(outcome)
+            case ChildStart(call_id="", background=False):  # one that a call waits for shows under that call
+                self._running[event.child] = _Running(event.name)
+            case ChildEnd():
+                self._running.pop(event.child, None)
+                if event.answer:
+                    self._say(event.answer.text, PLAIN)
+                    self._end_voice()
+                    self._excerpt(partial(notes.evidence, event.answer))
             case UserMessage(source="person"):
                 if self._run_ended:
                     self._queue.append(self._forget_shortened())
