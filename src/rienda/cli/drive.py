@@ -5,12 +5,14 @@ import contextlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 from rienda.cli import collect_garbage_again
 from rienda.cli.prompt import Prompt
-from rienda.core.entries import Status
+from rienda.core.entries import Result, Status
 from rienda.core.errors import LimitReached, RiendaError
 from rienda.core.signals import on_signals
+from rienda.engine.session import Listener
 from rienda.harness.agent import Agent
 from rienda.models.select import NotDownloaded
 from rienda.views.outlet import Outlet
@@ -24,35 +26,40 @@ EXIT_CODES: dict[Status, int] = {
     "blocked": 5,
     "aborted": 130,
 }
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def drive(agent: Agent, prompt: Prompt, mode: str = "text") -> int:
+def drive(agent: Agent, prompt: Prompt, mode: str = "text", plan: bool = False) -> int:
     stdout, stderr = Outlet(1, on_broken=agent.abort), Outlet(2)
+    closes: Listener | None = None
     if mode == "json":
         from rienda.views.json_lines import JsonView
 
-        agent.subscribe(JsonView(stdout))
+        agent.subscribe(closes := JsonView(stdout))
     else:
         from rienda.views.text import TextView
 
         agent.subscribe(TextView(stdout, stderr))
     try:
-        status = asyncio.run(_run(agent, prompt))
+        status = asyncio.run(_run(agent, prompt, plan, closes))
     except NotDownloaded:
         from rienda.cli.download import offer
 
         if not offer():
             raise
-        status = asyncio.run(_run(agent, prompt))
+        status = asyncio.run(_run(agent, prompt, plan, closes))
     stdout.drain()
     stderr.drain()
-    if stdout.error and stdout.lost:
-        raise RiendaError(f"standard output cannot be written: {stdout.error.strerror}")
+    require_written(stdout)
     return EXIT_CODES[status]
 
 
-async def _run(agent: Agent, prompt: Prompt) -> Status:
+def require_written(stdout: Outlet) -> None:
+    if stdout.error and stdout.lost:
+        raise RiendaError(f"standard output cannot be written: {stdout.error.strerror}")
+
+
+async def _run(agent: Agent, prompt: Prompt, plan: bool, closes: Listener | None) -> Status:
     interrupted = False
 
     def interrupt() -> None:
@@ -65,17 +72,39 @@ async def _run(agent: Agent, prompt: Prompt) -> Status:
 
     task = asyncio.current_task()
     assert task
-    on_signals(_ENDING, task.cancel)  # there is no run to abort yet, but there may be servers to end
+    on_signals(ENDING, task.cancel)  # there is no run to abort yet, but there may be servers to end
     try:
         with contextlib.redirect_stdout(sys.stderr):  # an extension's `print` is no part of the answer
             async with agent:
-                on_signals(_ENDING, interrupt)
+                on_signals(ENDING, interrupt)
                 collect_garbage_again()
-                if (expanded := await agent.extensions.expand(prompt.said)) is None:  # nothing for the model
-                    return "aborted" if interrupted else "unverified"
-                return (await agent.run(prompt._replace(said=expanded).text, images=prompt.images)).status
+                if plan:
+                    await agent.extensions.run("plan", "on")
+                if isinstance(expanded := await _expand(agent, prompt.said, closes, lambda: interrupted), str):
+                    return (await agent.run(prompt._replace(said=expanded).text, images=prompt.images)).status
+                return expanded.status
     except asyncio.CancelledError:
         return "aborted"
     except LimitReached as limit:
         print(f"rienda: {limit}", file=sys.stderr)
         return "limit"
+
+
+async def _expand(agent: Agent, said: str, closes: Listener | None, interrupted: Callable[[], bool]) -> str | Result:
+    """The prompt for the model, or how a slash command ended that has none. `closes` hears of any such end."""
+    if not said.startswith("/"):
+        return said
+    from rienda.views.closing import Closing
+
+    unsubscribe = agent.subscribe(closing := Closing(closes))
+    try:
+        expanded = await agent.extensions.expand(said)
+    except RiendaError as error:
+        closing.close(agent.state, "limit" if isinstance(error, LimitReached) else "error", str(error))
+        raise
+    finally:
+        unsubscribe()
+    if expanded is not None:
+        return expanded
+    ending: tuple[Status, str] = ("aborted", "interrupted") if interrupted() else ("unverified", "no prompt was sent")
+    return closing.close(agent.state, *ending)

@@ -20,8 +20,14 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("words", nargs="*", metavar="PROMPT", help="the task; piped input and each @FILE are put before it")
     add("-p", "--print", action="store_true", help="run once: the answer to stdout, progress and evidence to stderr")
-    add("--mode", choices=("text", "json"), default="text", help="json prints one event a line")
+    add(
+        "--mode",
+        choices=("text", "json", "rpc", "acp"),
+        default="text",
+        help="json prints one event a line; rpc also takes commands; acp serves an editor",
+    )
     add("--check", action="append", default=[], metavar="COMMAND", help="must pass for the run to succeed (repeatable)")
+    add("--plan", action="store_true", help="plan first: read-only until you approve the plan")
     add("--version", action="version", version=f"rienda {__version__}")
     add = parser.add_argument_group("model and instructions").add_argument
     add(
@@ -73,6 +79,10 @@ def main(arguments: list[str]) -> int:
         from rienda.cli.worktree import enter
 
         enter(args)
+    if args.mode in ("rpc", "acp"):
+        from rienda.cli.protocols import serve
+
+        return serve(args, _agent_arguments(args))
     if args.print or args.mode == "json":
         return _run_once(args)
     from rienda.cli.interactive import interact
@@ -83,6 +93,10 @@ def main(arguments: list[str]) -> int:
 
         prompt = read_prompt(args.words)
         first = Draft(" ".join(args.words), prompt.text, list(prompt.images))
+        if args.plan and first.images:
+            raise UsageError("--plan takes no image in its first prompt; attach it to a later one")
+        if args.plan:
+            first = Draft(f"/plan {first.shown or 'on'}", f"/plan {first.text.strip() or 'on'}", [])
         return _agent_arguments(args), first if first.text.strip() else None
 
     return interact(launch, args.resume)
@@ -99,7 +113,7 @@ def _run_once(args: argparse.Namespace) -> int:
     prompt = read_prompt(args.words)
     if not prompt.text.strip() and not resuming:
         raise UsageError('there is no prompt. Run `rienda -p "PROMPT"`, or see `rienda --help`')
-    return drive(Agent.from_project(**_agent_arguments(args)), prompt, args.mode)
+    return drive(Agent.from_project(**_agent_arguments(args)), prompt, args.mode, args.plan)
 
 
 def _agent_arguments(args: argparse.Namespace) -> dict[str, Any]:

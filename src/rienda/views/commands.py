@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 
-from rienda.core.choices import Thinking
+from rienda.core.choices import Mode, Thinking
 from rienda.core.events import Value
 
 CommandId = str | int | None
@@ -130,6 +130,12 @@ class SetThinking(Command, kw_only=True, tag="set_thinking_level"):
     level: Thinking
 
 
+class SetMode(Command, kw_only=True, tag="set_mode"):
+    """From the next call on. It cannot be looser than the settings and flags allow."""
+
+    mode: Mode
+
+
 class SetName(Command, kw_only=True, tag="set_session_name"):
     """Names the session in `rienda sessions`."""
 
@@ -155,6 +161,7 @@ AgentCommand = (
     | Compact
     | SetModel
     | SetThinking
+    | SetMode
     | SetName
 )
 

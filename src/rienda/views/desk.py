@@ -12,7 +12,7 @@ Request = ApprovalRequest | Question
 Reply = Answer | str | None
 Asker = Callable[[Any], Awaitable[Reply]]
 
-_NOBODY = Answer(False, note="Nobody is here to approve it.")
+_NOBODY = Answer(False, unattended=True)
 
 
 class _Waiting(NamedTuple):

@@ -1,8 +1,9 @@
 """Applies a typed command to an agent. Every view that takes commands from a program goes through here."""
 
 import asyncio
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, assert_never
 
 from msgspec.structs import asdict
@@ -11,6 +12,7 @@ from rienda.core.errors import UsageError
 from rienda.core.messages import Message
 from rienda.core.text import one_line
 from rienda.engine.approvals import Answer
+from rienda.harness.agent import Agent
 from rienda.views import commands
 from rienda.views.commands import AgentCommand, Response
 from rienda.views.desk import Desk
@@ -25,10 +27,7 @@ class Driver:
 
     async def respond(self, command: AgentCommand) -> Response:
         """Like `apply`, but a failure is a response too."""
-        try:
-            return Response(id=command.id, command=command.type, success=True, data=await self.apply(command))
-        except Exception as error:
-            return Response(id=command.id, command=command.type, success=False, error=explain(error))
+        return await respond(command, self.apply(command))
 
     async def apply(self, command: AgentCommand) -> Any:
         """Returns the response's data."""
@@ -76,6 +75,9 @@ class Driver:
                 return {"model": agent.state.model}
             case commands.SetThinking():
                 await agent.set_model(agent.state.model, command.level)
+            case commands.SetMode():
+                agent.set_mode(command.mode)
+                return {"mode": agent.state.mode}
             case commands.SetName():
                 agent.history.rename(one_line(command.name))
             case _:
@@ -119,6 +121,28 @@ class Driver:
 
     def _is_command(self, text: str) -> bool:
         return bool((found := re.match(r"/(\S+)", text)) and self.work.agent.extensions.named(found[1]))
+
+
+async def open_agent(make_agent: Callable[..., Agent], desk: Desk, plan: bool, **arguments: Any) -> Agent:
+    """A question that an extension asks during its set-up is declined, since no client can see the session yet."""
+    opened = False
+    agent = make_agent(
+        approver=desk.approver, questioner=lambda asked: desk.questioner(asked) if opened else None, **arguments
+    )
+    async with contextlib.AsyncExitStack() as unless_ready:
+        await unless_ready.enter_async_context(agent)
+        if plan:
+            await agent.extensions.run("plan", "on")
+        unless_ready.pop_all()
+    opened = True
+    return agent
+
+
+async def respond(command: commands.Command, applying: Awaitable[Any]) -> Response:
+    try:
+        return Response(id=command.id, command=command.type, success=True, data=await applying)
+    except Exception as error:
+        return Response(id=command.id, command=command.type, success=False, error=explain(error))
 
 
 async def outcome(task: asyncio.Task[Any]) -> Any:

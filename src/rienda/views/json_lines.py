@@ -10,8 +10,12 @@ class JsonView:
         self._stdout = stdout
 
     def __call__(self, event: Event) -> None:
-        line = to_json(event)
-        if not line.isascii():  # JSON allows these three in a string, but many readers take them for line ends
-            for separator in "\x85\u2028\u2029":
-                line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
-        self._stdout.write(line + b"\n")
+        self._stdout.write(json_line(event))
+
+
+def json_line(value: object) -> bytes:
+    line = to_json(value)
+    if not line.isascii():  # JSON allows these three in a string, but many readers take them for line ends
+        for separator in "\x85\u2028\u2029":
+            line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    return line + b"\n"

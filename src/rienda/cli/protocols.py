@@ -1,0 +1,83 @@
+"""`--mode rpc` and `--mode acp`: hands standard input and output to a protocol, and to nothing else."""
+
+import argparse
+import asyncio
+import contextlib
+import os
+from collections.abc import Coroutine
+from functools import partial
+from typing import Any
+
+from rienda.cli import collect_garbage_again
+from rienda.cli.drive import ENDING, EXIT_CODES, require_written
+from rienda.core.errors import UsageError
+from rienda.core.signals import on_signals
+from rienda.harness.agent import Agent
+from rienda.harness.project import Project
+from rienda.views.inlet import Inlet
+from rienda.views.outlet import Outlet
+
+
+def serve(args: argparse.Namespace, arguments: dict[str, Any]) -> int:
+    """`arguments` are those of `Agent.from_project`."""
+    if args.words or args.print or args.resume:
+        raise UsageError(f"--mode {args.mode} takes its prompts on standard input, and neither -p, -r nor a PROMPT")
+    if args.mode == "acp" and (args.latest or args.session is not None or args.fork is not None):
+        raise UsageError("with --mode acp, the editor chooses the session")
+    return asyncio.run(_serve(args, arguments))
+
+
+async def _serve(args: argparse.Namespace, arguments: dict[str, Any]) -> int:
+    task = asyncio.current_task()
+    assert task
+
+    def interrupt() -> None:
+        """The first signal lets a run close its record. A second does not wait; the sandbox ends with us."""
+        if task.cancelling():
+            os._exit(EXIT_CODES["aborted"])
+        task.cancel()
+
+    reading, writing = _take_standard_streams()
+    outlet = Outlet(writing, on_broken=lambda: task.cancelling() or task.cancel())
+    serving = _server(args, arguments, Inlet(reading), outlet)
+    on_signals(ENDING, interrupt)
+    collect_garbage_again()
+    with contextlib.suppress(asyncio.CancelledError):
+        await serving
+        await outlet.drained()
+    require_written(outlet)
+    return EXIT_CODES["aborted"] if task.cancelling() else 0
+
+
+def _server(
+    args: argparse.Namespace, arguments: dict[str, Any], inlet: Inlet, outlet: Outlet
+) -> Coroutine[Any, Any, None]:
+    def find_project(folder: str = ".") -> Project:
+        shared = {name: arguments[name] for name in ("workspace", "config", "trust")}
+        return Project.find(folder, overrides=arguments["settings"], **shared)
+
+    session, make_agent = arguments.pop("session"), partial(Agent.from_project, **arguments)
+    if args.mode == "rpc":
+        from rienda.views.rpc.server import RpcServer
+
+        return RpcServer(make_agent, find_project, inlet, outlet).serve(session, args.plan)
+    try:
+        from rienda.views.acp.server import AcpServer
+    except ModuleNotFoundError as error:
+        raise UsageError(f"--mode acp needs {error.name}: pip install 'rienda[acp]'") from None
+    return AcpServer(
+        make_agent, find_project, inlet, outlet, keep=session.keep, plan=args.plan, with_mcp=not args.no_mcp
+    ).serve()
+
+
+def _take_standard_streams() -> tuple[int, int]:
+    """From here on, what an extension or a program of its prints goes to standard error, and it reads nothing."""
+    try:
+        os.fstat(0), os.fstat(1)
+    except OSError:
+        raise UsageError("standard input and output must both be open") from None
+    taken = os.dup(0), os.dup(1)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return taken
