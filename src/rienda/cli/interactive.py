@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from rienda.cli import collect_garbage_again
 from rienda.core.errors import UsageError
+from rienda.core.signals import on_signals
 from rienda.views.terminal.editor import Draft
 from rienda.views.terminal.screen import Screen
 
@@ -49,8 +50,7 @@ async def _interact(launch: Launch, pick_session: bool) -> int:
         code = 130
         screen.quit()
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        loop.add_signal_handler(number, hang_up)
+    on_signals((signal.SIGTERM, signal.SIGHUP), hang_up)
     loop.set_exception_handler(lambda _, context: screen.hint(f"Unexpected failure: {context.get('exception')!r}"))
     screen.app.after_render += lambda _: drawn.set()
     serving = asyncio.create_task(serve())

@@ -8,7 +8,8 @@ from rienda.core.entries import CallStart, Checked, Result
 from rienda.core.events import Entry
 from rienda.core.html_page import html_page
 from rienda.core.messages import AssistantMessage, Call, Reasoning, Text, ToolResult, UserMessage
-from rienda.core.text import from_json, one_line, plural, scrub
+from rienda.core.text import one_line, plural, scrub
+from rienda.views.subjects import readable_arguments
 from rienda.web.markdown import markdown_html, text_html
 
 _STYLES = (("rienda.web", "base.css"), ("rienda.views", "export.css"))
@@ -50,17 +51,8 @@ def _blocks(entry: Entry, subjects: Mapping[str, str], results: Mapping[str, Too
 
 def _call(call: Call, subject: str, result: ToolResult | None) -> str:
     summary = f"<b>{text_html(call.name)}</b> {text_html(subject)}"
-    body = _pre(_arguments(call.arguments)) + _pre(result.text if result else "[No result]")
+    body = _pre(readable_arguments(call.arguments)) + _pre(result.text if result else "[No result]")
     return _folded("failed" if result is None or result.error else "call", summary, body)
-
-
-def _arguments(written: str) -> str:
-    """Text stands as it is, not as JSON would escape it."""
-    try:
-        arguments = from_json(written)
-    except ValueError:
-        return written
-    return "\n".join(f"{key}: {value}" for key, value in arguments.items()) if isinstance(arguments, dict) else written
 
 
 def _facts(result: Result) -> Iterator[str]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from rienda.core.entries import ApprovalRequest
-from rienda.core.text import one_line, plural
+from rienda.core.text import one_line, plural, visible
 from rienda.engine.approvals import Answer
+from rienda.views.subjects import request_line
 from rienda.views.terminal.dialogs import Choice, Line, Option
 from rienda.views.terminal.display import Display
 from rienda.views.terminal.render import diff_lines
@@ -36,7 +37,7 @@ def _title(request: ApprovalRequest, width: int) -> str:
 
 
 def _subject(request: ApprovalRequest) -> list[str]:
-    return f"{'$' if request.tool in ('bash', 'check') else request.tool} {_visible(request.subject)}".split("\n")
+    return visible(request_line(request)).split("\n")
 
 
 def _describe(request: ApprovalRequest, display: Display, width: int) -> Iterator[str]:
@@ -50,8 +51,3 @@ def _describe(request: ApprovalRequest, display: Display, width: int) -> Iterato
     yield style.dim(f"  rule: {request.rule}")
     if request.opens:
         yield style.dim(f"  opens, for this call: {', '.join(request.opens)}")
-
-
-def _visible(text: str) -> str:
-    """What is approved must be what is seen, so a control or direction character is spelt out rather than dropped."""
-    return "".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in text)

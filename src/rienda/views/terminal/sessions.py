@@ -2,7 +2,7 @@
 
 from functools import partial
 from itertools import dropwhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rienda.core.boundary import Boundary
 from rienda.core.entries import ApprovalRequest
@@ -14,10 +14,14 @@ from rienda.environment.host import find_program
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
+from rienda.views.desk import Desk
 from rienda.views.terminal import extensions
 from rienda.views.terminal.display import Display
 from rienda.views.terminal.editor import project_files
 from rienda.views.terminal.screen import Screen
+
+if TYPE_CHECKING:
+    from rienda.views.remote.share import Share
 
 _REPLAYED_ENTRIES = 400
 
@@ -31,6 +35,9 @@ class Sessions:
         self.wanted: SessionChoice = arguments.pop("session")  # what to open while none is
         self.fresh = SessionChoice(keep=self.wanted.keep)
         self._trusted: Project | bool = arguments.pop("trust")  # by the flag, or as the person was shown it
+        self.desk = Desk()
+        self.desk.attach(self._approve, partial(extensions.ask, screen=screen))
+        self.share: Share | None = None
 
     @property
     def agent(self) -> Agent:
@@ -51,11 +58,15 @@ class Sessions:
         agent = await Agent.from_project(
             session=session,
             trust=self._trusts(),
-            approver=self._approve,
-            questioner=partial(extensions.ask, screen=screen),
+            approver=self.desk.approver,
+            questioner=self.desk.questioner,
             **self.arguments,
         ).__aenter__()
+        if replay:  # a link is for the session that it was made in
+            await self.stop_sharing()
         earlier, self.current = self.current, agent
+        if self.share:
+            self.share.feed.follow(agent)
         display.follow(agent, self._recent_entries() if replay else [])
         agent.subscribe(display.feed)
         extensions.install(agent, screen, display)
@@ -79,7 +90,16 @@ class Sessions:
             await self.close()
         await self.open(self.wanted, replay=False)
 
+    async def stop_sharing(self, *, quietly: bool = False) -> None:
+        share, self.share = self.share, None
+        if share:
+            await share.__aexit__()
+            if not quietly:
+                self._display.say("Sharing has ended, and its links no longer work.")
+
     async def close(self) -> None:
+        if self.share:
+            self.share.feed.follow(None)
         agent, self.current, self._display.agent = self.current, None, None
         if agent:
             await self._end(agent)

@@ -17,7 +17,7 @@ from rienda.views.terminal.editor import Draft
 from rienda.views.terminal.render import warm_up
 from rienda.views.terminal.screen import Action, Pressed, Screen, Submitted
 from rienda.views.terminal.sessions import Sessions
-from rienda.views.terminal.work import Work
+from rienda.views.terminal.work import ShownWork
 
 _WAIT = "That has to wait until the work is done. Esc stops it now."
 
@@ -27,7 +27,7 @@ class Terminal:
         self.screen = screen
         self.display = screen.content = Display(screen)
         self.sessions = Sessions(screen, self.display, arguments)
-        self.work = Work(self.sessions, screen, self.display)
+        self.work = ShownWork(self.sessions, screen, self.display)
 
     @property
     def agent(self) -> Agent:
@@ -52,6 +52,7 @@ class Terminal:
         await self.work.close()
         agent = self.sessions.current
         resumable = agent.state.session if agent and agent.state.kept and agent.history.entries() else None
+        await self.sessions.stop_sharing(quietly=True)
         await self.sessions.close()
         for text in self.screen.unsent():
             self.display.say(f"Not sent: {text}")
@@ -132,9 +133,9 @@ class Terminal:
         if isinstance(action, Pressed):
             self.work.start("Running", self._extension(self.agent.extensions.press(action.key)))
         elif action == "abort":
-            self.work.stop()
+            self.work.give_back(self.work.stop())
         elif action == "take_back":
-            self.work.take_back()
+            self.work.give_back(self.agent.take_back())
         elif action == "expand":
             self.display.print([])
             transcript.expanded = not transcript.expanded

@@ -33,6 +33,7 @@ COMMANDS = {
     "name": Command("sessions", "name this session", True),
     "session": Command("sessions", "show this session's id, tokens and cost", True),
     "export": Command("sessions", "save this session as one HTML file", True),
+    "share": Command("sharing", "open this session on a phone, or let others watch", True),
     "copy": Command("sessions", "copy the last answer", True),
     "context": Command("window", "show what fills the context", True),
     "tools": Command("window", "show the tools, and what each costs", True),

@@ -1,0 +1,63 @@
+"""What the page shows, as a log of numbered changes. A browser needs only the number of the last one that it got.
+
+So nothing is queued for any browser. One that is slow, or comes back, reads on from its number, and skips whatever
+has been replaced meanwhile.
+"""
+
+import secrets
+from collections.abc import Callable
+from functools import cache
+from itertools import takewhile
+from typing import Any, Literal
+
+import msgspec
+
+from rienda.core.text import to_json
+from rienda.web.events import frame
+
+Role = Literal["control", "watch"]
+Draw = Callable[[Role], dict[str, Any]]
+
+_BATCH = 100  # changes that are drawn before the agent gets the event loop back
+
+
+class Board:
+    """A change is drawn when a browser first needs it, and once for each role."""
+
+    def __init__(self) -> None:
+        self._edition = secrets.token_hex(4)
+        self._latest = 0
+        self._log: dict[int, Callable[[Role], msgspec.Raw]] = {}
+        self._places: dict[str, int] = {}  # by key, the number of its first change
+        self._numbers: dict[str, list[int]] = {}  # by key, its changes that are in the log
+
+    def put(self, key: str, draw: Draw) -> None:
+        """Adds a block at the end, or replaces the one that has this key."""
+        for number in self._numbers.pop(key, ()):
+            del self._log[number]
+        place = self._places.setdefault(key, self._latest + 1)
+        self._add(key, lambda role: {"key": key, "place": place, **draw(role)})
+
+    def remove(self, key: str) -> None:
+        self.put(key, lambda _: {"html": ""})
+
+    def extend(self, key: str, text: str) -> None:
+        """Adds plain text to the end of a block."""
+        self._add(key, lambda _: {"key": key, "more": text})
+
+    def after(self, cursor: str, role: Role) -> tuple[bytes, str] | None:
+        """The next event for a browser that has got as far as `cursor`, and its new cursor. None if it has it all."""
+        edition, _, digits = cursor.partition(":")
+        known = edition == self._edition and digits.isdecimal() and len(digits) < 16
+        last = int(digits) if known else 0
+        numbers = [*takewhile(lambda number: number > last, reversed(self._log))][: -_BATCH - 1 : -1]
+        if not numbers:
+            return None
+        cursor = f"{self._edition}:{numbers[-1]}"
+        changes = [self._log[number](role) for number in numbers]
+        return frame({"anew": not known, "changes": changes}, cursor), cursor
+
+    def _add(self, key: str, draw: Draw) -> None:
+        self._latest += 1
+        self._log[self._latest] = cache(lambda role: msgspec.Raw(to_json(draw(role))))
+        self._numbers.setdefault(key, []).append(self._latest)

@@ -1,0 +1,17 @@
+"""What a call asks for, in a form that a person can judge."""
+
+from rienda.core.entries import ApprovalRequest
+from rienda.core.text import from_json
+
+
+def request_line(request: ApprovalRequest) -> str:
+    return f"{'$' if request.tool in ('bash', 'check') else request.tool} {request.subject}"
+
+
+def readable_arguments(written: str) -> str:
+    """Text stands as it is, not as JSON would escape it."""
+    try:
+        arguments = from_json(written)
+    except ValueError:
+        return written
+    return "\n".join(f"{key}: {value}" for key, value in arguments.items()) if isinstance(arguments, dict) else written
