@@ -1,12 +1,10 @@
 """The flags that several commands share, and what they mean as settings."""
 
 import argparse
-import re
 from typing import Any, get_args
 
 from rienda.core.choices import Mode
-
-_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
+from rienda.core.errors import UsageError
 
 
 def parser(command: str, description: str, example: str) -> argparse.ArgumentParser:
@@ -57,13 +55,13 @@ def project_arguments(args: argparse.Namespace, **tables: dict[str, Any]) -> dic
 
 
 def join_rosters(arguments: list[str]) -> list[str]:
-    """Keeps `--tools -write` from being taken for two flags."""
+    """Keeps `--tools -write` from being taken for two flags, and a bare `--worktree` from taking the prompt."""
     joined: list[str] = []
     for word in arguments:
         if joined[-1:] == ["--tools"] and not word.startswith("--"):
             joined[-1] += f"={word}"
         else:
-            joined.append(word)
+            joined.append("--worktree=" if word == "--worktree" else word)
     return joined
 
 
@@ -72,7 +70,9 @@ def names(text: str) -> list[str]:
 
 
 def duration(text: str) -> float:
-    parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", text)
-    if not parts or "".join(map("".join, parts)) != text or not all(unit for _, unit in parts[:-1]):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 10m or 1h30m")
-    return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
+    from rienda.core.durations import seconds_in
+
+    try:
+        return seconds_in(text)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

@@ -26,15 +26,22 @@ def _parser() -> argparse.ArgumentParser:
         default="text",
         help="json prints one event a line; rpc also takes commands; acp serves an editor",
     )
+    add("--list-models", nargs="?", const="", metavar="SEARCH", help="show the models that you can use")
+    add("--version", action="version", version=f"rienda {__version__}")
+    add_agent_flags(parser)
+    return parser
+
+
+def add_agent_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that `agent_arguments` reads, and `--plan` and `--worktree`."""
+    add = parser.add_argument
     add("--check", action="append", default=[], metavar="COMMAND", help="must pass for the run to succeed (repeatable)")
     add("--plan", action="store_true", help="plan first: read-only until you approve the plan")
-    add("--version", action="version", version=f"rienda {__version__}")
     add = parser.add_argument_group("model and instructions").add_argument
     add(
         "--model", metavar="PROVIDER/ID[:THINKING]", help="or `local`, a .gguf file, or a role (default: what is found)"
     )
     add("--thinking", choices=get_args(Thinking), metavar="LEVEL", help=", ".join(get_args(Thinking)))
-    add("--list-models", nargs="?", const="", metavar="SEARCH", help="show the models that you can use")
     add("--system-prompt", metavar="TEXT|FILE", help="replace rienda's own instructions")
     add("--append-system-prompt", metavar="TEXT|FILE", help="add to them")
     add("--no-context-files", action="store_true", help="skip AGENTS.md and CLAUDE.md")
@@ -58,13 +65,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--worktree", metavar="=NAME", help="work in a git worktree on a new branch (--worktree, or --worktree=NAME)")
     options.add_limit_flags(parser)
     options.add_project_flags(parser)
-    return parser
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    flags = ["--worktree=" if word == "--worktree" else word for word in arguments[:end]]  # the prompt is not its name
-    args = _parser().parse_intermixed_args(options.join_rosters(flags))
+    args = _parser().parse_intermixed_args(options.join_rosters(arguments[:end]))
     args.words += arguments[end + 1 :]
     return args
 
@@ -82,7 +87,7 @@ def main(arguments: list[str]) -> int:
     if args.mode in ("rpc", "acp"):
         from rienda.cli.protocols import serve
 
-        return serve(args, _agent_arguments(args))
+        return serve(args, agent_arguments(args))
     if args.print or args.mode == "json":
         return _run_once(args)
     from rienda.cli.interactive import interact
@@ -97,7 +102,7 @@ def main(arguments: list[str]) -> int:
             raise UsageError("--plan takes no image in its first prompt; attach it to a later one")
         if args.plan:
             first = Draft(f"/plan {first.shown or 'on'}", f"/plan {first.text.strip() or 'on'}", [])
-        return _agent_arguments(args), first if first.text.strip() else None
+        return agent_arguments(args), first if first.text.strip() else None
 
     return interact(launch, args.resume)
 
@@ -113,10 +118,11 @@ def _run_once(args: argparse.Namespace) -> int:
     prompt = read_prompt(args.words)
     if not prompt.text.strip() and not resuming:
         raise UsageError('there is no prompt. Run `rienda -p "PROMPT"`, or see `rienda --help`')
-    return drive(Agent.from_project(**_agent_arguments(args)), prompt, args.mode, args.plan)
+    return drive(Agent.from_project(**agent_arguments(args)), prompt, args.mode, args.plan)
 
 
-def _agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
+def agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `Agent.from_project`."""
     from rienda.cli.prompt import text_or_file
     from rienda.harness.sessions import SessionChoice
 
