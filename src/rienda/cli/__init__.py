@@ -22,6 +22,7 @@ COMMANDS = {
     "prefix": "show what each tool, file and skill costs a request",
     "diagnose": "find the layer that made a run fail",
     "improve": "test a model's edit to a prompt on held-out tasks",
+    "library": "keep and search a library of transcripts",
     "companion": "run a chat for your product's visitors",
     "trust": "review and accept a project's settings",
     "why": "name the rule that decides a call",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from rienda.apps.library.drafting import BadDraft, Progress, draft_card, verifie
 from rienda.apps.library.facts import NAMES, Facts
 from rienda.apps.library.files import LARGEST, too_large
 from rienda.apps.library.filing import fill_card, record, stage_card
-from rienda.apps.library.library import CARDS, INBOX, WORK, Library
+from rienda.apps.library.library import CARDS, INBOX, WORK, Library, split_name
 from rienda.apps.library.models import Agents, own_agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Refused, Unapproved
 from rienda.apps.library.reading import Transcript, Unreadable, read
@@ -44,10 +43,8 @@ def receive(library: Library, name: str, data: bytes) -> str:
     """Puts a file in the inbox, and returns its name there. It replaces none, and is not put there twice."""
     if len(data) > LARGEST:
         raise too_large(name)
-    stem, extension = os.path.splitext(re.split(r"[/\\]", name)[-1])
-    name = (
-        f"{_identifier(stem).removeprefix('~$')}{extension if re.fullmatch(r'[.][A-Za-z0-9]{1,10}', extension) else ''}"
-    )
+    stem, extension = split_name(re.split(r"[/\\]", name)[-1])
+    name = _identifier(stem.removeprefix("~$")) + extension
     with changes.changing(library):
         found = library.files.stat(path := f"{INBOX}/{name}")
         if not (found and found.st_size == len(data) and library.files.read(path) == data):
@@ -78,7 +75,7 @@ async def add(
 ) -> Outcome:
     """Adds `inbox/name`, or leaves it there with the reason in the register.
 
-    `given` and `topics` must be the person's own words. Without a `draft`, a model makes one, and its failure is raised.
+    `given` and `topics` must be the person's own words. With no `draft` a model makes one; its failure is raised.
     """
     await asyncio.to_thread(changes.recover, library)
     arrival = await asyncio.to_thread(_arrive, library, name, given)
@@ -148,8 +145,8 @@ def _file(library: Library, arrival: _Arrival, draft: Draft) -> Outcome:
         if proposed:
             proposals.hold(library, arrival.digest, draft, arrival.given)
             return Unapproved(name, proposed, draft, arrival.given)
-        id = _free_id(library, entries, os.path.splitext(name)[0])
-        original = f"original{_extension(arrival.transcript)}"
+        id = _free_id(library, entries, split_name(name)[0])
+        original = f"original{_extension(name, arrival.transcript)}"
         card = fill_card(library, arrival.facts, topics, draft, f"{CARDS}/{id}/{original}", arrival.digest)
         line = register.line(library, register.PROCESSED, id, _account(arrival, draft))
         files.write(copy := f"{changes.STAGE}/card/{original}", arrival.data, mode=files.stat(pending))
@@ -180,8 +177,9 @@ def _free_id(library: Library, entries: list[Entry], stem: str) -> str:
     return next(id for n in range(1, len(taken) + 3) if fold(id := f"{base}-{n}" if n > 1 else base) not in taken)
 
 
-def _extension(transcript: Transcript) -> str:
-    return ".md" if transcript.format == "text" else f".{transcript.format}"
+def _extension(name: str, transcript: Transcript) -> str:
+    """Captions and documents keep theirs, so that the programs that made them still open them."""
+    return ".md" if transcript.format == "text" else split_name(name)[1].lower() or f".{transcript.format}"
 
 
 def _account(arrival: _Arrival, draft: Draft) -> Words:

@@ -111,7 +111,7 @@ def _table(text: str) -> tuple[str, list[list[str]], int]:
             top = _rows(text[:5000], delimiter, wrapper, strict=False)
             for at, row in enumerate(top):
                 if len(present := set(COLUMNS) & set(_names(row))) == len(COLUMNS):
-                    if not wrapper and ";" != delimiter and ";" in row[-1]:
+                    if not wrapper and delimiter != ";" and ";" in row[-1]:
                         break  # a column was added beside rows that sit whole in their first cell
                     return delimiter, list(_rows(text, delimiter, wrapper, strict=True)), at
                 nearest = max(nearest, present, key=len)

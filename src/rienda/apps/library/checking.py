@@ -13,7 +13,7 @@ from rienda.apps.library.cards import Card
 from rienda.apps.library.catalogue import Entry
 from rienda.apps.library.dates import readings
 from rienda.apps.library.facts import read_type
-from rienda.apps.library.library import CARDS, INBOX, REGISTER, Library, changed_original
+from rienda.apps.library.library import CARDS, INBOX, REGISTER, Library, changed_original, split_name
 from rienda.apps.library.reading import Unreadable, holds, read
 from rienda.apps.library.sources import read_url, source_key
 from rienda.apps.library.words import Damaged, Words, flat
@@ -98,7 +98,7 @@ class Conditions:
         self._topics = set(map(taxonomy.key, library.topics()))
         self._ids = Counter(entry.id for entry in entries)
         self._sources = Counter(source_key(entry.source) for entry in entries)
-        self._inbox = {os.path.splitext(name)[0]: name for name in inbox}
+        self._inbox = {split_name(name)[0]: name for name in inbox}
 
     def faults(self, entry: Entry, card: Card, original: bytes) -> Iterator[Fault]:
         found = (*self._of_card(entry, card), *self._of_original(entry, card, original), *self._of_row(entry, card))

@@ -14,7 +14,7 @@ from rienda.apps.library.catalogue import Entry
 from rienda.apps.library.drafting import BadDraft, Progress, draft_card, verified
 from rienda.apps.library.facts import Facts
 from rienda.apps.library.filing import STAGED_CARD, fill_card, record, row_of, stage_card
-from rienda.apps.library.library import CARDS, CATALOGUE, TAXONOMY, WITHDRAWN, WORK, Library
+from rienda.apps.library.library import CARDS, CATALOGUE, INBOX, TAXONOMY, WITHDRAWN, WORK, Library
 from rienda.apps.library.models import Agents, own_agents
 from rienda.apps.library.outcomes import Added, Refused, Unapproved
 from rienda.apps.library.reading import Unreadable, read
@@ -94,6 +94,18 @@ def withdraw(library: Library, id: str) -> str:
         line = register.line(library, register.WITHDRAWN, id, Words(f"Está en {shelf}.", f"It is in {shelf}."))
         changes.commit(library, changes.Change(id, [*moves, (row, f"{shelf}/{CATALOGUE}")], line), catalogue)
     return shelf
+
+
+def set_aside(library: Library, name: str) -> str:
+    """Takes a pending file, such as a duplicate, out of the inbox. Returns where it now is."""
+    with changes.changing(library):
+        if name not in library.pending():
+            raise Damaged(Words(f"{name} no está en {INBOX}/.", f"{name} is not in {INBOX}/."))
+        register.make_appendable(library)
+        library.files.move(f"{INBOX}/{name}", path := f"{WITHDRAWN}/{library.free_name(name, WITHDRAWN)}")
+        where = Words(f"Está en {path}.", f"It is at {path}.")
+        register.append(library, register.line(library, register.WITHDRAWN, f"{INBOX}/{name}", where))
+    return path
 
 
 def sync(library: Library) -> list[str]:

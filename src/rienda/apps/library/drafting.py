@@ -82,7 +82,7 @@ async def draft_card(library: Library, title: str, transcript: Transcript, agent
 
 
 async def _converse(agent: Agent, prompt: str, transcript: Transcript) -> Draft:
-    for attempt in range(1, _ATTEMPTS + 1):
+    for _ in range(_ATTEMPTS):
         try:
             return _within_form(verified(await agent.run(prompt, output=Draft), transcript))
         except BadDraft as fault:
@@ -93,8 +93,7 @@ async def _converse(agent: Agent, prompt: str, transcript: Transcript) -> Draft:
                 raise
             problem = Words(f"({failure.result.reason})", f"({failure.result.reason})")
             break
-    es = f"El modelo no consiguió una ficha válida en {attempt} intento{'s' * (attempt > 1)}."
-    raise BadDraft(Words(es, f"The model gave no valid card in {attempt} attempt{'s' * (attempt > 1)}.").then(problem))
+    raise BadDraft(Words("El modelo no consiguió una ficha válida.", "The model gave no valid card.").then(problem))
 
 
 def _within_form(draft: Draft) -> Draft:

@@ -27,14 +27,15 @@ _TYPE_WORDS = {
 }
 TYPES = tuple(_TYPE_WORDS)
 _ENGLISH_TYPES = ("interview", "video", "podcast", "meeting")
-# The labels of a field, in groups. The first group that a file has decides. A clipper's `created` is no date of the source.
+# The labels of a field, in groups. The first that a file has decides. A clipper's `created` is not the source's date.
 _LABELS: dict[Field, tuple[str, ...]] = {
     "title": ("titulo|title", "titulo del? .*|(?:video|episode|meeting) title", "#"),
     "type": ("tipo|type", "tipo de .*|formato|kind|format"),
     "date": (
         "fecha|date",
         "fecha de (?:la )?publicacion|publicad[oa](?: el)?|published(?: at| on)?|(?:publish|publication|upload) date",
-        "fecha de(?:l| la)? (?:grabacion|emision|reunion|entrevista|episodio|video)|grabad[oa](?: el)?|recorded(?: on)?",
+        "fecha de(?:l| la)? (?:grabacion|emision|reunion|entrevista|episodio|video)",
+        "grabad[oa](?: el)?|recorded(?: on)?",
         "=",
     ),
     "url": (

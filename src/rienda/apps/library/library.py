@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import cached_property
 from hashlib import sha256
 from itertools import count
@@ -100,7 +101,7 @@ class Library:
 
     def free_name(self, name: str, folder: str = INBOX) -> str:
         """`name`, with a number if the folder has it already."""
-        stem, extension = os.path.splitext(name) if folder == INBOX else (name, "")
+        stem, extension = split_name(name)
         names = (f"{stem}-{number}{extension}" if number > 1 else name for number in count(1))
         return next(name for name in names if not self.files.stat(f"{folder}/{name}"))
 
@@ -112,6 +113,12 @@ class Library:
             return replace(entry, date=self.card(entry).date or entry.date)
         except Damaged:
             return entry
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The stem and the extension. `Episodio 2.1 final` has none."""
+    stem, extension = os.path.splitext(name)
+    return (stem, extension) if re.fullmatch(r"\.[A-Za-z][A-Za-z0-9]{0,9}", extension) else (name, "")
 
 
 def changed_original(entry: Entry, card: Card) -> Words:

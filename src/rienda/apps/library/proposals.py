@@ -1,4 +1,4 @@
-"""Drafts that wait for the person to decide on a topic, so that deciding costs no second draft. Losing one costs that."""
+"""Drafts that wait for the person to decide on a topic, so that deciding costs no second draft. They are a cache."""
 
 import contextlib
 from collections.abc import Sequence

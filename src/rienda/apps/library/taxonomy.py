@@ -1,6 +1,7 @@
 """`taxonomia.md`: a topic a bullet, as `- tema` or `- tema: description`, and the library's language."""
 
 import re
+from functools import lru_cache
 
 from rienda.apps.library.words import Language, flat, fold
 
@@ -31,6 +32,7 @@ def bare(text: str) -> str:
     return flat(text).strip("*_` ")
 
 
+@lru_cache(maxsize=1024)
 def key(topic: str) -> str:
     """Equal for `Negocio local` and `negocio-local`. The ñ is a letter of its own: `año` is not `ano`."""
     return re.sub(r"[\s_-]+", "-", fold(re.sub("[ñÑ]|[nN]\u0303", "n~", bare(topic))))

@@ -1,0 +1,99 @@
+"""The library's two tools inside rienda. They run on the host, behind the gate; their work is imported when called."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from rienda import Arguments, CallContext, ExtensionAPI, Opaque, Output, Tool
+from rienda.core.effects import Effect, Read, Write
+
+if TYPE_CHECKING:
+    from rienda.apps.library.assisting import Assistant
+    from rienda.tools.contract import Place
+
+
+class AddArguments(Arguments):
+    """There is no argument for a fact or a topic: the tool asks the person itself."""
+
+    path: str = ""
+    pasted_from: Annotated[str, Meta(description="If the user pasted it: its first words, headings included")] = ""
+    pasted_to: Annotated[str, Meta(description="and its last words")] = ""
+
+
+class SearchArguments(Arguments):
+    query: str
+    count: Annotated[int, Meta(ge=1, le=20)] = 5
+    topic: str = ""
+    type: str = ""
+    since: str = ""
+    until: str = ""
+
+
+class _Host:
+    def __init__(self, api: ExtensionAPI, root: str) -> None:
+        self._api, self._root, self._opened = api, root, time.time_ns()
+
+    def _assistant(self, call: CallContext) -> Assistant:
+        from rienda.apps.library import require_extra
+
+        require_extra()
+        from rienda.apps.library.assisting import Assistant
+
+        return Assistant(self._api, self._root, call, self._opened)
+
+
+class AddTool(_Host, Tool[AddArguments]):
+    name = "library_add"
+    description = (
+        "Save a transcript in the library: the file at `path`, text that the user pasted, or with no arguments all of "
+        "inbox/. It reads the transcript, drafts and checks the card, and asks the user for whatever is missing."
+    )
+    arguments = AddArguments
+    aliases = dict.fromkeys(("file", "file_path"), "path")
+
+    def effects(self, args: AddArguments, place: Place) -> Sequence[Effect]:
+        source = place.target(args.path or f"{self._root}/inbox")
+        return [Read(source), Write(place.target(f"{self._root}/fichas")), Opaque(read_only=False, granted=True)]
+
+    async def run(self, args: AddArguments, call: CallContext) -> Output:
+        return await self._assistant(call).add(args)
+
+
+class SearchTool(_Host, Tool[SearchArguments]):
+    name = "library_search"
+    description = (
+        "Find an idea in the library's transcripts, in any words or language. Each quote is cut from its checked "
+        "original. since and until are dates."
+    )
+    arguments = SearchArguments
+    read_only = True
+
+    def subject(self, args: SearchArguments) -> str:
+        return args.query
+
+    def effects(self, args: SearchArguments, place: Place) -> Sequence[Effect]:
+        return [Read(place.target(f"{self._root}/fichas")), Opaque(read_only=True, granted=True)]
+
+    async def run(self, args: SearchArguments, call: CallContext) -> Output:
+        return await self._assistant(call).search(args)
+
+
+def _keep_rienda_in_reach() -> None:
+    """The library's check is `rienda library check`, and rienda may have been started by its full path."""
+    path, own = os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)
+    if os.path.exists(f"{own}/rienda") and not any(os.path.exists(f"{folder}/rienda") for folder in path.split(":")):
+        os.environ["PATH"] = f"{path}:{own}"
+
+
+def library(api: ExtensionAPI) -> None:
+    """The extension, for an agent whose working folder is a library."""
+    if api.project and api.project.workspace:
+        _keep_rienda_in_reach()
+        api.add_tool(AddTool(api, api.project.cwd))
+        api.add_tool(SearchTool(api, api.project.cwd))
