@@ -80,7 +80,7 @@ def _init(args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    config = Config.read(args.folder)
+    config = Companion(args.folder, args.model).config
     print(f"The files are sound, and the rules pass their {plural(len(config.rules.cases), 'case')}.")
     if args.ask:
         from rienda.apps.companion.rehearsal import greet

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from rienda.core.entries import Result
+from rienda.core.entries import RequestFailed, Result
 from rienda.core.errors import UsageError
 from rienda.core.events import Event, TextDelta
 from rienda.core.messages import AssistantMessage, Text, UserMessage
@@ -57,11 +57,16 @@ class Responder:
             raise UsageError("the last message must be the person's")
         shared, received = self._setup, 0
 
-        def measure(event: Event) -> None:
+        def pass_on(event: Event) -> None:
             nonlocal received
-            received += len(event.text) if isinstance(event, TextDelta) else 0
-            if max_characters is not None and received > max_characters:
-                run.stop("limit", f"the reply passed {max_characters:,} characters")
+            if isinstance(event, RequestFailed):
+                received = 0
+            elif isinstance(event, TextDelta) and max_characters is not None:
+                room, received = max_characters - received, received + len(event.text)
+                if received > max_characters:
+                    event = TextDelta(text=event.text[: max(room, 0)])
+                    run.stop("limit", f"the reply passed {max_characters:,} characters")
+            listener(event)
 
         session = Session(Journal.new(), shared.session.store, [])
         for said, answer in zip(messages[::2], messages[1::2], strict=False):
@@ -69,6 +74,6 @@ class Responder:
             session.record(
                 AssistantMessage(parts=(Text(answer),), model="", stop="done", usage=Usage(), estimated=True)
             )
-        session.listeners += (listener, measure)
+        session.listeners.append(pass_on)
         run = Run(replace(shared, session=session, instructions=instructions, inbox=Inbox()))
         return await run.execute(UserMessage(text=messages[-1]))

@@ -55,7 +55,7 @@ class Options(_Texts, kw_only=True):
     model: str | None = None
     limits: Limits = Limits()
     web: Web = Web()
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 class Config(Value):

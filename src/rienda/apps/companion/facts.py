@@ -23,7 +23,7 @@ class Fact(Table, kw_only=True):
     type: Literal["choice", "flag", "text"]
     means: str = ""
     label: Wording | None = None
-    choices: tuple[str, ...] = ()
+    choices: tuple[str, ...] | dict[str, Wording] = ()  # a table gives each one's label
     max_characters: Annotated[int, Meta(ge=1, le=120)] = 80
     needs: Name | None = None
 
@@ -41,6 +41,9 @@ class Fact(Table, kw_only=True):
         if self.type == "choice":
             return next((choice for choice in self.choices if choice.casefold() == text.casefold()), None)
         return text.rstrip(".") if len(text) <= self.max_characters and _is_a_phrase(text) else None
+
+    def label_of(self, value: str) -> Wording:
+        return self.choices.get(value, value) if isinstance(self.choices, dict) else value
 
     @property
     def shape(self) -> str:

@@ -70,7 +70,8 @@ class Stripper:
     def feed(self, text: str) -> str:
         """Returns what is now certain to be no part of a mark."""
         self._held += _UNSEEN.sub("", text)
-        certain = self._openings.undecided_from(self._held, self._remove_marks(ended=False))
+        arriving = self._remove_marks(ended=False)
+        certain = self._openings.undecided_from(self._held, arriving)
         shown, self._held = self._held[:certain], self._held[certain:]
         return self._trimmed(shown)
 
@@ -126,4 +127,4 @@ def _length_of_unclosed(text: str) -> int:
         return closings[-1].end()
     tag = _TAG.match(text)
     found = _OBJECT.match(text, tag.end() if tag else 0)
-    return found.end() if found else len(text)
+    return found.end() if found and text[found.end() :].strip() != "<" else len(text)

@@ -4,10 +4,13 @@ from typing import Any
 
 from rienda.apps.companion.companion import Companion, Visitor
 from rienda.apps.companion.config import Config
+from rienda.apps.companion.facts import Fact
 from rienda.apps.companion.rules import Profile, Rules
 from rienda.apps.companion.store import Record, Store
 from rienda.core.events import Value
 from rienda.core.text import inert
+
+_RETIRED = Fact(type="text")  # one that is stored, and that the rules no longer have
 
 
 class Remembered(Value):
@@ -19,11 +22,16 @@ class Remembered(Value):
 
 def remembered(companion: Companion, visitor: Visitor) -> Remembered:
     config, store, language = companion.config, companion.store, visitor.language
-    labels = {name: config.persona.word(fact.label or name, language) for name, fact in config.rules.facts.items()}
-    facts = store.profile(visitor.user).facts.items()
-    records = [record for record in store.records(user=visitor.user) if record.action in config.rules.actions]
+    rules = config.rules
+
+    def row(name: str, value: str | bool) -> tuple[str, str]:
+        fact, word = rules.facts.get(name, _RETIRED), config.persona.word
+        shown = fact.label_of(value) if isinstance(value, str) else config.texts["yes"]
+        return word(fact.label or name, language), word(shown, language)
+
+    records = [record for record in store.records(user=visitor.user) if record.action in rules.actions]
     return Remembered(
-        [(labels.get(name, name), config.text("yes", language) if told is True else str(told)) for name, told in facts],
+        [row(name, value) for name, value in store.profile(visitor.user).facts.items()],
         [companion.announcement(record, language) for record in records],
     )
 
