@@ -1,11 +1,11 @@
 """Runs a command's work so that a signal ends it tidily: sandboxes close, and copies are removed."""
 
 import asyncio
-import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from rienda.cli import collect_garbage_again
+from rienda.cli.drive import ENDING
 from rienda.core.signals import on_signals
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
 
     async def guarded() -> T:
         task = asyncio.ensure_future(work)
-        on_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), task.cancel)
+        on_signals(ENDING, task.cancel)
         return await task
 
     collect_garbage_again()

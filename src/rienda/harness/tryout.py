@@ -75,7 +75,7 @@ class Tryout:
             self._refusals.append(f"Timed out after {seconds:g} s")
         finally:
             text = self._redact(capture.finish(""))
-        output = "\n".join(line[:_WIDEST_LINE] for line in text.strip().split("\n")[-_LAST_LINES:])
+        output = last_lines(text)
         if code == 0:
             return Tried("passed", "", output, code)
         if hindrance := self._hindrance(text):
@@ -95,6 +95,10 @@ class Tryout:
     async def _refuse(self, decision: Decision, _tool: str, _subject: str, _preview: str) -> str:
         self._refusals.append(f"Blocked: {decision.reason}" + (decision.remedy and f". To allow it: {decision.remedy}"))
         return self._refusals[-1]
+
+
+def last_lines(output: str) -> str:
+    return "\n".join(line[:_WIDEST_LINE] for line in output.strip().split("\n")[-_LAST_LINES:])
 
 
 def in_workspace(project: Project) -> contextlib.AbstractAsyncContextManager[Tryout]:

@@ -147,8 +147,9 @@ def _features(project: Project) -> str:
 
 def _tools(facts: Facts) -> Iterator[Row]:
     costs = {part.name: part.tokens for part in facts.account.parts if part.kind == "tool"}
+    inside = "inside" if _confined(facts) else "unconfined"
     for tool in (tool for tool in facts.api.declared if tool.name in costs):
-        place = "calls other tools" if tool.forwards else "inside" if tool.needs_workspace else "on the host"
+        place = "calls other tools" if tool.forwards else inside if tool.needs_workspace else "on the host"
         remarks = [place, "read-only" * tool.read_only, facts.labels.get(tool.name, "")]
         yield Row(tool.name, f"{costs[tool.name]:,} tokens, {', '.join(filter(None, remarks))}")
     if facts.api.summaries:
@@ -202,7 +203,7 @@ def _outside(facts: Facts) -> Iterator[Row]:
     yield Row("holds", "the journal, the model's keys, and git's credentials for a fetch or push that is allowed")
     extensions = [facts.short(name) for name in facts.agent.extensions.loaded if name != facts.api.name]
     tools = [tool.name for tool in facts.api.declared if not (tool.needs_workspace or tool.forwards)]
-    yield Row("runs", _few([*tools, "commands that you type after !", "your own MCP programs, unless sandboxed"]))
+    yield Row("runs", _few([*tools, "your own ! commands", "your own MCP programs that ask for no sandbox"]))
     if extensions:
         yield Row("extensions", _few(extensions))
 

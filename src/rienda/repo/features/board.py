@@ -73,16 +73,17 @@ class Board:
         return f"waiting for {', '.join(unmet)}" if unmet else ""
 
     def ready(self) -> list[Feature]:
-        """In the order of work: the active one, those that broke, and then the rest as they are listed."""
-        waiting = [*self.having("in_progress"), *self.having("failing"), *self.having("not_started", "blocked")]
-        return [feature for feature in waiting if not self.obstacle(feature)]
+        """In the order of work: the active one, those that broke, the new ones, and those that were given up on."""
+        order: tuple[Status, ...] = ("in_progress", "failing", "not_started", "blocked")
+        return [feature for status in order for feature in self.having(status) if not self.obstacle(feature)]
 
-    def activate(self, feature: Feature) -> None:
-        """Any other that was active goes back among those that are to be done."""
-        for other in self.having("in_progress"):
-            if other != feature:
-                self._standings[other.id] = Standing("blocked", now(), reason=f"It was set aside for {feature.id}")
+    def activate(self, feature: Feature) -> list[Feature]:
+        """Any other that was active is set aside. Returns those, and then this one."""
+        others = [other for other in self.having("in_progress") if other != feature]
+        for other in others:
+            self._standings[other.id] = Standing("blocked", now(), reason=f"It was set aside for {feature.id}")
         self._put(feature, msgspec.structs.replace(self.standing(feature), status="in_progress", since=now()))
+        return [*others, feature]
 
     def record(self, feature: Feature, tried: Tried, session: str = "") -> bool:
         """Takes the result of its command. Returns whether the status has changed."""
@@ -93,9 +94,11 @@ class Board:
         self._put(feature, Standing(status, since, feature.verify, tried.reason, output, session or before.session))
         return status != before.status
 
-    def leave(self, feature: Feature, status: Literal["blocked", "in_progress"], why: Tried, session: str) -> None:
+    def leave(
+        self, feature: Feature, status: Literal["blocked", "in_progress"], reason: str, output: str, session: str
+    ) -> None:
         """A session has ended, and the feature does not pass."""
-        self._put(feature, Standing(status, now(), feature.verify, why.reason, why.output, session))
+        self._put(feature, Standing(status, now(), feature.verify, reason, output, session))
 
     def restore(self) -> None:
         """Writes the standings over whatever the file holds now."""

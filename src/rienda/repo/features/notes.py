@@ -39,14 +39,15 @@ def log(board: Board, feature: Feature, result: Result | None = None) -> None:
 
 def hand_off(board: Board, result: Result | None = None) -> None:
     before = read_text(board.root, HANDOFF) or template(HANDOFF)
-    ours = "\n".join([_BEGIN, "", _spared_markers(handoff(board, result)), "", _END])
+    text = f"{state_of_work(board, result)}\n\n{_section('Next', list(_next(board)), '')}"
+    ours = "\n".join([_BEGIN, "", _spared_markers(text), "", _END])
     after, replaced = _OURS.subn(lambda _: ours, before, count=1)
     after = after if replaced else f"{before.rstrip()}\n\n{ours}\n"
     if after != before:
         write_text(board.root, HANDOFF, after)
 
 
-def handoff(board: Board, result: Result | None = None) -> str:
+def state_of_work(board: Board, result: Result | None = None) -> str:
     verified = [f"- **{feature.id}**: {code(feature.verify)}" for feature in board.having("passing")]
     changed = [f"- {line}" for line in _evidence(result)] if result else []
     broken = [
@@ -56,7 +57,6 @@ def handoff(board: Board, result: Result | None = None) -> str:
         _section("Verified", verified, "Nothing yet."),
         *([_section("The last session", changed, "")] if result else []),
         _section("Broken or unfinished", broken, "Nothing is known to be."),
-        _section("Next", list(_next(board)), ""),
     ]
     return "\n\n".join(sections)
 

@@ -1,0 +1,143 @@
+"""Works through the list, with one fresh session for each feature. All that one leaves to the next is in the files."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rienda import Agent, Check, Event, Result, Until, UsageError
+from rienda.core.entries import Status
+from rienda.core.events import Value
+from rienda.harness.project import Project
+from rienda.harness.tryout import Tried, in_workspace, last_lines
+from rienda.repo.features import notes
+from rienda.repo.features.board import STATUS, Board
+from rienda.repo.features.judges import judges
+from rienda.repo.features.listing import LIST, Feature
+from rienda.repo.features.verifying import verify
+from rienda.repo.files import code, code_block, read_text, template, write_text
+
+_RECORD = (LIST, STATUS, notes.PROGRESS, notes.HANDOFF)
+_STOPPING = ("error", "limit", "aborted")  # the next session would fare no better
+
+
+class Session(Value):
+    feature: str
+    result: Result
+
+
+class Work:
+    """`arguments` are keywords of `Agent.from_project`. `usd` and `seconds` are for all the sessions together."""
+
+    def __init__(
+        self,
+        project: Project,
+        arguments: dict[str, Any],
+        *,
+        usd: float | None = None,
+        seconds: float | None = None,
+        listener: Callable[[Event], None] = lambda _: None,
+        announce: Callable[[str], object] = lambda _: None,
+    ) -> None:
+        if project.settings.policy.mode == "read-only":
+            raise UsageError("no feature can be built in read-only mode")
+        self._project, self._arguments, self._listener, self._announce = project, arguments, listener, announce
+        self._usd, self._deadline = usd, seconds and time.monotonic() + seconds
+        self.sessions: list[Session] = []
+        self.stopped: Status | None = None  # how it ended, if that was early
+
+    async def run(self, only: Sequence[str] = ()) -> None:
+        """No recorded pass is believed: each is earned again first. A feature gets one turn at most."""
+        board = Board(self._project)
+        wanted = {board.named(name).id for name in only}
+        await verify(board, board.having("passing", "failing"), self._say)
+        taken: set[str] = set()
+        while not self.stopped:
+            board = Board(self._project)  # a person may have added to the list meanwhile
+            ready = (f for f in board.ready() if f.id not in taken and (f.id in wanted or not wanted))
+            if (feature := next(ready, None)) is None:
+                return
+            taken.add(feature.id)
+            if board.standing(feature).status == "not_started" and await verify(board, [feature]):
+                self._announce(f"{feature.id} passes already")
+            elif until := self._goal(board, feature):
+                await self._session(board, feature, until)
+            else:
+                self.stopped = "limit"
+                self._announce(f"The budget is spent, so {feature.id} was not started")
+
+    def _say(self, feature: Feature, tried: Tried) -> None:
+        self._announce(f"{feature.id} passes" if tried.passed else f"{feature.id} no longer passes: {tried.reason}")
+
+    def _goal(self, board: Board, feature: Feature) -> Until | None:
+        """None if the budget is spent."""
+        usd = self._usd and self._usd - sum(session.result.usage.cost or 0 for session in self.sessions)
+        seconds = self._deadline and self._deadline - time.monotonic()
+        if any(left is not None and left <= 0 for left in (usd, seconds)):
+            return None
+        checks = [Check(f"feature {each.id}", each.verify) for each in (feature, *board.having("passing"))]
+        if board.standing(feature).status != "not_started":  # an earlier session's changes have yet to pass these
+            checks += [Check(check.name or check.run, check.run) for check in self._project.settings.checks]
+        return Until(checks, usd=usd, seconds=seconds, name=f"feature {feature.id}")
+
+    async def _session(self, board: Board, feature: Feature, until: Until) -> None:
+        protected = [*(f"./{name}" for name in _RECORD), *judges(board.root, board.features, feature)]
+        prompt = template("feature.md").format(
+            id=feature.id,
+            behaviour=feature.behaviour.strip(),
+            verify=code_block(feature.verify.strip()),
+            protected=", ".join(code(pattern.removeprefix("./")) for pattern in protected),
+            handoff=notes.state_of_work(board),
+        )
+        listed, ended = read_text(board.root, LIST) or "", list[Result]()
+        try:
+            async with self._agent(board, protected) as agent:
+                agent.subscribe(self._listener)
+                agent.subscribe(lambda event: ended.append(event) if isinstance(event, Result) else None)
+                self._announce(f"Working on {feature.id}")
+                for changed in board.activate(feature):
+                    notes.log(board, changed)
+                notes.hand_off(board)
+                await agent.run(prompt, until=until)
+        except asyncio.CancelledError:
+            self.stopped = "aborted"
+            if not ended:
+                raise
+        self._put_back_the_record(board, listed)
+        self.sessions.append(Session(feature.id, result := ended[-1]))
+        self.stopped = self.stopped or (result.status if result.status in _STOPPING else None)
+        await self._judge(board, feature, result)
+        notes.log(board, feature, result)
+        notes.hand_off(board, result)
+
+    def _agent(self, board: Board, protected: list[str]) -> Agent:
+        settings = self._arguments.get("settings", {})
+        policy = settings.get("policy", {})
+        settings = settings | {"policy": policy | {"protected": [*policy.get("protected", ()), *protected]}}
+        return Agent.from_project(board.root, **self._arguments | {"settings": settings})
+
+    def _put_back_the_record(self, board: Board, listed: str) -> None:
+        """In a sandbox only a person can have changed the list. Without one it may be the model, so it is set aside."""
+        board.restore()
+        if self._project.settings.sandbox.tier == "off" and (now := read_text(board.root, LIST)) != listed:
+            write_text(board.root, aside := f"{LIST}.rejected", now or "")
+            write_text(board.root, LIST, listed)
+            self._announce(f"{LIST} changed during a session that had no sandbox. The change is moved to {aside}")
+
+    async def _judge(self, board: Board, feature: Feature, result: Result) -> None:
+        """A pass has to hold in a new sandbox too, without the servers and temporary files that the model left."""
+        if result.status == "verified":
+            async with in_workspace(self._project) as sandbox:
+                tried = await sandbox.run(feature.verify)
+            if tried.passed:
+                board.record(feature, tried, result.session)
+                return
+            reason, output = f"It passed in the session, but not in a new sandbox: {tried.reason}", tried.output
+        else:
+            failed = [check for check in result.checks if not check.passed]
+            names = f" ({', '.join(check.name for check in failed)})" if failed else ""
+            reason, output = f"{result.status}: {result.reason}{names}", last_lines(failed[0].output if failed else "")
+        cut_short = result.status in ("error", "aborted")
+        board.leave(feature, "in_progress" if cut_short else "blocked", reason, output, result.session)
+        if self.stopped != "aborted" and result.changed:
+            await verify(board, board.having("passing"), self._say)
