@@ -7,7 +7,7 @@ from rienda.apps.library.reading.captions import TIMING, read_captions, read_seg
 from rienda.apps.library.reading.prose import read_prose
 from rienda.apps.library.reading.quick import plainly_holds
 from rienda.apps.library.reading.transcript import Format, Mark, Span, Transcript, clock
-from rienda.core.errors import RiendaError
+from rienda.apps.library.words import Damaged, Words
 from rienda.core.text import from_json, inert
 
 __all__ = [
@@ -32,12 +32,11 @@ _FOREIGN = {b"%PDF": "PDF", b"{\\rtf": "RTF", b"\xd0\xcf\x11\xe0": "Word (.doc)"
 _FORMATS = "Markdown, TXT, VTT, SRT, JSON, DOCX"
 
 
-class Unreadable(RiendaError):
+class Unreadable(Damaged):
     """Why a file is no transcript, in both languages."""
 
     def __init__(self, es: str, en: str) -> None:
-        super().__init__(en)
-        self.es, self.en = es, en
+        super().__init__(Words(es, en))
 
 
 def read(data: bytes) -> Transcript:

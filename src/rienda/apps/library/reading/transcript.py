@@ -59,6 +59,14 @@ class Transcript:
             if (span := Span(max(mark.words, start), min(following, end))).start < span.end:
                 yield mark, span
 
+    def part(self, span: Span) -> Transcript:
+        """That stretch alone, with offsets that count from its start."""
+        marks = [
+            mark._replace(start=max(mark.start - span.start, 0), words=words.start - span.start)
+            for mark, words in self.pieces(*span)
+        ]
+        return Transcript(self.format, [], self.text[span.start : span.end], lambda: marks)
+
     def locate(self, quote: str, *, loosely: bool = False) -> Span | None:
         """Where `quote` stands in `text`, in whole words. It may cross lines, cues and one speaker's labels.
 

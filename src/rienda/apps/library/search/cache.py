@@ -1,0 +1,39 @@
+"""What search has worked out before. Any of it may be deleted at any time.
+
+A file is named after what it was made from and appears whole or not at all, so processes need no lock, and one
+that is killed leaves nothing half done.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+VERSION = 1  # of the files, and of how reading, passages and terms work
+
+T = TypeVar("T")
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder / f"v{VERSION}"
+
+    def get(self, name: str, kind: type[T]) -> T | None:
+        """None for what is missing or damaged."""
+        try:
+            with open(f"{self.folder}/{name}", "rb") as file:
+                return msgspec.msgpack.decode(file.read(), type=kind)
+        except (OSError, ValueError):
+            return None
+
+    def put(self, name: str, value: object) -> None:
+        self.write(name, msgspec.msgpack.encode(value))
+
+    def write(self, name: str, data: bytes) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=self.folder, prefix=".")
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.replace(draft, self.folder / name)

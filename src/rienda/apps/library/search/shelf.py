@@ -1,0 +1,58 @@
+"""What search needs to know of every card, without reading those that have not changed."""
+
+from __future__ import annotations
+
+import os
+from hashlib import sha256
+
+import msgspec
+import numpy as np
+
+from rienda.apps.library.cards import Card
+from rienda.apps.library.catalogue import Entry
+from rienda.apps.library.library import Library
+from rienda.apps.library.search.cache import Cache
+from rienda.apps.library.search.terms import language_of, terms, words
+from rienda.apps.library.words import Damaged, Words
+
+
+class Summary(msgspec.Struct, array_like=True, frozen=True):
+    stamp: tuple[int, ...]  # of the card's file
+    sha256: str
+    type: str
+    date: str
+    topics: tuple[str, ...]
+    terms: bytes  # uint32, of the card's title, topics and ideas
+
+
+def shelf(library: Library, cache: Cache, notes: list[Words]) -> list[tuple[Entry, Summary]]:
+    """Every entry whose card can be read. Each of the others adds to `notes`."""
+    name = f"{sha256(os.fsencode(library.root)).hexdigest()[:16]}.cards"
+    before = cache.get(name, dict[str, Summary]) or {}
+    now: dict[str, Summary] = {}
+    found = []
+    for entry in library.entries():
+        if entry.card in now:
+            continue
+        file = library.files.stat(entry.card)
+        stamp = (file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns) if file else ()
+        try:
+            known = before.get(entry.card)
+            now[entry.card] = known if known and known.stamp == stamp else _summary(stamp, entry, library.card(entry))
+        except Damaged as error:
+            notes.append(left_out(entry, error))
+        else:
+            found.append((entry, now[entry.card]))
+    if now != before:
+        cache.put(name, now)
+    return found
+
+
+def left_out(entry: Entry, error: Damaged) -> Words:
+    return Words(f"«{entry.title}» queda fuera.", f"“{entry.title}” is left out.").then(error.words)
+
+
+def _summary(stamp: tuple[int, ...], entry: Entry, card: Card) -> Summary:
+    found = words(" ".join([card.title or entry.title, *card.topics, card.idea, *card.ideas]))
+    hashed = np.array(terms(found, language_of(found)), np.uint32).tobytes()
+    return Summary(stamp, card.sha256, card.type or entry.type, card.date or entry.date, card.topics, hashed)
