@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from rienda.core.durations import seconds_in
     from rienda.core.effects import Opaque
     from rienda.core.entries import ApprovalRequest, Check, Question, Result
     from rienda.core.errors import LimitReached, RiendaError, UsageError
@@ -65,6 +66,7 @@ _HOMES = {
     "bare_agent": "harness.bare",
     "describe_image": "tools.images:describe",
     "estimate_tokens": "state.tokens:estimate",
+    "seconds_in": "core.durations",
     "tool": "tools.function",
     "write_private": "state.store",
 }
@@ -104,6 +106,7 @@ __all__ = [
     "bare_agent",
     "describe_image",
     "estimate_tokens",
+    "seconds_in",
     "tool",
     "write_private",
 ]

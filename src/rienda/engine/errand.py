@@ -17,10 +17,12 @@ async def errand(setup: Setup) -> AsyncIterator[None]:
     session, boundary = setup.session, setup.boundary
     approvals = Approvals(session, setup.approver, setup.permissions, setup.place.own_sandbox)
     changes = track_changes(setup, standing(session.journal, boundary.workspace if boundary else None))
+    calls = Calls(setup, approvals, Bounds(setup), changes)
     try:
-        with Calls(setup, approvals, Bounds(setup), changes).open_to_extensions():
+        with calls.open_to_extensions():
             yield
     finally:
+        await calls.children_ended()
         await approvals.close()
         if changes:
             await changes.close()

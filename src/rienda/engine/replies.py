@@ -35,6 +35,8 @@ class Replies:
         self._budget, self._bounds, self._on_sent = budget, bounds, on_sent
         self._requests = Requests(setup, setup.model, budget, bounds)
         self._meter = until.meter(setup) if (until := setup.hooks.until()) else None
+        if self._meter:
+            budget.on_delegation = self._meter.start_request
 
     async def next(self, deliver: Callable[[], bool]) -> AssistantMessage:
         """Making room takes time, so `deliver` then lets in what has arrived, and says whether anything had."""

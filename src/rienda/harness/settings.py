@@ -15,7 +15,7 @@ from rienda.core.globs import require_usable
 from rienda.environment.host import read_regular
 from rienda.models.custom import ProviderSettings, with_custom
 from rienda.models.select import ModelSettings
-from rienda.policy.limits import Limits
+from rienda.policy.limits import Count, Limits
 from rienda.policy.rules import Rule
 from rienda.tools import roster
 
@@ -65,6 +65,10 @@ class WorkspaceSettings(_Table):
     setup: str | None = None
 
 
+class MemorySettings(_Table):
+    tokens: Count = 1000  # of the user's notes, and again of a project's
+
+
 class Settings(_Table):
     roles: dict[str, str] = {}  # noqa: RUF012
     models: dict[str, ModelSettings] = {}  # noqa: RUF012
@@ -76,6 +80,7 @@ class Settings(_Table):
     limits: Limits = Limits()
     checks: tuple[CheckSettings, ...] = ()
     workspace: WorkspaceSettings = WorkspaceSettings()
+    memory: MemorySettings = MemorySettings()
 
 
 def read_layer(path: str, *, required: bool = False) -> Layer:

@@ -8,7 +8,7 @@ _FIELD = re.compile(r"([^\S\n]*)[\"']?([\w-]+)[\"']?\s*:(?!//)\s*(.*)")
 _BLOCK = re.compile(r"[|>][\d+-]{0,2}\s*(?:#.*)?")
 _QUOTED = re.compile(r"""(?:"((?:[^"\\]|\\.)*+)"|'((?:[^']|'')*+)'|“([^“”]*)”)\s*(?:#.*)?""")
 _ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u([\da-fA-F]{4})|U(000[\da-fA-F]{5})|([nt\"\\/ ]))")
-_ONCE = ("name", "description")
+_ONCE = ("name", "description", "pattern")
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -29,7 +29,8 @@ def split(text: str) -> tuple[dict[str, str], str]:
             values[key] = lines = [field[3].strip()]
         elif not line.startswith("#"):
             lines.append(line.strip())
-    return {key: " ".join(_scalar(lines).split()) for key, lines in values.items()}, text[closing.end() :].strip()
+    fields = {key: _pattern(lines) if key == "pattern" else _words(lines) for key, lines in values.items()}
+    return fields, text[closing.end() :].strip()
 
 
 def flag(fields: dict[str, str], key: str, default: bool) -> bool:
@@ -38,6 +39,17 @@ def flag(fields: dict[str, str], key: str, default: bool) -> bool:
     if value.lower() not in _TRUTHS:
         raise ValueError(f"{key} is {value!r}, and must be true or false")
     return _TRUTHS[value.lower()]
+
+
+def _words(lines: list[str]) -> str:
+    return " ".join(_scalar(lines).split())
+
+
+def _pattern(lines: list[str]) -> str:
+    """In a regular expression every blank counts, and the escapes that double quotes know mean the same."""
+    if (quoted := _QUOTED.fullmatch(" ".join(lines).strip())) and quoted[1] is not None:
+        return quoted[1].replace("\\\\", "\\")
+    return _scalar(lines) if quoted else _scalar(lines).strip()
 
 
 def _scalar(lines: list[str]) -> str:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
 from rienda.core.choices import Mode
-from rienda.core.entries import Custom, Question, QuestionAnswer
+from rienda.core.entries import Check, Custom, Question, QuestionAnswer
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import StatusText, Value
 from rienda.core.globs import is_under
@@ -224,6 +224,11 @@ class ExtensionAPI:
         clear(self._session)
 
     @property
+    def is_open(self) -> bool:
+        """Whether the session's prefix is settled. It is not during set-up, unless this battery has woken late."""
+        return self._registry.setup is not None
+
+    @property
     def running(self) -> bool:
         """Whether a run is under way."""
         return self._registry.hooks.running
@@ -243,6 +248,11 @@ class ExtensionAPI:
             registry.holding.setdefault(self.name) if held else registry.holding.pop(self.name)
             if registry.setup:
                 apply_holds(registry.setup)
+
+    @property
+    def checks(self) -> Sequence[Check]:
+        """Those that the settings and flags give each run."""
+        return self._setup.checks
 
     def spent(self, until: Until) -> Spend:
         """What the session's runs have used of its budget."""

@@ -30,6 +30,10 @@ class Occasion(Value):
         places += [(folder, packages) for folder in here.packages]
         return any(os.path.exists(f"{folder}/{path}") for folder, paths in places for path in paths.split())
 
+    def has_notes(self) -> bool:
+        here = self.options.project
+        return here is not None and (self.finds(config="memory") or os.path.exists(f"{here.data}/memory"))
+
     def has_servers(self) -> bool:
         if (here := self.options.project) is None:
             return False
@@ -48,6 +52,7 @@ class Dormant(Value, kw_only=True):
     commands: Mapping[str, str] = {}  # each one's help, by name
     records: tuple[str, ...] = ()
     wanted: Callable[[Occasion], bool] = lambda _: False
+    reserved: bool = False  # its commands are safeguards, so no file of a project's may stand in for one
 
 
 # A module of rienda.batteries, with a `setup`. They load in this order, after every other extension.
@@ -70,6 +75,25 @@ PROVIDING: dict[str, Callable[[Occasion], bool]] = {
 
 # These cost no import and no prefix until they are used.
 DORMANT: dict[str, Dormant] = {
+    "ask": Dormant(tools=("ask",)),
+    "goal": Dormant(
+        commands={"goal": "Work until checks pass: TEXT --check CMD, pause, resume, drop, budget"},
+        records=("goal",),
+        reserved=True,
+    ),
+    "memory": Dormant(
+        tools=("memory",),
+        commands={"memory": "Show the notes; or add [--user] TEXT, edit NAME, forget NAME"},
+        records=("memory",),
+        wanted=Occasion.has_notes,
+    ),
+    "plan": Dormant(
+        commands={"plan": "Plan read-only first: TASK, show, edit, approve, fresh or off"},
+        records=("plan",),
+        reserved=True,
+    ),
+    "stream_rules": Dormant(wanted=lambda at: at.finds(project=".rienda/rules", config="rules")),
+    "todo": Dormant(tools=("todo",), commands={"todo": "Show the to-do list, or clear it"}, records=("todo",)),
     "task": Dormant(tools=("task",), commands={"agents": "List the types of subagent"}),
     "review": Dormant(commands={"review": "[BASE] [focus]  Have a fresh agent review the changes"}),
     "advisor": Dormant(wanted=lambda at: "advisor" in at.options.settings.roles),

@@ -13,13 +13,19 @@ from rienda.harness.extensions.batteries import Dormant
 
 
 class Sleeper:
-    """Its commands give way to a person's own of the same name: an extension's, a template or a skill."""
+    """Its commands give way to a person's own of the same name: an extension's, a template or a skill.
+
+    Where the row is `reserved`, it is the other that gives way, and becomes `/own:NAME`.
+    """
 
     def __init__(self, name: str, row: Dormant, registry: Registry, set_up: Callable[[], Awaitable[None]]) -> None:
         self._name, self._row, self._commands, self._set_up = name, row, registry.commands, set_up
         self._waking: asyncio.Future[None] | None = None
-        self._free = [one for one in row.commands if not {one, f"skill:{one}"} & self._commands.keys()]
+        taken = [one for one in row.commands if {one, f"skill:{one}"} & self._commands.keys()]
+        self._free = [one for one in row.commands if row.reserved or one not in taken]
         for command in self._free:
+            if other := self._commands.get(command):
+                self._commands[f"own:{command}"] = other
             self._commands[command] = Command(partial(self._forward, command), row.commands[command], name)
 
     async def wake(self) -> None:

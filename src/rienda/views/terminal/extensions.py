@@ -2,10 +2,14 @@
 
 from functools import partial
 
+from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.key_binding import KeyBindings
 
+from rienda.core.boundary import Boundary
 from rienda.core.entries import Question
+from rienda.core.errors import UsageError
 from rienda.harness.agent import Agent
+from rienda.harness.folders import home_folder
 from rienda.views.terminal.commands import COMMANDS
 from rienda.views.terminal.dialogs import Choice, Line, Option
 from rienda.views.terminal.display import Display
@@ -33,6 +37,8 @@ def _press(screen: Screen, key: str, _: object) -> None:
 
 async def ask(question: Question, screen: Screen) -> str | None:
     title = f"{question.extension}: {question.text}"
+    if question.draft:
+        return await _edit(question.draft, screen)
     if question.options:
         options = [Option(option, option) for option in question.options]
         return await screen.show(Choice(title, options, over=screen.editor, back="declines"))
@@ -42,3 +48,18 @@ async def ask(question: Question, screen: Screen) -> str | None:
         if not await screen.show(answering):
             return None
     return await screen.show(Line(title))
+
+
+async def _edit(draft: str, screen: Screen) -> str | None:
+    from rienda.views.terminal.editor.programs import edit
+
+    editor, boundary = screen.editor, screen.editor.boundary or Boundary(screen.editor.cwd, home_folder(), roots=())
+    await screen.pause()
+    editor.away = True
+    try:
+        return await run_in_terminal(lambda: edit(draft, boundary), in_executor=True)
+    except UsageError as error:
+        screen.hint(str(error))
+        return None
+    finally:
+        editor.away = False
