@@ -1,6 +1,7 @@
 """The flags that several commands share, and what they mean as settings."""
 
 import argparse
+import os
 from typing import Any, get_args
 
 from rienda.core.choices import Mode
@@ -52,6 +53,16 @@ def project_arguments(args: argparse.Namespace, **tables: dict[str, Any]) -> dic
         name: {key: value for key, value in table.items() if value is not None} for name, table in tables.items()
     }
     return {"workspace": args.workspace, "config": args.config, "trust": args.trust, "settings": settings}
+
+
+def app_extensions(args: argparse.Namespace, folder: str = ".") -> list[Any]:
+    """Apps sit above the harness, so the command line passes theirs in. Elsewhere this costs one `stat`."""
+    marks = (os.path.join(args.workspace or folder, name) for name in ("catalogo.csv", "taxonomia.md"))
+    if args.no_extensions or not all(map(os.path.exists, marks)):
+        return []
+    from rienda.apps.library.extension import library
+
+    return [library]
 
 
 def join_rosters(arguments: list[str]) -> list[str]:

@@ -4,11 +4,10 @@ import argparse
 import asyncio
 import contextlib
 import os
-from collections.abc import Coroutine
-from functools import partial
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
-from rienda.cli import collect_garbage_again
+from rienda.cli import collect_garbage_again, options
 from rienda.cli.drive import ENDING, EXIT_CODES, require_written
 from rienda.core.errors import UsageError
 from rienda.core.signals import on_signals
@@ -56,7 +55,11 @@ def _server(
         shared = {name: arguments[name] for name in ("workspace", "config", "trust")}
         return Project.find(folder, overrides=arguments["settings"], **shared)
 
-    session, make_agent = arguments.pop("session"), partial(Agent.from_project, **arguments)
+    def make_agent(folder: str = ".", extensions: Sequence[Any] = (), **given: Any) -> Agent:
+        given["extensions"] = [*options.app_extensions(args, folder), *extensions]
+        return Agent.from_project(folder, **arguments | given)
+
+    session = arguments["session"]
     if args.mode == "rpc":
         from rienda.views.rpc.server import RpcServer
 

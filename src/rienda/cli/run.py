@@ -134,6 +134,7 @@ def agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
         "instructions": None if args.system_prompt is None else text_or_file(args.system_prompt),
         "extra_instructions": text_or_file(args.append_system_prompt or ""),
         "context_files": not args.no_context_files,
+        "extensions": options.app_extensions(args),
         "extension_files": args.extension,
         "no_extensions": args.no_extensions,
         "without": [*["mcp"] * args.no_mcp, *["skills"] * args.no_skills],
