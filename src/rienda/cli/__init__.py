@@ -12,6 +12,7 @@ COMMANDS = {
     "init": "write a repository's instructions and checks",
     "features": "list, verify and build a project's features",
     "card": "print this project's harness on one page",
+    "serve": "drive a session from a phone, and let others watch",
     "login": "save a provider's key",
     "models": "list the models that you can use",
     "sessions": "list this project's sessions",
