@@ -13,7 +13,7 @@ from rienda.batteries.authored import front_matter
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
 
-Kind = Literal["skills", "prompts", "agents"]
+Kind = Literal["skills", "prompts", "agents", "rules"]
 Admits = Callable[[str, str], bool]
 
 _LARGEST = 256 << 10
