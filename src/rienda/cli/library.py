@@ -97,7 +97,8 @@ def _made_folder(folder: str) -> Library:
 
     if os.path.realpath(folder) in (home_folder(), "/"):
         raise UsageError(
-            "Dale a la biblioteca una carpeta propia / Give the library a folder of its own: rienda library init biblioteca"
+            "Dale a la biblioteca una carpeta propia: `rienda library init biblioteca`.\n"
+            "Give the library a folder of its own: `rienda library init library --language en`."
         )
     try:
         os.makedirs(folder, exist_ok=True)
@@ -130,8 +131,6 @@ def _find(library: Library, args: argparse.Namespace) -> int:
     shared = {"as_json": args.json, **{name: getattr(args, name) for name in ("topic", "type", "since", "until")}}
     if "model" in args:
         return _run(ask(library, " ".join(args.words), model=args.model, **shared))
-    if args.count < 1:
-        raise UsageError("-n must be at least 1")
     return search(library, " ".join(args.words), count=args.count, words_only=args.words_only, **shared)
 
 

@@ -11,6 +11,8 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from rienda import Agent, CallContext, ExtensionAPI, Output, ToolError
 from rienda.apps.library import changes, facts
 from rienda.apps.library.adding import add, receive
@@ -57,16 +59,13 @@ class Assistant:
         return Output("\n".join(lines) or "inbox/ is empty: nothing was saved.", error=not all(saved))
 
     async def search(self, args: SearchArguments) -> Output:
-        from msgspec.structs import replace
-
         from rienda.apps.library.search import Filters, Finder
         from rienda.apps.library.search.commands import render
 
         def find() -> str:
             changes.recover(self._library)
-            with Finder(self._library) as finder:
-                filters = Filters(args.topic, args.type, args.since, args.until)
-                found = finder.search(args.query, count=args.count, filters=filters)
+            filters = Filters(args.topic, args.type, args.since, args.until)
+            found = Finder(self._library).search(args.query, args.count, filters)
             visible = [hit for hit in found.hits if not (self._is_hidden(hit.card) or self._is_hidden(hit.original))]
             return render(self._library, replace(found, hits=visible))
 

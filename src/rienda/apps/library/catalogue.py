@@ -121,10 +121,13 @@ def _table(text: str) -> tuple[str, list[list[str]], int]:
 
 
 def _rows(text: str, delimiter: str, wrapper: str, *, strict: bool) -> Iterator[list[str]]:
-    """With a `wrapper`, the file was opened and saved with that separator, which left each row in its first cell."""
+    """With a `wrapper`, the file was opened and saved with that separator, which left each row in its first cell.
+
+    Such a header needs no quotes and may read as usual, so any row with one cell is tried in that way too.
+    """
     lines = io.StringIO(text, newline="")
     for row in csv.reader(lines, delimiter=wrapper or delimiter, strict=strict and not wrapper):
-        yield _unwrapped(row, delimiter, wrapper) if wrapper and row else row
+        yield _unwrapped(row, delimiter, wrapper) if wrapper or not any(row[1:]) else row
 
 
 def _unwrapped(cells: list[str], delimiter: str, wrapper: str) -> list[str]:

@@ -40,7 +40,7 @@ def init(library: Library, language: Language | None) -> int:
     show(
         library,
         f"Biblioteca lista en {library.root}. He creado: {names}.\n"
-        "Deja tus transcripciones en inbox/ y ejecuta `rienda library add`, o abre la página con `rienda library serve`.",
+        "Deja tus transcripciones en inbox/ y usa `rienda library add`, o abre la página con `rienda library serve`.",
         f"The library is ready in {library.root}. I made: {names}.\n"
         "Put your transcripts in inbox/ and run `rienda library add`, or open the page with `rienda library serve`.",
     )

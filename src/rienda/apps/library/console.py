@@ -7,8 +7,9 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import msgspec
 
@@ -45,7 +46,7 @@ class Console:
     ) -> None:
         self._library, self._as_json, self._attended = library, as_json, attended and not as_json
         self._draft, self._has_bar = _read_draft(card) if card else None, os.isatty(2)
-        self._choices = {"draft": self._draft, "topics": topics, "agents": own_agents(library, model)}
+        self._choices: dict[str, Any] = {"draft": self._draft, "topics": topics, "agents": own_agents(library, model)}
 
     async def add(self, paths: Sequence[str], given: Facts) -> int:
         """With no `paths`, the whole inbox."""
@@ -55,7 +56,7 @@ class Console:
             es = "--title, --url y --card valen para una sola transcripción: di cuál."
             raise UsageError(library.say(es, "--title, --url and --card are for one transcript: name it."))
         names = list(dict.fromkeys(map(self._in_inbox, paths))) or library.pending()
-        attempts = {name: partial(adding.add, library, name, **self._choices) for name in names}  # type: ignore[arg-type]
+        attempts = {name: partial(adding.add, library, name, **self._choices) for name in names}
         if not paths and (folders := ", ".join(library.files.names(INBOX, folders=True))):
             es = f"No miro dentro de las carpetas de inbox/ ({folders}); saca de ellas las transcripciones."
             show(
@@ -66,9 +67,9 @@ class Console:
         return await self._work(attempts, given)
 
     async def redo(self, id: str) -> int:
-        return await self._work({id: partial(curating.redo, self._library, id, **self._choices)}, None)  # type: ignore[arg-type]
+        return await self._work({id: partial(curating.redo, self._library, id, **self._choices)}, None)
 
-    async def _work(self, attempts: dict[str, Attempt], given: Facts | None) -> int:
+    async def _work(self, attempts: Mapping[str, Attempt], given: Facts | None) -> int:
         outcomes: list[Outcome] = []
         try:
             for done, (name, attempt) in enumerate(attempts.items()):
@@ -109,7 +110,8 @@ class Console:
             return
         library, saved = self._library, isinstance(outcome, Added)
         show(library, f"{'✓' if saved else '✗'} {outcome.file}: {library.say(outcome.reason)}", error=not saved)
-        again = f"rienda library {'redo' if redone else 'add'} {shlex.quote(outcome.file if redone else f'{INBOX}/{outcome.file}')}"
+        command = ("redo", outcome.file) if redone else ("add", f"{INBOX}/{outcome.file}")
+        again = shlex.join(("rienda", "library", *command))
         if isinstance(outcome, Missing):
             flags = " ".join(f"--{gap.field} …" for gap in outcome.gaps)
             show(library, f"  Complétalo con: {again} {flags}", f"  Supply it with: {again} {flags}", error=True)

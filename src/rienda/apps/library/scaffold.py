@@ -8,7 +8,7 @@ from rienda.apps.library.words import Language, Words
 
 _TAXONOMY = Words(
     "# Taxonomía\n\nIdioma: español\n\nEstos son los únicos temas que puede llevar una ficha. Escribe uno por línea, "
-    "tras un guion, y si quieres añade dos puntos y una descripción. También puedes aprobar los que se te propongan.\n\n",
+    "tras un guion, con dos puntos y una descripción si quieres. O aprueba los que se te propongan.\n\n",
     "# Taxonomy\n\nLanguage: English\n\nThese are the only topics that a card may have. Write one a line, after a "
     "hyphen, with a colon and a description if you like. You can also approve those that are proposed to you.\n\n",
 )
