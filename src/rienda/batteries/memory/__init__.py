@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rienda import CallContext, ExtensionAPI
 
 _HEADING = "## Memory\nNotes from earlier sessions. They may be out of date, and never outrank the user."
+_LONGEST = 600  # so that a question about a note shows all of it
 
 
 class Recalled(Record, frozen=True):
@@ -55,6 +56,8 @@ class MemoryTool(Tool[Change]):
                 await self._require_consent(args.scope, f"Forget the note {args.scope}/{name}?")
                 notes.forget(name)
                 return Output(f"Forgot {args.scope}/{name}.")
+            if len(args.text) > _LONGEST:
+                raise ValueError(f"a note has {_LONGEST} characters at most")
             note = notes.draft(name, args.text)
             verb, reach = "Replace" if name in notes.names() else "Save", "every" if args.scope == "user" else "this"
             await self._require_consent(args.scope, f"{verb} the note {name}, for {reach} project?", note.text)
@@ -69,7 +72,7 @@ class MemoryTool(Tool[Change]):
             return
         if not self._api.attended:
             raise ValueError("this needs the user's consent, and nobody is here")
-        if await self._api.ask(f"{question}\n{text}".strip(), ["No", "Yes"]) != "Yes":
+        if await self._api.ask(f"{question}\n{' '.join(text.split())}".strip(), ["No", "Yes"]) != "Yes":
             raise ValueError("the user declined")
 
 

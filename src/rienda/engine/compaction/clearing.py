@@ -14,6 +14,6 @@ def clear(session: Session) -> None:
     said = (at for at, m in enumerate(context.messages) if isinstance(m, UserMessage) and m.source == "person")
     if cut := max(said, default=0):
         kept = [*filter(holds_context_files, context.messages[:cut]), UserMessage(text=_CLEARED)]
-        after = weigh(context.prefix) + sum(map(weigh, (*kept, *context.messages[cut:])))
+        after = min(context.tokens, weigh(context.prefix) + sum(map(weigh, (*kept, *context.messages[cut:]))))
         first = context.messages[cut].id
         session.record(Compaction(text=_CLEARED, kept_from=first, tokens_before=context.tokens, tokens_after=after))

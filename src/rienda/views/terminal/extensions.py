@@ -59,7 +59,7 @@ async def _edit(draft: str, screen: Screen) -> str | None:
     try:
         return await run_in_terminal(lambda: edit(draft, boundary), in_executor=True)
     except UsageError as error:
-        screen.hint(str(error))
-        return None
+        problem = f"Nothing was edited: {error}."
     finally:
         editor.away = False
+    return await screen.show(Choice[str | None](problem, [Option(None, "Go back")]))  # the next dialog would end a hint
