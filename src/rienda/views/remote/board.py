@@ -19,6 +19,7 @@ Role = Literal["control", "watch"]
 Draw = Callable[[Role], dict[str, Any]]
 
 _BATCH = 100  # changes that are drawn before the agent gets the event loop back
+_BATCH_BYTES = 64 << 10  # about all that a stalled browser can keep in memory
 
 
 class Board:
@@ -27,7 +28,7 @@ class Board:
     def __init__(self) -> None:
         self._edition = secrets.token_hex(4)
         self._latest = 0
-        self._log: dict[int, Callable[[Role], msgspec.Raw]] = {}
+        self._log: dict[int, Callable[[Role], bytes]] = {}
         self._places: dict[str, int] = {}  # by key, the number of its first change
         self._numbers: dict[str, list[int]] = {}  # by key, its changes that are in the log
 
@@ -50,14 +51,19 @@ class Board:
         edition, _, digits = cursor.partition(":")
         known = edition == self._edition and digits.isdecimal() and len(digits) < 16
         last = int(digits) if known else 0
-        numbers = [*takewhile(lambda number: number > last, reversed(self._log))][: -_BATCH - 1 : -1]
-        if not numbers:
+        changes: list[bytes] = []
+        size = 0
+        for number in reversed([*takewhile(last.__lt__, reversed(self._log))]):
+            changes.append(change := self._log[number](role))
+            size += len(change)
+            if len(changes) == _BATCH or size > _BATCH_BYTES:
+                break
+        if not changes:
             return None
-        cursor = f"{self._edition}:{numbers[-1]}"
-        changes = [self._log[number](role) for number in numbers]
-        return frame({"anew": not known, "changes": changes}, cursor), cursor
+        cursor = f"{self._edition}:{number}"
+        return frame({"anew": not known, "changes": [*map(msgspec.Raw, changes)]}, cursor), cursor
 
     def _add(self, key: str, draw: Draw) -> None:
         self._latest += 1
-        self._log[self._latest] = cache(lambda role: msgspec.Raw(to_json(draw(role))))
+        self._log[self._latest] = cache(lambda role: to_json(draw(role)))
         self._numbers.setdefault(key, []).append(self._latest)

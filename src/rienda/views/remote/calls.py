@@ -77,7 +77,7 @@ def _subject(pen: Pen, call: ShownCall) -> str:
 def _excerpt(pen: Pen, call: ShownCall) -> str:
     result = call.result
     if result and (change := _change(call, result)):
-        shown = [pen.censor.mask(line)[:_LINE_WIDTH] for line in change[:_DIFF_LINES]]
+        shown = _dedented([pen.censor.mask(line)[:_LINE_WIDTH] for line in change[:_DIFF_LINES]])
         more = [f"… {plural(len(change) - len(shown), 'more line')}"] * (len(change) > len(shown))
         return pen.diff([*shown, *more], "excerpt")
     if result is None:
@@ -88,6 +88,13 @@ def _excerpt(pen: Pen, call: ShownCall) -> str:
         quiet = call.name in _LOOKS and not result.error
         lines = [] if quiet else result.text.strip().split("\n", EXCERPT_LINES)[:EXCERPT_LINES]
     return tag("pre", "excerpt", "\n".join(pen.text(line, _LINE_WIDTH) for line in lines)) if any(lines) else ""
+
+
+def _dedented(rows: list[str]) -> list[str]:
+    """Without the indentation that all rows share, for which a phone has no room."""
+    parts = [row.partition(": ") for row in rows]
+    margin = min((len(text) - len(text.lstrip()) for _, _, text in parts if text.strip()), default=0)
+    return [number + colon + text[margin:] for number, colon, text in parts]
 
 
 def _change(call: ShownCall, result: ToolResult) -> list[str]:

@@ -15,7 +15,11 @@ class Censor:
     """`secrets` has each value with its name. No value is shorter than a run."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        self._secrets = secrets
+        self._secrets: dict[str, str] = {}
+        self.learn(secrets)
+
+    def learn(self, more: Mapping[str, str]) -> None:
+        secrets = self._secrets = {**self._secrets, **more}
         self._joined = "\0".join(secrets)
         self._probes = [
             (value[at : at + _PROBE], at, value)

@@ -42,10 +42,10 @@ class Conversation:
     """Only what is named here reaches a page. The prefix, extensions' records and providers' blobs never do."""
 
     def __init__(self, secrets: Mapping[str, str], privacy: Privacy) -> None:
-        self.board, self._censor, self._privacy = Board(), Censor(secrets), privacy
+        self.board, self.censor, self._privacy = Board(), Censor(secrets), privacy
         self.pens: dict[Role, Pen] = {
-            "control": Pen(self._censor, privacy, trusted=True),
-            "watch": Pen(self._censor, privacy, trusted=False),
+            "control": Pen(self.censor, privacy, trusted=True),
+            "watch": Pen(self.censor, privacy, trusted=False),
         }
         self.in_full: dict[str, Callable[[Role], str]] = {}  # calls, by their block's key
         self.last_checks: Checked | None = None
@@ -54,7 +54,8 @@ class Conversation:
         self._requests: dict[str, ApprovalRequest | Question] = {}
         self._reaching: set[tuple[str, str]] = set()  # the tool and subject of calls that asked for something hidden
         self._draft: list[str] = []  # the keys of the reply that is arriving, a paragraph each
-        self._paragraph = self._held = ""  # of the last one: what has been sent, and what waits for the censor
+        self._paragraph: list[str] = []  # what has been sent of the last one
+        self._held = ""  # what waits for the censor
         self._thinking = ""
 
     def feed(self, event: Event) -> None:
@@ -121,19 +122,29 @@ class Conversation:
 
     def _show(self, draw: Callable[..., str], *arguments: object, key: str = "") -> str:
         key = key or next(self._keys)
-        self.board.put(key, lambda role: {"html": draw(self.pens[role], *arguments)})
+
+        def drawn(role: Role) -> dict[str, str]:
+            try:
+                return {"html": draw(self.pens[role], *arguments)}
+            except Exception as error:  # or no page would ever get past this block
+                return {
+                    "html": blocks.note(self.pens[role], f"This could not be drawn: {type(error).__name__}", "warn")
+                }
+
+        self.board.put(key, drawn)
         return key
 
     def _stream(self, text: str) -> None:
         """Plain text as it comes, and Markdown for each paragraph that is whole."""
-        ready, self._held = self._censor.split(self._held + text)
-        whole, gap, rest = (self._paragraph + ready).rpartition("\n\n")
-        if gap and whole.count("```") % 2 == 0:
-            self._show(Pen.prose, whole, key=self._open_paragraph())
-            self._paragraph, ready = "", rest
+        ready, self._held = self.censor.split(self._held + text)
+        if "\n" in ready:
+            whole, gap, rest = "".join([*self._paragraph, ready]).rpartition("\n\n")
+            if gap and whole.count("```") % 2 == 0:
+                self._show(Pen.prose, whole, key=self._open_paragraph())
+                self._paragraph, ready = [], rest
         if ready:
             self.board.extend(self._open_paragraph(), ready)
-            self._paragraph += ready
+            self._paragraph.append(ready)
 
     def _open_paragraph(self) -> str:
         if not self._paragraph:
@@ -143,7 +154,7 @@ class Conversation:
     def _drop_draft(self) -> None:
         for key in filter(None, (self._thinking, *self._draft)):
             self.board.remove(key)
-        self._draft, self._paragraph, self._held, self._thinking = [], "", "", ""
+        self._draft, self._paragraph, self._held, self._thinking = [], [], "", ""
 
     def _reply(self, message: AssistantMessage) -> None:
         self._drop_draft()
@@ -153,7 +164,7 @@ class Conversation:
             elif isinstance(part, Reasoning) and part.text.strip():
                 self._show(blocks.thinking, part.text)
         if (text := message.text).strip():
-            self._show(Pen.prose, text if message.stop == "done" else self._censor.split(text)[0] + "…")
+            self._show(Pen.prose, text if message.stop == "done" else self.censor.split(text)[0] + "…")
         if warning := _CUT_SHORT.get(message.stop):
             self._show(blocks.note, warning, "warn")
 

@@ -8,10 +8,11 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from rienda.core.entries import Checked, Result
+from rienda.core.entries import Checked, RequestFailed, Result
+from rienda.core.errors import RiendaError
 from rienda.core.events import Event, TextDelta
 from rienda.core.history import Changed, Moved
-from rienda.core.messages import ToolResult
+from rienda.core.messages import Message, ToolResult
 from rienda.harness.agent import Agent
 from rienda.views.desk import Request
 from rienda.views.driver import Driver
@@ -59,6 +60,7 @@ class Feed:
         self._events = [*agent.history.entries()]
         self._outdate_changes()
         self._name = agent.history.name
+        self._mid_reply = agent.state.running
         self.update()
 
     def close(self) -> None:
@@ -66,7 +68,7 @@ class Feed:
         self._driver.work.listeners.remove(self._hear)
         if self._timer:
             self._timer.cancel()
-        self._wake()
+        self.wake()
 
     def update(self) -> None:
         events, self._events = self._events, []
@@ -78,8 +80,13 @@ class Feed:
                 self._outdate_changes()
         self._show_requests(self._driver.desk.waiting)
         self._show_state(agent)
-        self._wake()
+        self.wake()
         self._schedule(soon=False)
+
+    def wake(self) -> None:
+        """Has every stream look at the board, and at its link."""
+        self._news.set()
+        self._news = asyncio.Event()
 
     async def stream(self, link: Link, cursor: str) -> AsyncGenerator[bytes, None]:
         link.streams += 1
@@ -112,8 +119,11 @@ class Feed:
 
     async def _draw_changes(self, role: Role) -> str:
         agent, pen, checked = self._driver.work.agent, self.conversation.pens[role], self.conversation.last_checks
-        workspace, patch = agent.state.workspace or "", await agent.history.diff()
-        files = await asyncio.to_thread("".join, blocks.changes(pen, patch, workspace))
+        try:
+            workspace, patch = agent.state.workspace or "", await agent.history.diff()
+            files = await asyncio.to_thread("".join, blocks.changes(pen, patch, workspace))
+        except RiendaError as error:
+            files = blocks.note(pen, str(error))
         return (blocks.checks(pen, checked) if checked else "") + (files or blocks.note(pen, "No files have changed."))
 
     def _outdate_changes(self) -> None:
@@ -123,7 +133,8 @@ class Feed:
     def _hear(self, event: Event) -> None:
         if isinstance(event, Moved):
             self.follow(self._agent)
-        else:
+        elif not (self._mid_reply and isinstance(event, TextDelta)):  # a reply whose start was missed comes whole
+            self._mid_reply &= not isinstance(event, Message | RequestFailed | Result)
             self._events.append(event)
             if not self._soon:
                 self._schedule(soon=True)
@@ -134,10 +145,6 @@ class Feed:
         crowd = sum(link.streams for link in self._links.current.values())
         pause = max(_PAUSE_SECONDS, crowd * _PAUSE_PER_STREAM) if soon else _LOOK_SECONDS
         self._timer, self._soon = self._loop.call_later(pause, self.update), soon
-
-    def _wake(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
 
     def _show_requests(self, waiting: list[Request]) -> None:
         board, earlier = self.conversation.board, self._open
@@ -152,7 +159,7 @@ class Feed:
         return {"html": blocks.open_request(self.conversation.pens[role], request), "request": request.id}
 
     def _show_state(self, agent: Agent) -> None:
-        state, clean = agent.state, self.conversation.pens["watch"].censor.clean
+        state, clean = agent.state, self.conversation.censor.clean
         if not state.running:
             self._name = agent.history.name
         common: dict[str, Any] = {

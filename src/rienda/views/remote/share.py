@@ -50,7 +50,8 @@ class Share:
     def revoke(self, role: Role) -> None:
         """Replaces the link, and cuts off whoever is connected with the old one."""
         self.links.replace(role)
-        self.feed.follow(self._driver.work.agent)
+        self.feed.conversation.censor.learn(self.links.secrets)
+        self.feed.wake()
 
     def obey(self, words: list[str], *, colour: bool) -> list[str]:
         """Carries out `[revoke] [control|watch]`, and gives the lines to show: the links, and the first one's code."""
@@ -74,7 +75,7 @@ class Share:
         self.feed.update()
         await asyncio.sleep(0.01)
         self.links.end()
-        self.feed.update()
+        self.feed.wake()
         await asyncio.sleep(0.01)
 
 
