@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS = 30
 _KEEP_SECONDS = 60  # routers forget a quiet connection without telling either end
+_READ_BYTES = 1 << 16  # asyncio's own size is so large that each read maps and unmaps memory
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -50,9 +51,11 @@ class Response(asyncio.Protocol):
         self._closed = False
         self.left_at = 0.0
         self._waiter: asyncio.Future[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._begin(0)
 
     def _begin(self, idle_seconds: float) -> None:
+        self._stop_timer()
         self.status = 0
         self.headers: dict[str, str] = {}
         self._idle_seconds = idle_seconds
@@ -92,12 +95,25 @@ class Response(asyncio.Protocol):
         return body
 
     async def _more(self) -> None:
-        self._waiter = asyncio.get_running_loop().create_future()
-        try:
-            async with asyncio.timeout(self._idle_seconds):
-                await self._waiter
-        except TimeoutError:
-            raise TransportError(f"nothing came for {self._idle_seconds:g} s (limits.idle_seconds)") from None
+        loop = asyncio.get_running_loop()
+        self._waiter, self._deadline = loop.create_future(), loop.time() + self._idle_seconds
+        self._timer = self._timer or loop.call_at(self._deadline, self._ring)
+        await self._waiter
+
+    def _ring(self) -> None:
+        """One timer serves many reads: a stream has a read for each token."""
+        self._timer = None
+        if self._waiter and not self._waiter.done():
+            if (loop := self._waiter.get_loop()).time() < self._deadline:
+                self._timer = loop.call_at(self._deadline, self._ring)
+            else:
+                silence = f"nothing came for {self._idle_seconds:g} s (limits.idle_seconds)"
+                self._waiter.set_exception(TransportError(silence))
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
@@ -107,6 +123,7 @@ class Response(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport  # type: ignore[assignment]
+        transport.max_size = _READ_BYTES  # type: ignore[attr-defined]
 
     def data_received(self, data: bytes) -> None:
         try:
@@ -120,6 +137,7 @@ class Response(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed = True
+        self._stop_timer()
         self._wake()
 
     # Called by the parser.
