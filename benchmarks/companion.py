@@ -84,8 +84,9 @@ async def crowd(port: int, chats: int, turns: int, spread: float, direct: bool =
     return f"p50 {statistics.median(added):6.1f} ms   p95 {statistics.quantiles(added, n=20)[-1]:6.1f} ms"
 
 
-def cpu_seconds(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+def scheduled(pid: int) -> list[float]:
+    """The milliseconds for which it has run, and those for which it has waited for a core."""
+    return [int(field) / 1e6 for field in Path(f"/proc/{pid}/schedstat").read_text().split()[:2]]
 
 
 async def main(chats: int, turns: int, folder: Path) -> None:
@@ -103,10 +104,10 @@ async def main(chats: int, turns: int, folder: Path) -> None:
         print(f"{chats} chats, {TOKENS} tokens a reply. Added to the first token:")
         for name, spread, count in (("all under way", one_turn, turns), ("all sent in one instant", 0, 1)):
             print(f"{name:24} no chat  {await crowd(provider_port, chats, count, spread, direct=True)}")
-            before = cpu_seconds(server.pid)
+            before = scheduled(server.pid)
             figures = await crowd(port, chats, count, spread)
-            cpu = (cpu_seconds(server.pid) - before) / (chats * count)
-            print(f"{name:24} the chat {figures}   {cpu * 1000:.2f} ms of CPU a turn")
+            ran, waited = ((now - was) / chats / count for now, was in zip(scheduled(server.pid), before, strict=True))
+            print(f"{name:24} the chat {figures}   a turn: {ran:.1f} ms of CPU, {waited:.1f} waiting for a core")
         print("Peak memory:", re.search(r"VmHWM:\s*(.*)", Path(f"/proc/{server.pid}/status").read_text())[1])
     finally:
         server.terminate()

@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import pytest
 from support.companion import change
@@ -7,9 +8,10 @@ from rienda import UsageError
 from rienda.apps.companion.config import Config
 from rienda.apps.companion.facts import Fact
 from rienda.apps.companion.prompt import Prompt
-from rienda.apps.companion.rules import Profile
+from rienda.apps.companion.rules import Profile, Rules
 from rienda.apps.companion.starter import write_example
 from rienda.apps.persona import Persona
+from rienda.apps.tables import read_table
 
 GOOD = {"level": ["beginner", "advanced"], "segment": ["founder", "student"], "goal": ["send invoices"]}
 FLAGS = ["ready", "asked_price", "wants_to_pay", "asked_for_team", "offered_team"]
@@ -126,6 +128,12 @@ def test_conditions_on_choices_stages_plans_and_actions(site):
         Profile(done=("handover",)),
     ]
     assert [rules.permitted(profile) for profile in profiles] == [["beta"], ["beta"], [], [], [], []]
+
+
+def test_the_manuals_rules_load(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/companion.md").read_text()
+    (tmp_path / "rules.toml").write_text(manual.split("```toml\n")[1].partition("```")[0])
+    assert read_table(tmp_path / "rules.toml", Rules).play([{"goal": "knit"}]).done == ("trial",)
 
 
 def test_files_as_windows_saves_them_give_the_same_prompt(site):

@@ -109,3 +109,23 @@ def test_a_wrong_task_is_refused(workspace, turn, message):
     task = {"name": "t", "checks": "checks.py", "turns": [{"say": "Hi.", **turn}]}
     with pytest.raises(UsageError, match=message):
         build_experiment({"tasks": [task]}, str(workspace))
+
+
+async def test_a_command_reports_its_state_or_its_failure_on_a_last_line(workspace):
+    experiment = """
+[every_task]
+every_reply = { avoids = ["state"], state = { facts.level = "low", done = [] } }
+[[tasks]]
+name = "short"
+turns = [{ say = "Hi.", state = { facts.goal = "chess" } }]
+[variants.app]
+command = ["printf", 'Hello.\\n%s', 'LAST']
+"""
+    state = '{"state": {"facts": {"level": "low", "age": 3}, "done": ["gift"]}}'
+    finding, _ = await perform(workspace, experiment.replace("LAST", state))
+    assert finding.records["check.txt"].splitlines() == [
+        'Reply 1: state.done is ["gift"], not []',
+        'Reply 1: state.facts.goal is null, not "chess"',
+    ]
+    finding, _ = await perform(workspace, experiment.replace("LAST", '{"error": "HTTP 503"}'))
+    assert finding.outcome.error == "HTTP 503"

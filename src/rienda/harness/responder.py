@@ -68,7 +68,8 @@ class Responder:
                     run.stop("limit", f"the reply passed {max_characters:,} characters")
             listener(event)
 
-        session = Session(Journal.new(), shared.session.store, [])
+        # One id for all, since some providers choose their cache by it.
+        session = Session(Journal.new(session=shared.session.journal.id), shared.session.store, [])
         for said, answer in zip(messages[::2], messages[1::2], strict=False):
             session.record(UserMessage(text=said))
             session.record(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import logging
 import os
@@ -55,7 +56,7 @@ class Companion:
         await self._closing.aclose()
 
     async def answer(self, visitor: Visitor, message: str, show: Callable[[Piece], object]) -> None:
-        """A failure is a fixed text. Cancelled, the turn counts towards the limits and changes nothing else."""
+        """A failure is a fixed text. A reply that is cancelled counts towards the limits, and declares nothing."""
         try:
             await self._turn(visitor, message, show)
         except Refused as refused:
@@ -69,8 +70,9 @@ class Companion:
         return self._histories.of(self.store.find(user)[0])
 
     def erase(self, user: str) -> None:
-        self._histories.forget(self.store.find(user)[0])
-        self.store.erase(user)
+        if number := self.store.find(user)[0]:  # or anyone could keep the disk busy, outside every limit
+            self._histories.forget(number)
+            self.store.erase(user)
 
     def tidy(self) -> None:
         """Drops what is past its time."""
@@ -106,6 +108,8 @@ class Companion:
         if (performed := self.store.settle(visitor, number, rules, reply.facts)) is None:
             return
         self._histories.add(number, Exchange(message, reply))
+        if performed:
+            await asyncio.to_thread(self.store.flush)
         for record in performed:
             show(Piece("action", self.announcement(record, visitor.language)))
         if not (reply.text or performed):

@@ -40,8 +40,8 @@ class Histories:
         if len(self._kept) > self._limits.conversations:
             self._kept.popitem(last=False)
 
-    def forget(self, number: int | None) -> None:
-        self._kept.pop(number or 0, None)
+    def forget(self, number: int) -> None:
+        self._kept.pop(number, None)
 
 
 def _size(exchanges: list[Exchange]) -> int:

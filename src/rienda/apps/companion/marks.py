@@ -12,6 +12,9 @@ _STEMS = ("declar", "verdict")  # a model may inflect a name
 _BRACKETS = (("<",), tuple("&lt;"))
 # Controls, and what could hide inside a mark or reorder the text. The joiners stay: scripts and emoji need them.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
+_FIRSTS = "<&{"  # of an opening
+_DEEPEST = 16  # marks inside marks. A visitor can ask for a reply of nothing else, so the work has a bound
+_MAY_OPEN = re.compile(f"[{_FIRSTS}]")
 _CLOSING = re.compile(r"(?:<|&lt;)\s*+/\s*+(?:declar|verdict)\w*+ *+(?:>|&gt;|(?=[^>&]))", re.IGNORECASE)
 _LONE_TAG = re.compile(r"(?:<|&lt;)(?:\s*+/|[^>{\n]*/>)", re.IGNORECASE)
 _TAG = re.compile(r"[^>{]*+>?\s*")
@@ -47,7 +50,10 @@ class Openings:
 
     def undecided_from(self, text: str, end: int) -> int:
         """Where the unfinished openings before `end` begin. All count: taking a mark out joins its two sides."""
-        while (start := max(text.rfind(first, 0, end) for first in "<&{")) >= 0 and self.begun.match(text, start, end):
+        for _ in range(_DEEPEST):
+            start = max(text.rfind(first, 0, end) for first in _FIRSTS)
+            if start < 0 or not self.begun.match(text, start, end):
+                break
             end = start
         return end
 
@@ -70,6 +76,9 @@ class Stripper:
     def feed(self, text: str) -> str:
         """Returns what is now certain to be no part of a mark."""
         self._held += _UNSEEN.sub("", text)
+        if not _MAY_OPEN.search(self._held):
+            shown, self._held = self._held, ""
+            return self._trimmed(shown)
         arriving = self._remove_marks(ended=False)
         certain = self._openings.undecided_from(self._held, arriving)
         shown, self._held = self._held[:certain], self._held[certain:]
@@ -115,8 +124,8 @@ def _length(text: str) -> int | None:
         return found.end() if (found := _OBJECT.match(text)) else None
     if (lone := _LONE_TAG.match(text)) and lone[0].endswith(">"):
         return lone.end()
-    for closing in _CLOSING.finditer(text):
-        if _WHOLE_STRINGS.fullmatch(text, 0, closing.start()):  # else the tag may stand inside a string
+    for depth, closing in enumerate(_CLOSING.finditer(text)):
+        if depth == _DEEPEST or _WHOLE_STRINGS.fullmatch(text, 0, closing.start()):  # else it may be inside a string
             return closing.end()
     return None
 

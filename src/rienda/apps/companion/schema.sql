@@ -1,8 +1,8 @@
 -- `who` is a keyed hash of a person's id. All that outlives an erasure is filed under it.
-CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 -- No number is used twice, so a reply that was begun before an erasure finds nothing to write to.
-CREATE TABLE IF NOT EXISTS profiles (
+CREATE TABLE profiles (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     who BLOB NOT NULL UNIQUE,
     facts BLOB NOT NULL DEFAULT '{}',
@@ -10,9 +10,9 @@ CREATE TABLE IF NOT EXISTS profiles (
     seen INTEGER NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS plans (who BLOB PRIMARY KEY, plan TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE plans (who BLOB PRIMARY KEY, plan TEXT NOT NULL) WITHOUT ROWID;
 
-CREATE TABLE IF NOT EXISTS actions (
+CREATE TABLE actions (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     who BLOB NOT NULL,
     action TEXT NOT NULL,
@@ -22,4 +22,4 @@ CREATE TABLE IF NOT EXISTS actions (
     UNIQUE (who, action)
 );
 
-CREATE TABLE IF NOT EXISTS counts (day INTEGER, key BLOB, count INTEGER NOT NULL, PRIMARY KEY (day, key)) WITHOUT ROWID;
+CREATE TABLE counts (day INTEGER, key BLOB, count INTEGER NOT NULL, PRIMARY KEY (day, key)) WITHOUT ROWID;

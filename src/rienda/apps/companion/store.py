@@ -5,6 +5,7 @@ Each decision is one transaction, so several processes can share a folder.
 
 import base64
 import contextlib
+import fcntl
 import hmac
 import os
 import secrets
@@ -61,18 +62,11 @@ class Store:
         require_companion(folder)
         self._path, self._swept = folder / "data" / "companion.db", 0
         with self._explained():
-            if not self._path.exists():
-                write_private(str(self._path.with_name(".gitignore")), b"*\n")
-                os.close(os.open(self._path, os.O_CREAT, 0o600))
-            self._db = db = sqlite3.connect(self._path, isolation_level=None)
-            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
-                db.close()
-                raise UsageError(f"{self._path} was written by a newer rienda")
-            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-            if not version:
-                db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA.read_text()} PRAGMA user_version = {_VERSION}; COMMIT")
-            db.execute("INSERT OR IGNORE INTO settings VALUES ('secret', ?)", [secrets.token_bytes(32)])
-            self._secret: bytes = db.execute("SELECT value FROM settings WHERE name = 'secret'").fetchone()[0]
+            if not (ignore := self._path.with_name(".gitignore")).exists():
+                write_private(str(ignore), b"*\n")
+            with _alone_in(self._path.parent):
+                self._db = _connect(self._path)
+            self._secret: bytes = self._db.execute("SELECT value FROM settings WHERE name = 'secret'").fetchone()[0]
 
     def close(self) -> None:
         self._db.close()
@@ -116,10 +110,12 @@ class Store:
                     if self._count(day, caps) is None:
                         performed.append(self._record(who, visitor.user, name))
                         profile = replace(profile, done=(*profile.done, name))
-        if performed:  # on the disk before anyone hears of it
-            with self._explained():
-                db.execute("PRAGMA wal_checkpoint(PASSIVE)")
         return performed
+
+    def flush(self) -> None:
+        """What is committed survives the process; after this it survives a power cut too. Any thread may call it."""
+        with self._explained(), open(f"{self._path}-wal", "rb") as log:
+            os.fsync(log)
 
     def profile(self, user: str) -> Profile:
         return self.find(user)[1]
@@ -134,8 +130,7 @@ class Store:
         with self._transaction() as db:
             db.execute("UPDATE actions SET user = NULL WHERE who = ?", [who])
             existed = db.execute("DELETE FROM profiles WHERE who = ?", [who]).rowcount > 0
-        if existed:
-            self._empty_log()
+        self._empty_log()
         return existed
 
     def sweep(self, keep_days: int) -> None:
@@ -225,6 +220,32 @@ class Store:
             yield
         except (sqlite3.Error, OSError) as error:
             raise RiendaError(f"{self._path} cannot be used: {getattr(error, 'strerror', error)}") from None
+
+
+@contextlib.contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """SQLite does not wait for another process that is turning its log on."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        path.touch(0o600)
+    db = sqlite3.connect(path, isolation_level=None)
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
+        db.close()
+        raise UsageError(f"{path} was written by a newer rienda")
+    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+    if not version:
+        db.executescript(f"BEGIN; {_SCHEMA.read_text()} PRAGMA user_version = {_VERSION}")
+        db.execute("INSERT INTO settings VALUES ('secret', ?)", [secrets.token_bytes(32)])
+        db.commit()
+    return db
 
 
 def _today() -> int:

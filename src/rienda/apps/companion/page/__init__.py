@@ -25,6 +25,7 @@ from rienda.web.server import Site, serving
 
 _UPLOAD_SECONDS = 30
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: an escaped surrogate pair
+_GATHERING_SECONDS = 0.1  # after the first token: a write costs far more than a token does
 _TIDYING_SECONDS = 60
 
 _log = logging.getLogger("rienda.companion")
@@ -104,14 +105,23 @@ class _Chat:
 
     async def _frames(self, visitor: Visitor, message: str) -> AsyncGenerator[bytes, None]:
         """A slow reader does not hold the turn up: a reply is small enough to wait here whole."""
-        pieces: asyncio.Queue[Piece | None] = asyncio.Queue()
-        turn = asyncio.create_task(self._companion.answer(visitor, message, pieces.put_nowait))
-        turn.add_done_callback(lambda _: pieces.put_nowait(None))
+        frames, arrived = bytearray(), asyncio.Event()
+
+        def show(piece: Piece) -> None:
+            frames.extend(frame(piece))
+            arrived.set()
+
+        turn = asyncio.create_task(self._companion.answer(visitor, message, show))
+        turn.add_done_callback(lambda _: arrived.set())
         try:
-            while piece := await pieces.get():
-                yield frame(piece)
+            while await arrived.wait() and not turn.done():
+                gathered = bytes(frames)
+                frames.clear()
+                arrived.clear()
+                yield gathered
+                await asyncio.sleep(_GATHERING_SECONDS)
             turn.result()
-            yield frame({"kind": "end"})
+            yield bytes(frames) + frame({"kind": "end"})
         finally:
             if turn.cancel():
                 await asyncio.wait([turn])
