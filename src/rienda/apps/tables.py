@@ -2,12 +2,18 @@
 
 import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from rienda import UsageError
 from rienda.core.events import Value
+
+_PLAINER = {
+    "Object contains unknown field": "unknown key",
+    "Object missing required field": "missing key",
+    r"Expected `str` matching regex '\\S'": "it is empty",
+}
 
 
 class Table(Value, kw_only=True, forbid_unknown_fields=True):
@@ -28,12 +34,26 @@ def read_text(path: Path) -> str:
 
 def read_table(path: Path, kind: type[T]) -> T:
     try:
-        return msgspec.convert(tomllib.loads(read_text(path)), kind)
+        given = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
+    try:
+        return msgspec.convert(given, kind)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at ")
-        problem = problem.replace("Object contains unknown field", "unknown key")
-        problem = problem.replace("Object missing required field", "missing key")
-        place = place.replace("`", "").replace("$.", "")
+        for jargon, words in _PLAINER.items():
+            problem = problem.replace(jargon, words)
+        place = _named(place.replace("`", "").replace("$.", ""), given, kind)
         raise UsageError(": ".join(filter(None, (str(path), place, problem)))) from None
+
+
+def _named(place: str, given: dict[str, Any], kind: type[Table]) -> str:
+    """msgspec writes `facts[...]` where the operator needs to know which fact it was."""
+    table, hidden, rest = place.partition("[...]")
+    types = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    for name, value in given[table].items() if hidden and table in types else ():
+        try:
+            msgspec.convert({name: value}, types[table])
+        except msgspec.ValidationError:
+            return f"{table}.{name}{rest}"
+    return place
