@@ -87,6 +87,13 @@ async def test_a_pass_must_hold_in_a_new_sandbox_and_break_no_other(workspace):
     assert statuses(workspace) == {"a": "failing", "b": "blocked", "c": "blocked", "d": "not_started"}
 
 
+async def test_without_a_model_no_feature_becomes_active(workspace):
+    put(workspace, {"features.toml": entry("a")})
+    with pytest.raises(UsageError):
+        await Work(Project.find(workspace), {"model": "nobody/nothing"}).run()
+    assert statuses(workspace) == {"a": "not_started"}
+
+
 async def test_the_budget_is_for_all_the_sessions(workspace):
     commit(workspace, {"features.toml": entry("a") + entry("b")})
     writes = Reply(calls=[call("write", path="a.txt", content="a\n")], usage=Usage(output=400))
@@ -115,6 +122,7 @@ def test_three_features_are_finished_across_a_kill_from_the_files_alone(workspac
     assert [session["feature"] for session in report["sessions"]] == ["b", "c"]
     (resumed,), (fresh,) = provider.requests[0].user_texts, provider.requests[2].user_texts
     assert "cut short" in resumed
+    assert "added `a.txt`" in resumed
     assert "**b**: `grep -qx b b.txt`" in fresh
     handoff = (workspace / "HANDOFF.md").read_text()
     assert handoff.startswith("My own note.\n")
@@ -122,11 +130,26 @@ def test_three_features_are_finished_across_a_kill_from_the_files_alone(workspac
     assert "modified `b.txt`" in (workspace / "PROGRESS.md").read_text()
 
 
+@pytest.mark.exhaustive
+def test_an_interrupted_session_leaves_its_evidence(workspace, provider):
+    commit(workspace, {"features.toml": entry("a") + entry("b")})
+    provider.play(Call("write", {"path": "a.txt", "content": "half\n"}), Hold())
+    with start_rienda(workspace, "features", "run") as running:
+        wait_until(lambda: len(provider.requests) == 2)
+        running.send_signal(signal.SIGTERM)
+        assert running.wait() == 130
+    assert statuses(workspace) == {"a": "in_progress", "b": "not_started"}
+    assert "added `a.txt`" in (workspace / "HANDOFF.md").read_text()
+
+
 def test_by_hand_one_is_active_and_a_pass_can_be_lost(workspace, monkeypatch, capsys):
     monkeypatch.chdir(workspace)
     put(workspace, {"features.toml": (own := "\ufeff# Mine\r\nversion = 1")})
     for name, more in (("a", []), ("b", []), ("c", ["--needs", "a"])):
-        assert command.main(["add", name, f'Says "{name}"\\', "--verify", f"test -f {name}", *more]) == 0
+        assert (
+            command.main(["add", name, f'Says "{name}"\\', "--verify", f"tail -f /dev/null & test -f {name}", *more])
+            == 0
+        )
     assert (workspace / "features.toml").read_bytes().startswith(f"{own}\r\n\r\n[[features]]\r\n".encode())
     with pytest.raises(UsageError, match="waiting for a"):
         command.main(["start", "c"])
@@ -146,7 +169,7 @@ def test_by_hand_one_is_active_and_a_pass_can_be_lost(workspace, monkeypatch, ca
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version = 2", "reads version 1"),
+        ("version = 2", "reads version = 1"),
         ("[features]\nid = 'a'", r"write \[\[features]]"),
         (entry("a", more="status = 'passing'"), "only running its command"),
         (entry("a", more="need = []"), "did you mean 'needs'"),

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from support.project import commit, git, put
+from support.sandboxes import require
 
 from rienda.harness.project import Project
 from rienda.repo.init import initialise
@@ -18,15 +19,17 @@ async def init(workspace, *, full=False, run=True, **settings):
 
 
 async def test_the_test_command_is_tried_on_a_copy_and_the_files_serve_at_once(workspace, home):
-    makefile = f"test:\n\trm src/cart.c\n\t-touch {home}/escaped\n\ttest -f node_modules/dep\nlint:\n"
+    require("bubblewrap")
+    steps = ["rm src/cart.c", f"-touch {home}/escaped", "test -f node_modules/dep", "touch node_modules/.vite/new"]
+    makefile = "\n\t".join(["test:", *steps]) + "\nlint:\n"
     commit(workspace, {"Makefile": makefile, "src/cart.c": "", ".gitignore": "node_modules\n"})
     commit(workspace, {"README.md": "# Shop\n\nSells @secret.md things. And more.\n"})
-    put(workspace, {"node_modules/dep": ""})
+    put(workspace, {"node_modules/dep": "", "node_modules/.vite/old": ""})
     done = await init(workspace, full=True)
     assert [(suite.command, suite.outcome) for suite in done.suites] == [("make test", "passed")]
     written = "AGENTS.md CLAUDE.md HANDOFF.md PROGRESS.md features.toml harness.toml init.sh"
     assert git(workspace, "status", "--short").replace("?? ", "").split() == written.split()
-    assert not (home / "escaped").exists()
+    assert ((home / "escaped").exists(), os.listdir(workspace / "node_modules/.vite")) == (False, ["old"])
     project = Project.find(workspace)
     assert ([check.run for check in project.settings.checks], project.trusted) == (["make test"], True)
     page = (workspace / "AGENTS.md").read_text()
@@ -53,6 +56,13 @@ async def test_a_command_that_cannot_start_is_no_check_and_one_that_fails_is(wor
     assert [suite.outcome for suite in (await init(workspace)).suites] == ["unusable", "failed"]
     (check,) = Project.find(workspace).settings.checks
     assert (check.run, check.paths) == ("cd 'b c' && make test", ("./b c/**",))
+
+
+async def test_a_tier_that_cannot_mount_tries_on_a_copy_too(workspace):
+    require("landlock")
+    commit(workspace, {"Makefile": "test:\n\trm Makefile\n"})
+    (suite,) = (await init(workspace, sandbox={"tier": "landlock"})).suites
+    assert (suite.outcome, (workspace / "Makefile").exists()) == ("passed", True)
 
 
 async def test_without_a_sandbox_nothing_is_run(workspace, home):

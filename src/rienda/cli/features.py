@@ -76,16 +76,13 @@ def main(arguments: list[str]) -> int:
 
 def _start(project: Project, args: argparse.Namespace) -> int:
     board = Board(project)
-    notes.require_readable(board.root)
     if (feature := board.named(args.id) if args.id else next(iter(board.ready()), None)) is None:
         raise UsageError("no feature is ready to be started; see `rienda features`")
     if board.standing(feature).status == "passing":
         raise UsageError(f"{feature.id} passes; `rienda features verify {feature.id}` runs its command again")
     if obstacle := board.obstacle(feature):
         raise UsageError(f"{feature.id} is {obstacle}")
-    for changed in board.activate(feature):
-        notes.log(board, changed)
-    notes.hand_off(board)
+    notes.start(board, feature)
     _show(project, args)
     if not args.json:
         print(inert(f"\n{feature.behaviour.strip()}\nIt is done when this passes: {feature.verify}"))

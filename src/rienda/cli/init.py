@@ -1,5 +1,6 @@
 """`rienda init`: gives a repository its instructions and its checks."""
 
+import os
 import sys
 from collections.abc import Iterator
 
@@ -41,6 +42,8 @@ def _lines(done: Initialised) -> Iterator[str]:
         yield from _suite(suite)
     if not done.suites:
         yield "No test command was found. Add yours to harness.toml: without a check, no run is verified."
+    if done.workspace != os.getcwd():
+        yield f"In {done.workspace}:"
     yield from (f"{file.outcome:<9}{file.name}" + (file.advice and f": {file.advice}") for file in done.files)
     if any(file.name == "AGENTS.md" and file.outcome == "created" for file in done.files):
         yield "Add to AGENTS.md what the code cannot tell a newcomer. `rienda card` shows what is in force."

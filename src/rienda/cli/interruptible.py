@@ -5,7 +5,6 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from rienda.cli import collect_garbage_again
-from rienda.cli.drive import ENDING
 from rienda.core.signals import on_signals
 
 T = TypeVar("T")
@@ -13,6 +12,7 @@ T = TypeVar("T")
 
 def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
     """Raises KeyboardInterrupt after any signal that asks the process to end."""
+    from rienda.cli.drive import ENDING
 
     async def guarded() -> T:
         task = asyncio.ensure_future(work)

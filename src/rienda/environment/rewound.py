@@ -6,6 +6,7 @@ stand in, read-only. That is only right if it has not changed since, which its c
 
 import os
 import stat
+import tempfile
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.environment.copies import Copier
 from rienda.environment.generated import BUILT, CACHES, DEPENDENCIES
-from rienda.environment.host import ancestors
+from rienda.environment.host import ancestors, first_link
 from rienda.environment.repository import Repository
 
 Originals = Mapping[str, tuple[bytes, int] | None]  # each changed file's content and git mode; None if it is new
@@ -58,7 +59,12 @@ def mirror(boundary: Boundary, repository: Repository | None, scratch: str) -> B
     """Blocks. The same for the tree as it is now. What was built is left out, so that a command can build it again."""
     copier = Copier(boundary, repository, scratch)
     copier.copy_files(copy := os.path.join(scratch, "tree"), seen_at=boundary.workspace)
-    return _in_place(boundary, copy, [path for path in copier.ignored if not (_is_disposable(path) or _is_built(path))])
+    borrowed = [path for path in copier.ignored if not (_is_disposable(path) or _is_built(path))]
+    shown = _in_place(boundary, copy, borrowed)
+    caches = (f"{path}/{name}" for path in borrowed if path.endswith("/node_modules") for name in _REPORTS)
+    present = (path for path in caches if os.path.isdir(path) and not first_link(path))
+    emptied = [Root(path, "write", tempfile.mkdtemp(dir=scratch)) for path in present]  # test runners write there
+    return replace(shown, roots=(*shown.roots, *emptied))
 
 
 def _in_place(boundary: Boundary, copy: str, borrowed: list[str]) -> Boundary:

@@ -57,6 +57,7 @@ class Tryout:
         self.sandbox, self._limits, self._copied = sandbox, project.settings.limits, copied
         workspace = project.workspace or project.cwd
         self._redact = redactor(known_secrets(provider_keys(project.settings), workspace, find_repository(workspace)))
+        self.takes_grants = True  # whether a setting could open what is refused
         self._refusals: list[str] = []
         self.midway = Midway(sandbox, permissions, self._refuse, attended=False)
 
@@ -93,7 +94,8 @@ class Tryout:
         return symptom.cause.removesuffix(".") if symptom else None
 
     async def _refuse(self, decision: Decision, _tool: str, _subject: str, _preview: str) -> str:
-        self._refusals.append(f"Blocked: {decision.reason}" + (decision.remedy and f". To allow it: {decision.remedy}"))
+        remedy = f". To allow it: {decision.remedy}" if decision.remedy and self.takes_grants else ""
+        self._refusals.append(f"Blocked: {decision.reason}{remedy}")
         return self._refusals[-1]
 
 
@@ -138,6 +140,7 @@ async def in_copy(project: Project, *, granted: bool = True) -> AsyncIterator[Tr
         boundary = boundary if granted else replace(boundary, local_ports=())
         sandbox = build_sandbox(settings, boundary, None, project)
         tryout = await stack.enter_async_context(_opened(project, sandbox, permissions, copied=True))
+        tryout.takes_grants = granted
         setup = settings.workspace.setup if boundary.origin else None
         if setup and not (prepared := await tryout.run(setup)).passed:
             raise CannotTry(f"workspace.setup (`{setup}`) failed in the copy: {prepared.reason}")

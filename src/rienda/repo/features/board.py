@@ -39,6 +39,7 @@ class Standing(Value, omit_defaults=True):
 class _Record(Value):
     version: int
     features: dict[str, Standing] = {}  # noqa: RUF012
+    last_session: tuple[str, ...] = ()  # its evidence, as lines of Markdown
 
 
 class Board:
@@ -47,7 +48,8 @@ class Board:
     def __init__(self, project: Project) -> None:
         self.project, self.root = project, root_of(project)
         self.features = listing.load(self.root)
-        self._standings = _read(self.root)
+        record = _read(self.root)
+        self._standings, self.last_session = dict(record.features), record.last_session
 
     def named(self, name: str) -> Feature:
         if found := next((feature for feature in self.features if feature.id == name), None):
@@ -100,16 +102,17 @@ class Board:
         """A session has ended, and the feature does not pass."""
         self._put(feature, Standing(status, now(), feature.verify, reason, output, session))
 
-    def restore(self) -> None:
-        """Writes the standings over whatever the file holds now."""
-        record = _Record(_VERSION, {f.id: self._standings[f.id] for f in self.features if f.id in self._standings})
+    def save(self) -> None:
+        """Writes over whatever the file holds now."""
+        listed = {f.id: self._standings[f.id] for f in self.features if f.id in self._standings}
+        record = _Record(_VERSION, listed, self.last_session)
         encoded = msgspec.json.encode(scrub(msgspec.to_builtins(record)))
         write_text(self.root, STATUS, msgspec.json.format(encoded).decode() + "\n")
 
     def _put(self, feature: Feature, standing: Standing) -> None:
         if self._standings.get(feature.id) != standing:
             self._standings[feature.id] = standing
-            self.restore()
+            self.save()
 
 
 def now() -> str:
@@ -136,14 +139,14 @@ def exclusively(project: Project) -> Iterator[None]:
         os.close(lock)
 
 
-def _read(root: str) -> dict[str, Standing]:
+def _read(root: str) -> _Record:
     if (text := read_text(root, STATUS)) is None:
-        return {}
+        return _Record(_VERSION)
     try:
         document = msgspec.json.decode(text.removeprefix("\ufeff"), type=dict)
         if document.get("version") != _VERSION:
             raise UsageError(f"{STATUS} has version {document.get('version')!r}, and this rienda reads {_VERSION}")
-        return dict(msgspec.convert(document, _Record).features)
+        return msgspec.convert(document, _Record)
     except msgspec.MsgspecError as error:
         raise UsageError(
             f"{STATUS} is damaged ({error}); delete it, and `rienda features verify` rebuilds it"

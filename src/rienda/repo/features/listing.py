@@ -40,7 +40,7 @@ def parse(text: str) -> list[Feature]:
         raise UsageError(f"{LIST} is not valid TOML: {error}") from None
     try:
         if (version := document.get("version", _VERSION)) != _VERSION:
-            raise UsageError(f"its version is {version!r}, and this rienda reads version {_VERSION}")
+            raise UsageError(f"it has version = {version!r}, and this rienda reads version = {_VERSION}")
         _require_known(document, ("version", "features"))
         tables = document.get("features", [])
         if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):

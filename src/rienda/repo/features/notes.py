@@ -24,22 +24,29 @@ def require_readable(root: str) -> None:
         read_text(root, name)
 
 
-def log(board: Board, feature: Feature, result: Result | None = None) -> None:
+def start(board: Board, feature: Feature) -> None:
+    require_readable(board.root)
+    for changed in board.activate(feature):
+        log(board, changed)
+    hand_off(board)
+
+
+def log(board: Board, feature: Feature, session: Sequence[str] = ()) -> None:
     """Adds the feature's present status to the log, with the evidence of the session that led to it."""
     standing = board.standing(feature)
     lines = [f"- {now()} **{feature.id}** is {standing.status.replace('_', ' ')}"]
     if standing.status == "passing":
         lines[0] += f": {code(feature.verify)} passed"
-    elif standing.reason and (result or standing.status != "in_progress"):
+    elif standing.reason and (session or standing.status != "in_progress"):
         lines[0] += f": {code(standing.reason)}"
-    lines += (f"  - {line}" for line in (_evidence(result) if result else ()))
+    lines += (f"  - {line}" for line in session)
     before = read_text(board.root, PROGRESS) or template(PROGRESS)
     write_text(board.root, PROGRESS, before + "\n" * (not before.endswith("\n")) + "\n".join(lines) + "\n")
 
 
-def hand_off(board: Board, result: Result | None = None) -> None:
+def hand_off(board: Board) -> None:
     before = read_text(board.root, HANDOFF) or template(HANDOFF)
-    text = f"{state_of_work(board, result)}\n\n{_section('Next', list(_next(board)), '')}"
+    text = f"{state_of_work(board)}\n\n{_section('Next', list(_next(board)), '')}"
     ours = "\n".join([_BEGIN, "", _spared_markers(text), "", _END])
     after, replaced = _OURS.subn(lambda _: ours, before, count=1)
     after = after if replaced else f"{before.rstrip()}\n\n{ours}\n"
@@ -47,15 +54,15 @@ def hand_off(board: Board, result: Result | None = None) -> None:
         write_text(board.root, HANDOFF, after)
 
 
-def state_of_work(board: Board, result: Result | None = None) -> str:
+def state_of_work(board: Board) -> str:
     verified = [f"- **{feature.id}**: {code(feature.verify)}" for feature in board.having("passing")]
-    changed = [f"- {line}" for line in _evidence(result)] if result else []
+    changed = [f"- {line}" for line in board.last_session]
     broken = [
         line for feature in board.having("failing", "blocked", "in_progress") for line in _trouble(board, feature)
     ]
     sections = [
         _section("Verified", verified, "Nothing yet."),
-        *([_section("The last session", changed, "")] if result else []),
+        *([_section("The last session", changed, "")] if changed else []),
         _section("Broken or unfinished", broken, "Nothing is known to be."),
     ]
     return "\n\n".join(sections)
@@ -65,7 +72,7 @@ def _section(title: str, lines: Sequence[str], otherwise: str) -> str:
     return f"## {title}\n\n" + ("\n".join(lines) or otherwise)
 
 
-def _evidence(result: Result) -> Iterator[str]:
+def evidence(result: Result) -> Iterator[str]:
     cost = "" if result.usage.cost is None else f", ${result.usage.cost:.4f}"
     yield f"Session {result.session} ended as {result.status} ({plural(result.turns, 'turn')}{cost})"
     more = len(result.files) - _MOST_FILES

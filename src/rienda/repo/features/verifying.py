@@ -11,19 +11,24 @@ from rienda.repo.features.listing import Feature
 Watcher = Callable[[Feature, Tried], object]
 
 
+async def attempt(board: Board, feature: Feature) -> Tried:
+    """In a sandbox of its own: nothing that a session or another command left running, or in $TMPDIR, is there.
+
+    It is closed before anything is recorded, since an open one may take the record's change for a command's work.
+    """
+    async with tryout.in_workspace(board.project) as sandbox:
+        return await sandbox.run(feature.verify)
+
+
 async def verify(board: Board, features: Sequence[Feature], watcher: Watcher = lambda *_: None) -> bool:
-    """Returns whether they all pass. The sandbox is new: nothing that a session left running or in $TMPDIR is there."""
+    """Returns whether they all pass."""
     notes.require_readable(board.root)
-    passed, changed = True, False
-    if features:
-        async with tryout.in_workspace(board.project) as sandbox:
-            for feature in features:
-                tried = await sandbox.run(feature.verify)
-                passed &= tried.passed
-                if board.record(feature, tried):
-                    notes.log(board, feature)
-                    changed = True
-                watcher(feature, tried)
-    if changed:
+    passed = True
+    for feature in features:
+        tried = await attempt(board, feature)
+        passed &= tried.passed
+        if board.record(feature, tried):
+            notes.log(board, feature)
         notes.hand_off(board)
+        watcher(feature, tried)
     return passed

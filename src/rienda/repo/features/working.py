@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rienda import Agent, Check, Event, Result, Until, UsageError
+from rienda import Agent, Check, Event, Result, SessionChoice, Until, UsageError
 from rienda.core.entries import Status
 from rienda.core.events import Value
 from rienda.harness.project import Project
-from rienda.harness.tryout import Tried, in_workspace, last_lines
+from rienda.harness.tryout import Tried, last_lines
 from rienda.repo.features import notes
 from rienda.repo.features.board import STATUS, Board
 from rienda.repo.features.judges import judges
 from rienda.repo.features.listing import LIST, Feature
-from rienda.repo.features.verifying import verify
+from rienda.repo.features.verifying import attempt, verify
 from rienda.repo.files import code, code_block, read_text, template, write_text
 
 _RECORD = (LIST, STATUS, notes.PROGRESS, notes.HANDOFF)
@@ -89,26 +89,29 @@ class Work:
             protected=", ".join(code(pattern.removeprefix("./")) for pattern in protected),
             handoff=notes.state_of_work(board),
         )
+        if not self.sessions:  # an agent that cannot be made, as without a model, must leave no feature active
+            async with Agent.from_project(board.root, session=SessionChoice(keep=False), **self._arguments):
+                pass
+        self._announce(f"Working on {feature.id}")
+        notes.start(board, feature)
         listed, ended = read_text(board.root, LIST) or "", list[Result]()
         try:
             async with self._agent(board, protected) as agent:
                 agent.subscribe(self._listener)
                 agent.subscribe(lambda event: ended.append(event) if isinstance(event, Result) else None)
-                self._announce(f"Working on {feature.id}")
-                for changed in board.activate(feature):
-                    notes.log(board, changed)
-                notes.hand_off(board)
                 await agent.run(prompt, until=until)
         except asyncio.CancelledError:
             self.stopped = "aborted"
             if not ended:
                 raise
-        self._put_back_the_record(board, listed)
         self.sessions.append(Session(feature.id, result := ended[-1]))
+        board.last_session = tuple(notes.evidence(result))
+        board.save()
+        self._put_back_the_list(board, listed)
         self.stopped = self.stopped or (result.status if result.status in _STOPPING else None)
         await self._judge(board, feature, result)
-        notes.log(board, feature, result)
-        notes.hand_off(board, result)
+        notes.log(board, feature, board.last_session)
+        notes.hand_off(board)
 
     def _agent(self, board: Board, protected: list[str]) -> Agent:
         settings = self._arguments.get("settings", {})
@@ -116,9 +119,8 @@ class Work:
         settings = settings | {"policy": policy | {"protected": [*policy.get("protected", ()), *protected]}}
         return Agent.from_project(board.root, **self._arguments | {"settings": settings})
 
-    def _put_back_the_record(self, board: Board, listed: str) -> None:
+    def _put_back_the_list(self, board: Board, listed: str) -> None:
         """In a sandbox only a person can have changed the list. Without one it may be the model, so it is set aside."""
-        board.restore()
         if self._project.settings.sandbox.tier == "off" and (now := read_text(board.root, LIST)) != listed:
             write_text(board.root, aside := f"{LIST}.rejected", now or "")
             write_text(board.root, LIST, listed)
@@ -127,9 +129,7 @@ class Work:
     async def _judge(self, board: Board, feature: Feature, result: Result) -> None:
         """A pass has to hold in a new sandbox too, without the servers and temporary files that the model left."""
         if result.status == "verified":
-            async with in_workspace(self._project) as sandbox:
-                tried = await sandbox.run(feature.verify)
-            if tried.passed:
+            if (tried := await attempt(board, feature)).passed:
                 board.record(feature, tried, result.session)
                 return
             reason, output = f"It passed in the session, but not in a new sandbox: {tried.reason}", tried.output
