@@ -116,6 +116,8 @@ class Calls:
             raise_if_stopped()
 
         calls, self._foreground.gave_way = reply.calls, False
+        if (parent := self.setup.parent) and parent.copying:
+            await asyncio.shield(parent.copying())
         try:
             for call in calls:
                 try:

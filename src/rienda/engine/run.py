@@ -113,12 +113,24 @@ class Run:
 
     def _warm_up(self) -> None:
         """The sandbox, the first snapshot and the extensions get ready while the model thinks."""
+        parent = self._setup.parent
+        if parent and parent.copying and not (copying := parent.copying()).done():
+            copying.add_done_callback(self._copied)
+            return
         self._setup.hooks.ready()
         tools, sandbox = self._setup.tools.values(), self._setup.place.own_sandbox
         if sandbox and (self._checks or any(tool.needs_workspace for tool in tools)):
             sandbox.start()
         if self._calls.changes and not all(tool.read_only for tool in tools):
             self._calls.changes.start()
+
+    def _copied(self, copying: asyncio.Future[None]) -> None:
+        if copying.cancelled() or not self._working or self._working.done():
+            return
+        if error := copying.exception():
+            self.stop("error", str(error))
+        else:
+            self._warm_up()
 
     def _answer_open_calls(self) -> None:
         for result in self._session.context.unanswered():

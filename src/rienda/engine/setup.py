@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, Protocol
@@ -43,6 +44,7 @@ class Parent(Value, kw_only=True):
     call_id: str  # of the call that waits for the child, if one does
     changes: Changes | None  # where the child's writes are entered: the parent's own, unless it has a copy
     background: bool
+    copying: Callable[[], asyncio.Future[None]] | None = None  # begins to make its copy, which no call can do without
 
 
 class Setup(Value, kw_only=True):

@@ -37,11 +37,33 @@ _CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignoreca
 async def fresh_copy(boundary: Boundary, repository: Repository | None) -> AsyncIterator[Copy]:
     """Uncommitted and untracked files are in it; ignored and hidden ones are not. It is removed afterwards."""
     async with temporary_folder() as scratch:
-        try:
-            copy = await to_the_end(lambda: _make(boundary, repository, scratch))
-        except (OSError, RiendaError) as error:
-            raise RiendaError(f"the workspace could not be copied: {error}") from None
+        copy, _ = planned(boundary, repository, scratch)
+        await make(boundary, repository, scratch)
         yield copy
+
+
+def planned(boundary: Boundary, repository: Repository | None, scratch: str) -> tuple[Copy, Repository | None]:
+    """The copy that `make` will put in the empty folder `scratch`, and its repository."""
+    root = repository.root if repository else boundary.workspace
+    top = os.path.join(scratch, "copy", os.path.basename(root))
+    folder = os.path.normpath(os.path.join(top, os.path.relpath(boundary.workspace, root)))
+    if repository is None:
+        return Copy(folder, boundary.workspace), None
+    own = os.path.join(top, ".git")
+    return Copy(folder, boundary.workspace, (_objects(repository),)), Repository(top, own, own)
+
+
+async def make(boundary: Boundary, repository: Repository | None, scratch: str) -> None:
+    def work() -> None:
+        copier, (copy, own) = Copier(boundary, repository, scratch), planned(boundary, repository, scratch)
+        copier.copy_files(copy.folder, seen_at=copy.folder)
+        if repository and own:
+            copier.copy_repository(repository, own.root)
+
+    try:
+        await to_the_end(work)
+    except (OSError, RiendaError) as error:
+        raise RiendaError(f"the workspace could not be copied: {error}") from None
 
 
 @contextlib.asynccontextmanager
@@ -63,13 +85,8 @@ async def to_the_end(work: Callable[[], T]) -> T:
         raise
 
 
-def _make(boundary: Boundary, repository: Repository | None, scratch: str) -> Copy:
-    root = repository.root if repository else boundary.workspace
-    top = os.path.join(scratch, "copy", os.path.basename(root))
-    copier = Copier(boundary, repository, scratch)
-    folder = os.path.normpath(os.path.join(top, os.path.relpath(boundary.workspace, root)))
-    copier.copy_files(folder, seen_at=folder)
-    return Copy(folder, boundary.workspace, (copier.copy_repository(repository, top),) if repository else ())
+def _objects(repository: Repository) -> str:
+    return os.path.join(repository.common_dir, "objects")
 
 
 class Copier:
@@ -123,12 +140,12 @@ class Copier:
             if os.path.isdir(path) and path == os.path.realpath(path) != folder:
                 yield from self._listed(path)
 
-    def copy_repository(self, original: Repository, top: str) -> str:
+    def copy_repository(self, original: Repository, top: str) -> None:
         """Gives `top` the original's branches, tags and index, and none of its hooks or remotes.
 
-        Returns the folder of objects that it borrows. Hard links to them would let a write here reach the original.
+        It borrows the objects. Hard links to them would let a write here reach the original.
         """
-        root, own, objects = original.root, os.path.join(top, ".git"), os.path.join(original.common_dir, "objects")
+        root, own, objects = original.root, os.path.join(top, ".git"), _objects(original)
         hashing = self._git(root, "rev-parse", "--show-object-format").strip()
         self._git(top, "init", "--quiet", "--template=", f"--object-format={hashing}")
         _append(f"{own}/objects/info/alternates", f"{objects}\n")
@@ -150,7 +167,6 @@ class Copier:
         self._git(
             top, "update-index", "--skip-worktree", "-z", "--stdin", stdin="".join(f"{name}\0" for name in left_out)
         )
-        return objects
 
     def _was_left_out(self, path: str) -> bool:
         return not is_under(path, self._boundary.workspace) or self._is_private(path)

@@ -120,14 +120,10 @@ async def _assemble(options: Options, session: Session, registry: Registry, inbo
         role=roles.configured,
         make_child=partial(_make_child, options, roles),
     )
-    return with_context_files(setup, options)
-
-
-def with_context_files(setup: Setup, options: Options) -> Setup:
-    if not ((project := options.project) and options.context_files):
+    if not (project and options.context_files):
         return setup
-    scope = setup.boundary or build_boundary(options.settings, setup.permissions.policy, project.cwd, None, (), ())
-    files = partial(ContextFiles, scope, project.folders.config, setup.session.notify, Bounds(setup).redact)
+    scope = boundary or build_boundary(settings, policy, project.cwd, None, (), ())
+    files = partial(ContextFiles, scope, project.folders.config, session.notify, Bounds(setup).redact)
     return replace(setup, context_files=files)
 
 

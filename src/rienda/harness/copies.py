@@ -27,18 +27,26 @@ _LAST_LINES = 20
 @contextlib.asynccontextmanager
 async def fresh_copy(setup: Setup, options: Options) -> AsyncIterator[Copy]:
     """Raises RiendaError if it cannot be made or prepared. Nothing of it is left afterwards."""
+    async with copies.fresh_copy(copyable(setup), setup.repository) as copy:
+        await set_up(copy, setup, options)
+        yield copy
+
+
+def copyable(setup: Setup) -> Boundary:
     if setup.boundary is None:
         raise UsageError("there is no workspace to copy")
     if setup.boundary.elsewhere:
         raise UsageError(f"the workspace cannot be copied, because it is on `{setup.boundary.elsewhere}`")
-    async with copies.fresh_copy(setup.boundary, setup.repository) as copy:
-        if command := options.settings.workspace.setup:
-            sandbox = _sandbox_in(copy, setup, options)
-            try:
-                await _prepare(command, sandbox, setup)
-            finally:
-                await sandbox.close()
-        yield copy
+    return setup.boundary
+
+
+async def set_up(copy: Copy, setup: Setup, options: Options) -> None:
+    if command := options.settings.workspace.setup:
+        sandbox = _sandbox_in(copy, setup, options)
+        try:
+            await _prepare(command, sandbox, setup)
+        finally:
+            await sandbox.close()
 
 
 def _sandbox_in(copy: Copy, setup: Setup, options: Options) -> Sandbox:

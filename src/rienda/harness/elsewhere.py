@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from rienda.harness.boundaries import build_policy, build_shields
 from rienda.harness.keys import provider_keys
 from rienda.harness.project import Project
 from rienda.harness.settings import Settings
-from rienda.instructions.context_files import ContextFile, ContextFiles
+from rienda.instructions.context_files import MovedContextFiles
 from rienda.policy.rules import Policy
 from rienda.tools.remote_place import RemotePlace
 
@@ -35,7 +35,7 @@ async def relocate(setup: Setup, settings: Settings, project: Project | None) ->
     there, context_files = place.sandbox.boundary, None
     if project and setup.context_files:
         notify, redact = setup.session.notify, Bounds(setup).redact
-        context_files = partial(_HostsFiles, host, project.folders.config, notify, redact, there.workspace)
+        context_files = partial(MovedContextFiles, host, project.folders.config, notify, redact, there.workspace)
     return replace(
         setup,
         place=place,
@@ -85,22 +85,3 @@ def _route(settings: Settings, host: Boundary) -> Route:
     env["PATH"] = os.pathsep.join(folder for folder in folders if not leads_through(folder, writable_folders(host)))
     name, workspace = shlex.join(settings.sandbox.command), settings.sandbox.workspace or host.workspace
     return Route(name, [path, *arguments], env, workspace, UNATTENDED | chosen_variables(host, withheld))
-
-
-class _HostsFiles(ContextFiles):
-    """Instructions are read from the host's folder, whichever of its paths the other side names."""
-
-    def __init__(
-        self, host: Boundary, user_folder: str, notify: Callable[[str], None], redact: Callable[[str], str], there: str
-    ) -> None:
-        super().__init__(host, user_folder, notify, redact)
-        self._here, self._there = host.workspace, there
-
-    def _at_home(self, path: str) -> str:
-        return self._here + path[len(self._there) :] if is_under(path, self._there) else self._here
-
-    def above(self, cwd: str) -> list[ContextFile]:
-        return super().above(self._at_home(cwd))
-
-    def deeper(self, path: str) -> list[ContextFile]:
-        return super().deeper(self._at_home(path))

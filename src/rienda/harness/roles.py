@@ -25,7 +25,7 @@ class Roles:
     async def open(self, choice: str | Model | None, thinking: Thinking | None = None) -> Model:
         """`choice` is a role, a model's name, a model, or None for the default. It comes with its fallback chain."""
         if choice is not None and not isinstance(choice, str):
-            return self._require_priced(self._opened.setdefault((choice.name, None), choice))
+            return self._require_priced(self._opened.setdefault((f"object {id(choice)}", None), choice))
         model = await self._open_alone(choice := choice or "default", thinking)
         if not (self._settings.fallback and (chain := await self._chain(choice, model))):
             return model

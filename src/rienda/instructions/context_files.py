@@ -140,3 +140,22 @@ def _mentions(text: str) -> list[str]:
     prose = re.sub(f"{_FENCED_CODE}|{_CODE_SPAN}", "`", text)
     found = (mention.rstrip(".,;:!?)]}\"'") for mention in re.findall(r"(?<!\S)@([^\s@]+)", prose))
     return list(dict.fromkeys(found))
+
+
+class MovedContextFiles(ContextFiles):
+    """For an agent that works `there`, in a copy or on another machine. The files are still those of `host`."""
+
+    def __init__(
+        self, host: Boundary, user_folder: str, notify: Callable[[str], None], redact: Callable[[str], str], there: str
+    ) -> None:
+        super().__init__(host, user_folder, notify, redact)
+        self._here, self._there = host.workspace, there
+
+    def _at_home(self, path: str) -> str:
+        return self._here + path[len(self._there) :] if is_under(path, self._there) else self._here
+
+    def above(self, cwd: str) -> list[ContextFile]:
+        return super().above(self._at_home(cwd))
+
+    def deeper(self, path: str) -> list[ContextFile]:
+        return super().deeper(self._at_home(path))

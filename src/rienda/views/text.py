@@ -16,6 +16,7 @@ class TextView:
         self._stdout, self._stderr = stdout, stderr
         self._style = Style(colour=os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
         self._started: set[str] = set()
+        self._children: set[str] = set()
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Result):
@@ -35,10 +36,11 @@ class TextView:
                 return style.dim(f"model {event.model}")
             case Notice():
                 return style.plain(event.text)
-            case CallStart():
+            case CallStart() if event.call_id.partition(":")[0] not in self._children:  # or else it has been shown
                 self._started.add(event.call_id)
                 return style.dim(f"{event.name} {one_line(event.subject)}")
             case ChildEvent(event=CallStart() as start):
+                self._children.add(event.child)
                 return style.dim(f"  {event.name}: {start.name} {one_line(start.subject)}")
             case ToolResult(error=True):
                 # A command's reason for failing comes last; a refusal's, first.

@@ -5,16 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
-import os
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from rienda.core.copy import Copy
 from rienda.core.entries import ChildEnd, ChildStart, Result
 from rienda.core.errors import UsageError
-from rienda.core.globs import is_under
 from rienda.core.messages import UserMessage
 from rienda.core.text import inert, one_line
 from rienda.engine.calls import Calls
@@ -23,9 +19,7 @@ from rienda.engine.nesting import Caller
 from rienda.engine.session import Session
 from rienda.engine.setup import Parent, Setup
 from rienda.environment.copies import temporary_folder
-from rienda.environment.repository import find_repository
 from rienda.harness.agent import Agent
-from rienda.harness.assembly import with_context_files
 from rienda.harness.children.choices import ChildChoices, Chosen
 from rienda.harness.children.inheritance import (
     Inherited,
@@ -34,14 +28,12 @@ from rienda.harness.children.inheritance import (
     child_registry,
     child_session,
 )
+from rienda.harness.children.isolation import Isolation
 from rienda.harness.children.relay import Relay
-from rienda.harness.copies import boundary_of, fresh_copy, sandbox_beside
+from rienda.harness.copies import sandbox_beside
 from rienda.harness.options import Options
 from rienda.harness.roles import Roles
 from rienda.tools.contract import Output, Place
-
-if TYPE_CHECKING:
-    from rienda.harness.children.isolation import Isolation
 
 
 @contextlib.asynccontextmanager
@@ -146,7 +138,9 @@ class Child(Agent):
         )
         model, copy = await child_model(theirs, self._roles, chosen), None
         if chosen.isolated:
-            copy = await self._closing.enter_async_context(fresh_copy(replace(theirs, parent=link), self._options))
+            scratch = await self._closing.enter_async_context(temporary_folder())
+            self._isolation = Isolation(replace(theirs, parent=link), self._options, scratch)
+            copy = self._isolation.copy
         workspace = copy.folder if copy else theirs.boundary.workspace if theirs.boundary else None
         session = child_session(theirs.session, workspace, call_id, self._listeners)
         self._closing.callback(session.journal.close)
@@ -169,12 +163,17 @@ class Child(Agent):
             approver=None if chosen.background else theirs.approver,
             parent=link,
         )
-        self._setup = setup = await (self._in_copy(setup, link, copy) if copy else self._beside_parent(setup))
+        if self._isolation:
+            setup = self._isolation.moved_in(setup, link)
+            self._working.push_async_callback(self._isolation.keep)
+        else:
+            setup = await self._beside_parent(setup)
+        self._setup = setup
         if sandbox := setup.place.own_sandbox:
             self._working.push_async_callback(sandbox.close)
         self._working.push_async_callback(setup.jobs.close)
         self.follow_mode()
-        self._announce(setup, link, copy.folder if copy else None)
+        self._announce(setup, setup.parent or link, copy.folder if copy else None)
 
     async def _beside_parent(self, setup: Setup) -> Setup:
         """Its sandbox is its own even here: that one can be read-only, and takes every process with it."""
@@ -185,23 +184,6 @@ class Child(Agent):
             return replace(setup, place=await another_connection(setup, self._options))
         sandbox = sandbox_beside(setup, self._options, setup.boundary, setup.repository)
         return replace(setup, place=Place(setup.place.cwd, sandbox))
-
-    async def _in_copy(self, setup: Setup, link: Parent, copy: Copy) -> Setup:
-        from rienda.harness.children.isolation import Isolation
-
-        options, session, repository = self._options, setup.session, find_repository(copy.folder)
-        readable = [path for path in setup.registry.readable if not is_under(path, copy.origin)]
-        readable.append(session.store.artifacts(session.journal.id))
-        boundary = boundary_of(copy, repository, setup, options, options.settings, readable)
-        os.makedirs(cwd := copy.folder + setup.place.cwd.removeprefix(copy.origin), exist_ok=True)  # git may ignore it
-        scratch = await self._closing.enter_async_context(temporary_folder())
-        self._isolation = Isolation(boundary, repository, session, scratch)
-        self._working.push_async_callback(self._isolation.keep)
-        place = Place(cwd, sandbox_beside(setup, options, boundary, repository))
-        link = replace(link, changes=self._isolation.changes)
-        return with_context_files(
-            replace(setup, place=place, boundary=boundary, repository=repository, parent=link), options
-        )
 
     def _announce(self, setup: Setup, link: Parent, copy: str | None) -> None:
         journal = setup.session.journal
@@ -224,6 +206,8 @@ class Child(Agent):
             theirs.session.notify(f"The changes of {self.name} were not applied. They are kept in {isolation.kept}")
         status = result.status if result else "aborted"
         answer = result if self._chosen.for_person and status in ("unverified", "blocked") else None
+        for warning in result.warnings if result and not answer else ():
+            theirs.session.notify(f"{self.name}: {warning}")
         theirs.session.record(
             ChildEnd(child=session.journal.id, name=self.name, status=status, patch=self.patch, answer=answer)
         )

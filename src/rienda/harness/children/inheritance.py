@@ -99,12 +99,12 @@ async def another_connection(setup: Setup, options: Options) -> Place:
 
 
 async def child_model(parent: Setup, roles: Roles, chosen: Chosen) -> Model:
-    if chosen.model is not None:
-        return await roles.open(chosen.model)
+    model = None if chosen.model is None else await roles.open(chosen.model)
     for role in chosen.roles:
-        if model := await parent.role(role):
-            return model
-    return parent.model
+        model = model or await parent.role(role)
+    if model and model.tariff is None and parent.limits.usd is not None:  # a goal can set one that the settings lack
+        raise UsageError(f"the spend limit cannot be kept, because the price of {model.name} is unknown")
+    return model or parent.model
 
 
 async def child_registry(parent: Setup, session: Session, chosen: Chosen, excluded: Iterable[str]) -> Registry:

@@ -6,41 +6,94 @@ import asyncio
 import os
 import shutil
 import tempfile
+from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
 from rienda.core.errors import RiendaError
+from rienda.core.globs import is_under
 from rienda.core.text import scrub
 from rienda.engine.calls import Calls
+from rienda.engine.output import Bounds
 from rienda.engine.session import Session
+from rienda.engine.setup import Parent, Setup
+from rienda.environment import copies
 from rienda.environment.host import find_program
-from rienda.environment.repository import Repository
 from rienda.harness.children import patches
+from rienda.harness.copies import boundary_of, copyable, sandbox_beside, set_up
+from rienda.harness.options import Options
+from rienda.instructions.context_files import MovedContextFiles
 from rienda.state.changes import Changes
 from rienda.state.standing import standing
 from rienda.state.store import Store, write_private
-from rienda.tools.contract import Output, Tool
+from rienda.tools.contract import Output, Place, Tool
+
+_IN_A_COPY = "You work in a copy of {0}, which is out of your reach. Where a path starts with it, use {1} instead."
 
 
 class Isolation:
     """`kept` is where the work is, once `keep` has run: a patch, or the copy's files if no patch can hold them."""
 
-    def __init__(self, boundary: Boundary, repository: Repository | None, session: Session, scratch: str) -> None:
-        self._boundary, self._session, self._scratch = boundary, session, scratch
-        store = Store(session.store.folder)
-        store.checkpoints = os.path.join(scratch, "checkpoints")  # the project's own index stays true to its files
-        self.changes = Changes(boundary, repository, store, lambda _: None, standing(session.journal, None), False)
+    _boundary: Boundary
+    _session: Session
+    _changes: Changes
+
+    def __init__(self, parent: Setup, options: Options, scratch: str) -> None:
+        """Nothing is copied yet: that is done while the child's model thinks."""
+        self._parent, self._options, self._scratch = parent, options, scratch
+        self._original = copyable(parent)
+        self.copy, self._repository = copies.planned(self._original, parent.repository, scratch)
+        self._cwd = self.copy.folder + parent.place.cwd.removeprefix(self.copy.origin)
+        self._copying: asyncio.Task[None] | None = None
         self._patch: patches.Patch = {}
         self._problem = ""
         self.kept: str | None = None
         self.applied = False
 
+    def moved_in(self, setup: Setup, link: Parent) -> Setup:
+        """The child's parts, with the copy for its workspace."""
+        copy, repository, options, session = self.copy, self._repository, self._options, setup.session
+        readable = [path for path in setup.registry.readable if not is_under(path, copy.origin)]
+        readable.append(session.store.artifacts(session.journal.id))
+        boundary = boundary_of(copy, repository, setup, options, options.settings, readable)
+        store = Store(session.store.folder)
+        store.checkpoints = os.path.join(self._scratch, "checkpoints")  # the project's index stays true to its files
+        changes = Changes(boundary, repository, store, lambda _: None, standing(session.journal, None), attended=False)
+        self._boundary, self._session, self._changes = boundary, session, changes
+        context_files = None
+        if options.project and setup.context_files:
+            user, redact = options.project.folders.config, Bounds(setup).redact
+            context_files = partial(MovedContextFiles, self._original, user, session.notify, redact, copy.folder)
+        return replace(
+            setup,
+            instructions=f"{setup.instructions}\n\n{_IN_A_COPY.format(copy.origin, copy.folder)}",
+            context_files=context_files,
+            place=Place(self._cwd, sandbox_beside(setup, options, boundary, repository)),
+            boundary=boundary,
+            repository=repository,
+            parent=replace(link, changes=changes, copying=self._begin_copying),
+        )
+
+    def _begin_copying(self) -> asyncio.Task[None]:
+        async def make() -> None:
+            await copies.make(self._original, self._parent.repository, self._scratch)
+            os.makedirs(self._cwd, exist_ok=True)  # git may ignore it
+            await set_up(self.copy, self._parent, self._options)
+
+        self._copying = self._copying or asyncio.create_task(make())
+        return self._copying
+
     async def keep(self) -> None:
         """Call it once, when nothing runs in the copy any more."""
-        session, folder = self._session, self._boundary.workspace
+        if self._copying:
+            self._copying.cancel()
+            await asyncio.gather(self._copying, return_exceptions=True)
+        session, folder = self._session, self.copy.folder
         path = os.path.join(session.store.artifacts(session.journal.id), session.journal.id)
         try:
-            self._patch = await patches.collect(self.changes, folder)
+            self._patch = await patches.collect(self._changes, folder)
             if self._patch:
                 git = find_program("git", self._boundary) or "git"
                 write_private(
@@ -51,7 +104,7 @@ class Isolation:
             self._problem = f"No patch could be made, because {error}."
             self.kept = await asyncio.to_thread(shutil.move, folder, path if session.journal.path else _lasting(""))
         finally:
-            await self.changes.close()
+            await self._changes.close()
 
     async def apply(self, parent: Calls, by: str) -> Output:
         if self._problem or not self._patch:

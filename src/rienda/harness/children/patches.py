@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from rienda.core.effects import Effect, Write
 from rienda.core.errors import RiendaError
@@ -83,7 +83,7 @@ class PatchTool(Tool[Paths]):
         plain = all(_is_new_content(*versions) and scrub(path) == path for path, versions in self._merged().items())
         watch = self._changes.around_command(self.subject(args)) if self._changes and not plain else None
         async with watch or contextlib.nullcontext():
-            _write_all(merged := self._merged())
+            _write_all(merged := self._merged(), spared=(self._workspace, call.place.cwd))
         replaced = (
             Replaced(path, old.data if old else None, new.data) for path, (old, new) in merged.items() if plain and new
         )
@@ -120,21 +120,21 @@ def _both(base: File | None, ours: File | None, theirs: File | None) -> File | N
     return None if data is None else File(data, theirs.kind if ours.kind == base.kind else ours.kind)
 
 
-def _write_all(files: Patch) -> None:
+def _write_all(files: Patch, spared: Collection[str]) -> None:
     """Whole or not at all. It never waits, so no stop and no other call can come in between."""
     done: list[str] = []
     try:
         for path in sorted(files, key=lambda path: files[path][1] is not None):  # a deletion may make room
-            _put(path, files[path][1])
+            _put(path, files[path][1], spared)
             done.append(path)
     except OSError as error:
         for written in reversed(done):
-            _put(written, files[written][0])
+            _put(written, files[written][0], spared)
         raise ToolError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def _put(path: str, file: File | None) -> None:
+def _put(path: str, file: File | None, spared: Collection[str]) -> None:
     if file:
         disk.write(path, file, private=False)
     else:
-        disk.remove(path, spared=(os.path.dirname(path),))
+        disk.remove(path, spared)
