@@ -103,7 +103,8 @@ async def opening(folder, turns):
             await page.goto(session.share.url("watch"))
             await page.wait_for_function(
                 "text => { const last = document.querySelector('#blocks > :last-child');"
-                "return last?.textContent.includes(text) && last.getBoundingClientRect().bottom <= innerHeight }",
+                "const bottom = last?.textContent.includes(text) && last.getBoundingClientRect().bottom;"
+                "return bottom > 0 && bottom <= innerHeight }",
                 arg=LAST,
             )
             seconds = time.perf_counter() - begun

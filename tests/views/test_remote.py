@@ -155,9 +155,9 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", KEY)
     commit(workspace, {"cart.py": "total = 1\n"})
     put(workspace, {".env": "WORD=in-dotenv\n"})
-    put(home, {"diary.txt": "in-diary\n"})
+    put(home, {"diary.txt": "in-diary\n", "keys/id": "in-readable\n"})
     (workspace / "shortcut").symlink_to(home / "diary.txt")
-    model = Fed()
+    model, options = Fed(), {"instructions": "in-prefix", "settings": {"sandbox": {"readable": ["~/keys"]}}}
 
     def extension(api):
         async def sign_in(_):
@@ -167,7 +167,7 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
         api.add_command("sign-in", sign_in, "")
 
     async with (
-        shared(partial(Agent, model, workspace=workspace, extensions=[extension], instructions="in-prefix")) as session,
+        shared(partial(Agent, model, workspace=workspace, extensions=[extension], **options)) as session,
         session.visit("control") as driver,
         session.visit("watch") as watcher,
     ):
@@ -189,13 +189,14 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
             call("read", path="shortcut"),
             call("bash", command="cat ~/diary.txt # in-command"),
             call("write", path=".env.local", content="in-written\n"),
+            call("read", path="../keys/id"),
         ]
         shown = [
             call("write", path="cart.py", content=f"total = 2  # {KEY}\n"),
             call("bash", command=f"{':' * 188} {KEY}"),
         ]
         model.say(Reasoning(f"Hm, {KEY}", {"signature": "in-blob"}), *hidden, *shown, None, ModelError("in-error"))
-        for _ in hidden[:-1]:  # a new file needs no approval
+        for _ in hidden[:3]:  # the others need no approval
             asked = await driver.request(besides=asked)
             await watcher.until(lambda asked=asked: f"request {asked}" in watcher.blocks)
             assert "<button" not in watcher.html
@@ -204,7 +205,7 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
         await driver.see("in-error")
         watched, driven = await everything(watcher), await everything(driver)
 
-    private = "dotenv diary command written notice answer shared-command error".split()
+    private = "dotenv diary readable command written notice answer shared-command error".split()
     assert [name for name in private if f"in-{name}" not in driven] == []
     assert re.findall(r"in-[a-z]+", watched) == []
     for text in (watched, driven):
@@ -255,3 +256,19 @@ async def test_the_first_answer_wins(answer, heard):
         await second.until(lambda: f"<b>{'b' if heard else 'Declined'}</b>" in second.html)
         assert "<form" not in second.html
     assert answers == [heard]
+
+
+async def test_a_child_agent_and_its_approval_are_on_the_page(workspace):
+    put(workspace, {".env": "WORD=in-dotenv\n"})
+    model = ScriptedModel(call("task", prompt="Look."), call("read", path=".env"), "It says in-dotenv.", "All done.")
+    agent = partial(Agent.from_project, workspace, model=model, settings={"tools": {"roster": ["+task"]}})
+    async with shared(agent) as session, session.visit("control") as driver, session.visit("watch") as watcher:
+        await driver.send("prompt", message="Delegate.")
+        asked = await driver.request()
+        await driver.see("<b>agent</b>")
+        await driver.send("approve", request=asked, allowed=True)
+        for visitor in (driver, watcher):
+            await visitor.see("All done.")
+            assert "running" not in visitor.html
+        assert "It says in-dotenv." in await everything(driver)
+        assert "in-dotenv" not in await everything(watcher)

@@ -63,6 +63,7 @@ async def test_a_driver_and_a_watcher_on_phones(workspace):
             api.notify(f"You chose {await api.ask('Which coupon?', ['Ten off', 'Half price'])}")
 
         api.add_command("pick", pick, "")
+        api.add_command("chatter", lambda _: [api.notify(f"Note {n}") for n in range(200)], "")
 
     async def shoot(name, **pages):
         for role, page in pages.items():
@@ -138,6 +139,16 @@ async def test_a_driver_and_a_watcher_on_phones(workspace):
         await driver.get_by_role("button", name="Send").tap()
         await driver.get_by_role("button", name="Stop").tap()
         await expect(driver.locator(".verdict").last).to_contain_text("Stopped")
+
+        await message.fill("/chatter")
+        await driver.get_by_role("button", name="Send").tap()
+        await expect(driver.get_by_text("Note 199")).to_be_in_viewport()
+        await expect(driver.get_by_text("One test fails.")).to_be_hidden()
+        await driver.get_by_role("button", name="Show earlier").tap()
+        await expect(driver.get_by_text("One test fails.")).to_be_visible()
+        await expect(driver.get_by_text("Note 80", exact=True)).to_be_in_viewport()
+        await driver.get_by_role("button", name="Latest").tap()
+        await expect(driver.get_by_text("Note 199")).to_be_in_viewport()
 
         here(session.share.revoke, "watch")
         await expect(watcher.get_by_role("alert")).to_have_text("This link has been revoked.")

@@ -61,7 +61,8 @@ class Board:
         if not changes:
             return None
         cursor = f"{self._edition}:{number}"
-        return frame({"anew": not known, "changes": [*map(msgspec.Raw, changes)]}, cursor), cursor
+        update = {"anew": not known, "behind": number < self._latest, "changes": [*map(msgspec.Raw, changes)]}
+        return frame(update, cursor), cursor
 
     def _add(self, key: str, draw: Draw) -> None:
         self._latest += 1

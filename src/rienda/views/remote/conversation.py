@@ -63,7 +63,7 @@ class Conversation:
             case TextDelta():
                 self._stream(event.text)
             case ReasoningDelta() if not self._thinking:
-                self._thinking = self._show(blocks.note, "Thinking…", "waiting")
+                self._thinking = self._show(blocks.note, "Thinking…", "pondering")
             case AssistantMessage():
                 self._reply(event)
             case RequestFailed():
@@ -98,7 +98,7 @@ class Conversation:
             case Compaction():
                 self._show(blocks.note, f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens")
             case Reset():
-                self._show(blocks.note, f"Earlier messages were trimmed: {event.reason}")
+                self._show(blocks.drivers_note, f"Earlier messages were trimmed: {event.reason}")
             case Checked():
                 self._drop_call("check")
                 self.last_checks = event

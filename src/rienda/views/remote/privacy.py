@@ -19,12 +19,13 @@ class Privacy:
         self.hides = cache(self._hides)
 
     def _hides(self, path: str) -> bool:
-        """What a rule hides, and the home folder beyond the boundary. System folders hold nothing personal."""
+        """What a rule hides, and the home folder beyond the workspace, even where the model may read it."""
         if (boundary := self._boundary) is None:
             return False
         path = os.path.normpath(os.path.join(self._cwd, _HOME.sub(lambda _: boundary.home, path)))
         shield = boundary.shield(path)
-        return shield.access == "none" if shield else is_under(path, boundary.home) and boundary.hides(path)
+        personal = is_under(path, boundary.home) and not is_under(path, boundary.workspace)
+        return personal or (shield is not None and shield.access == "none")
 
     def named_in(self, subjects: Iterable[str]) -> bool:
         """Whether one of these paths or command lines names something hidden."""

@@ -3,26 +3,30 @@
 import { element } from "/base.js";
 import { arm, complain, showControls } from "/controls.js";
 import { fetchHtml, follow } from "/link.js";
-
-const NEAR_END_PX = 60;
+import { goToEnd, shorten } from "/scrolling.js";
 
 const byId = (id) => document.getElementById(id);
 const [pane, conversation, requests] = ["conversation-pane", "blocks", "requests"].map(byId);
 const blocks = new Map();
 let state = {};
 let line = "Connecting"; // empty while connected
-let atEnd = true;
 let drawnRevision;
 
-function apply({ anew, changes }) {
+function apply({ anew, behind, changes }) {
   if (anew) {
     blocks.forEach((block) => block.remove());
     blocks.clear();
+    conversation.hidden = true;
+    goToEnd();
   }
   for (const change of changes) {
     if (change.state) state = change.state;
     else if (change.more) blocks.get(change.key).firstChild.append(change.more);
     else put(change);
+  }
+  if (!behind) {
+    shorten();
+    conversation.hidden = false;
   }
   showState();
 }
@@ -49,8 +53,9 @@ function put({ key, place, html, request }) {
 
 function showState() {
   const asking = requests.hasChildNodes();
-  const [kind, words] = line ? ["offline", line] : asking ? ["asking", "Waiting"] : state.busy ? ["busy", "Working"] : ["", "Ready"];
-  Object.assign(byId("activity"), { className: kind, textContent: words });
+  const activity = line || (asking ? "Waiting" : state.busy ? "Working" : "Ready");
+  const pill = byId("activity");
+  if (pill.textContent !== activity) Object.assign(pill, { className: line ? "offline" : activity, textContent: activity });
   if (!state.role) return;
   document.title = `${asking ? "● " : ""}${state.title} · rienda`;
   byId("title").textContent = state.title;
@@ -71,7 +76,6 @@ function showTab() {
     link.ariaCurrent = chosen ? "page" : null;
     byId(`${link.hash.slice(1)}-pane`).hidden = !chosen;
   }
-  byId("latest").hidden = atEnd || pane.hidden;
   showChanges();
 }
 
@@ -79,7 +83,7 @@ async function showChanges() {
   const { revision } = state;
   if (line || !pane.hidden || revision === drawnRevision) return;
   drawnRevision = revision;
-  await fill(byId("files"), "/api/changes", () => drawnRevision === revision) || (drawnRevision = undefined);
+  if (!(await fill(byId("files"), "/api/changes", () => drawnRevision === revision))) drawnRevision = undefined;
 }
 
 /** Whether the server gave the HTML. */
@@ -94,35 +98,11 @@ async function fill(node, path, stillWanted = () => true) {
   }
 }
 
-function keepEnd() {
-  if (atEnd) pane.scrollTop = pane.scrollHeight;
-}
-
-function goToEnd() {
-  atEnd = true;
-  keepEnd();
-}
-
-// The view follows the end until the person scrolls up, or opens something to read it.
-let lastTop = 0;
-pane.onscroll = () => {
-  const near = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_END_PX;
-  atEnd = near || (atEnd && pane.scrollTop >= lastTop);
-  lastTop = pane.scrollTop;
-  byId("latest").hidden = atEnd;
-};
-conversation.onclick = ({ target }) => {
-  if (target.closest("details:not([open]) > summary") && pane.scrollTop) byId("latest").hidden = atEnd = false;
-};
 conversation.addEventListener(
   "toggle",
   ({ target }) => target.matches(".fetched[open]") && fill(target.lastChild, `/api/calls/${target.closest("main > div").key}`),
   true,
 );
-const sizes = new ResizeObserver(keepEnd);
-sizes.observe(conversation);
-sizes.observe(pane);
-byId("latest").onclick = () => (goToEnd(), (byId("latest").hidden = true));
 byId("composer").addEventListener("sent", () => ((location.hash = "conversation"), goToEnd()));
 addEventListener("hashchange", showTab);
 showTab();
