@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import os
+import sys
 from collections.abc import Coroutine, Sequence
 from typing import Any
 
@@ -23,10 +24,10 @@ def serve(args: argparse.Namespace, arguments: dict[str, Any]) -> int:
         raise UsageError(f"--mode {args.mode} takes its prompts on standard input, and neither -p, -r nor a PROMPT")
     if args.mode == "acp" and (args.latest or args.session is not None or args.fork is not None):
         raise UsageError("with --mode acp, the editor chooses the session")
-    return asyncio.run(_serve(args, arguments))
+    return asyncio.run(_serve(args, arguments, *_take_standard_streams()))
 
 
-async def _serve(args: argparse.Namespace, arguments: dict[str, Any]) -> int:
+async def _serve(args: argparse.Namespace, arguments: dict[str, Any], reading: int, writing: int) -> int:
     task = asyncio.current_task()
     assert task
 
@@ -36,14 +37,14 @@ async def _serve(args: argparse.Namespace, arguments: dict[str, Any]) -> int:
             os._exit(EXIT_CODES["aborted"])
         task.cancel()
 
-    reading, writing = _take_standard_streams()
     outlet = Outlet(writing, on_broken=lambda: task.cancelling() or task.cancel())
     serving = _server(args, arguments, Inlet(reading), outlet)
     on_signals(ENDING, interrupt)
     collect_garbage_again()
     with contextlib.suppress(asyncio.CancelledError):
         await serving
-        await outlet.drained()
+        if not task.cancelling():  # the SDK swallows a cancellation
+            await outlet.drained()
     require_written(outlet)
     return EXIT_CODES["aborted"] if task.cancelling() else 0
 
@@ -75,12 +76,11 @@ def _server(
 
 def _take_standard_streams() -> tuple[int, int]:
     """From here on, what an extension or a program of its prints goes to standard error, and it reads nothing."""
-    try:
-        os.fstat(0), os.fstat(1)
-    except OSError:
-        raise UsageError("standard input and output must both be open") from None
+    if None in (sys.stdin, sys.stdout, sys.stderr):
+        raise UsageError("standard input, output and error must all be open")
     taken = os.dup(0), os.dup(1)
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
+    sys.stdout = sys.stderr
     return taken

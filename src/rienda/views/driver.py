@@ -12,6 +12,7 @@ from rienda.core.errors import UsageError
 from rienda.core.messages import Message
 from rienda.core.text import one_line
 from rienda.engine.approvals import Answer
+from rienda.engine.session import Listener
 from rienda.harness.agent import Agent
 from rienda.views import commands
 from rienda.views.commands import AgentCommand, Response
@@ -123,18 +124,25 @@ class Driver:
         return bool((found := re.match(r"/(\S+)", text)) and self.work.agent.extensions.named(found[1]))
 
 
-async def open_agent(make_agent: Callable[..., Agent], desk: Desk, plan: bool, **arguments: Any) -> Agent:
-    """A question that an extension asks during its set-up is declined, since no client can see the session yet."""
+async def open_agent(
+    make_agent: Callable[..., Agent], desk: Desk, plan: bool, meanwhile: Listener = lambda _: None, **arguments: Any
+) -> Agent:
+    """`meanwhile` hears what is recorded and said until this returns.
+
+    A question that an extension asks during its set-up is declined, since no client can answer yet.
+    """
     opened = False
     agent = make_agent(
         approver=desk.approver, questioner=lambda asked: desk.questioner(asked) if opened else None, **arguments
     )
+    unsubscribe = agent.subscribe(meanwhile)
     async with contextlib.AsyncExitStack() as unless_ready:
         await unless_ready.enter_async_context(agent)
         if plan:
             await agent.extensions.run("plan", "on")
         unless_ready.pop_all()
     opened = True
+    unsubscribe()
     return agent
 
 

@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
+from rienda.core.entries import ChildEvent, RequestFailed, Result
 from rienda.core.events import Entry, Event, OutputDelta, ReasoningDelta, TextDelta
+from rienda.core.messages import AssistantMessage
 from rienda.views.outlet import Outlet
 
 MOST_UNREAD = 1 << 20
-_DELTAS = (TextDelta, ReasoningDelta, OutputDelta)
 
 
 class Feed:
@@ -32,7 +33,7 @@ class Feed:
     def listener(
         self, show: Callable[[Event], object], recall: Callable[[str], Entry | None]
     ) -> Callable[[Event], None]:
-        """For one session. A reader that is behind loses deltas up to the next entry, which has their text in full.
+        """For one session. A reader that is behind loses progress, and the rest of a reply's deltas.
 
         It loses no entry: those wait in the journal, from which `recall` reads one by its id.
         """
@@ -44,16 +45,17 @@ class Feed:
 
         def listen(event: Event) -> None:
             nonlocal skipping
-            if isinstance(event, _DELTAS):
+            if isinstance(event, TextDelta | ReasoningDelta):
                 skipping |= self.behind
                 if not skipping:
                     show(event)
-                return
-            skipping &= event.type not in ("assistant", "request_failed", "tool_result")
-            if self.behind and isinstance(event, Entry) and event.id:
-                self.put(partial(show_recalled, event.id))
-            else:
-                self.put(partial(show, event))
+            elif not self.behind:
+                show(event)
+            elif isinstance(event, Entry):
+                self._held.append(partial(show_recalled, event.id))
+            elif not isinstance(event, OutputDelta | ChildEvent):
+                self._held.append(partial(show, event))
+            skipping &= not isinstance(event, AssistantMessage | RequestFailed | Result)
 
         return listen
 

@@ -30,6 +30,7 @@ _KINDS = {
     "task": "think",
     "todo": "think",
 }
+_EMPTY = "-1: \n"  # how a preview shows that there was nothing
 _LARGEST_DIFF = 1 << 20
 
 
@@ -67,7 +68,7 @@ def to_approve(request: ApprovalRequest, call_id: str, cwd: str) -> Json:
     opens = f"\nopens, for this call: {', '.join(request.opens)}" if request.opens else ""
     content = [output(visible(f"{request.subject}\n\n{request.reason}\nrule: {request.rule}{opens}"))]
     if request.preview:
-        rows = [(row[:1], row.partition(": ")[2]) for row in request.preview.split("\n")]
+        rows = [(row[:1], row.partition(": ")[2]) for row in request.preview.removeprefix(_EMPTY).split("\n")]
         old, new = ("".join(f"{line}\n" for sign, line in rows if sign == side) for side in "-+")
         content.insert(0, {"type": "diff", "path": _absolute(request.subject, cwd), "oldText": old, "newText": new})
     return heading(call_id, request.tool, visible(request.subject)) | {"status": "pending", "content": content}

@@ -13,6 +13,7 @@ from acp.agent.connection import AgentSideConnection
 
 from rienda import __version__
 from rienda.core.errors import RiendaError, UsageError
+from rienda.core.events import Event, Notice
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
@@ -48,7 +49,7 @@ class AcpServer:
         with_mcp: bool,
     ) -> None:
         self._make_agent, self._find_project, self._keep, self._with_mcp = make_agent, find_project, keep, with_mcp
-        self._wire = Wire(inlet, outlet, self._begin)
+        self._wire = Wire(inlet, outlet, self._begin, self._cancel_all)
         self._connection = AgentSideConnection(cast("acp.Agent", self), self._wire, listening=False)
         self._sessions: dict[str, EditorSession] = {}
         self._plan, self._has_forms = plan, False
@@ -133,6 +134,10 @@ class AcpServer:
             raise RequestError.session_not_found(session_id)
         return self._sessions[session_id]
 
+    def _cancel_all(self) -> None:
+        for session in self._sessions.values():
+            session.cancel()
+
     def _begin(self, session_id: str) -> None:
         self._sessions[session_id].begin()
 
@@ -147,7 +152,7 @@ class AcpServer:
         return await self._open(cwd, servers, SessionChoice(resume=session_id))
 
     async def _open(self, cwd: str, servers: Sequence[Any] | None, choice: SessionChoice) -> EditorSession:
-        extensions, desk = [], Desk()
+        extensions, desk, early = [], Desk(), list[Event]()
         with _explained():
             if not os.path.isabs(cwd):
                 raise UsageError(f"cwd must be an absolute path, not {cwd!r}")
@@ -156,10 +161,13 @@ class AcpServer:
 
                 extensions.append(with_servers({server.name: _as_configured(server) for server in servers}))
             settings, plan = self._find_project(cwd).settings, self._plan and choice.resume is None
-            agent = await open_agent(self._make_agent, desk, plan, folder=cwd, session=choice, extensions=extensions)
+            agent = await open_agent(
+                self._make_agent, desk, plan, early.append, folder=cwd, session=choice, extensions=extensions
+            )
         session = EditorSession(
             agent, desk, cast("acp.Client", self._connection), self._wire, settings, self._has_forms
         )
+        session.early_notices = [event for event in early if isinstance(event, Notice)]
         self._sessions[session.id] = session
         return session
 

@@ -9,7 +9,7 @@ from acp import Client
 
 from rienda.core.entries import ApprovalRequest, Question, Result
 from rienda.core.errors import RiendaError
-from rienda.core.events import Event
+from rienda.core.events import Event, Notice
 from rienda.core.messages import AssistantMessage
 from rienda.engine.approvals import Answer
 from rienda.harness.agent import Agent
@@ -63,6 +63,7 @@ class EditorSession:
         self._work = Work(lambda: agent)
         self._driver, self._updates = Driver(self._work, desk), Updates(self._cwd, agent.history.blob)
         self.choices = Choices(agent)
+        self.early_notices: list[Notice] = []  # from before the editor knew the session
         self._turn = Turn()
         self._turn.over.set()
         self._typed: asyncio.Future[str] | None = None  # the answer to a question, which the next prompt gives
@@ -76,6 +77,7 @@ class EditorSession:
             self.agent.subscribe(self._wire.feed.listener(self._show, self.agent.history.entry))
             self._work.listeners.append(self._hear)
             self._desk.attach(self._approve, self._ask)
+            self.send(self._updates.remark(notice.text) for notice in self.early_notices)
             self.agent.warm_up()
         offered = (self.agent.extensions.commands | _COMPACT).items()
         commands = [{"name": name, "description": help, "input": {"hint": ""}} for name, help in offered]

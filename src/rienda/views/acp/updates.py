@@ -4,7 +4,7 @@ from binascii import b2a_base64
 from collections.abc import Iterator
 
 from rienda.core.compaction import Compaction, Reset
-from rienda.core.entries import CallStart, Checked, ChildEnd, ChildEvent, ChildStart, Custom, RequestFailed, Result
+from rienda.core.entries import CallStart, Checked, ChildEnd, Custom, RequestFailed, Result
 from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Reasoning, ToolResult, UserMessage
 from rienda.views.acp import calls, plans
@@ -23,7 +23,6 @@ class Updates:
         self.open_calls: dict[str, str] = {}
         self._said = self._thought = 0  # characters of the reply under way that deltas have shown
         self._in_paragraph = False
-        self._children: dict[str, str] = {}  # the call that waits for each
 
     def replayed(self, event: Event) -> Iterator[Json]:
         """The editor shows what the person types by itself, but not in a session that it loads."""
@@ -62,8 +61,6 @@ class Updates:
                         "content": [calls.output(check.output)],
                     }
                     yield self.call(calls.heading(f"{event.id}-{number}", "check", check.name) | shown)
-            case ChildEvent(event=CallStart() as start):
-                yield from self._progress(self._children.get(event.child, ""), f"{start.name} {start.subject}\n")
             case _:
                 yield from self._remarks(event)
 
@@ -125,8 +122,6 @@ class Updates:
                 yield self.remark(f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens")
             case Custom():
                 yield from plans.updates(event)
-            case ChildStart():
-                self._children[event.child] = event.call_id
             case ChildEnd(answer=Result() as answer):
                 yield self._say(answer.text, apart=True)
             case Result():

@@ -9,7 +9,7 @@ from rienda.core.errors import UsageError
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
-from rienda.views.commands import Fork, Response
+from rienda.views.commands import Fork, Response, SetModel, SetThinking
 from rienda.views.desk import Desk
 from rienda.views.driver import Driver, open_agent, outcome, respond
 from rienda.views.feed import Feed
@@ -38,7 +38,7 @@ class RpcServer:
         self._driver = Driver(self._work, self._desk)
         self._work.listeners.append(lambda settled: self._feed.put(partial(self._write, settled)))
         self._unread_responses = asyncio.Semaphore(_MOST_UNREAD_RESPONSES)
-        self._keep = True
+        self._keep, self._chose_model = True, False
 
     async def serve(self, session: SessionChoice, plan: bool) -> None:
         """Until the input has ended and the work is done. If it is cancelled, a run still closes its record."""
@@ -97,15 +97,19 @@ class RpcServer:
                 from rienda.harness.choices import available_models
 
                 return {"models": await available_models(self._find_project().settings)}
-        return await self._driver.apply(command)
+        data = await self._driver.apply(command)
+        self._chose_model |= isinstance(command, SetModel | SetThinking)
+        return data
 
     async def _open(self, session: SessionChoice, plan: bool = False) -> dict[str, str]:
-        """The model stays. If the session cannot be opened, so does the present one."""
+        """A model that the client chose stays. If the session cannot be opened, so does the present one."""
         await self._feed.caught_up()
         earlier = self._agent
-        model = {"model": earlier.state.model, "thinking": earlier.state.thinking} if earlier else {}
-        agent = self._agent = await open_agent(self._make_agent, self._desk, plan, session=session, **model)
-        agent.subscribe(self._feed.listener(self._write, agent.history.entry))
+        chosen = earlier.state if earlier and self._chose_model else None
+        model = {"model": chosen.model, "thinking": chosen.thinking} if chosen else {}
+        listener = self._feed.listener(self._write, lambda entry_id: self._work.agent.history.entry(entry_id))
+        agent = self._agent = await open_agent(self._make_agent, self._desk, plan, listener, session=session, **model)
+        agent.subscribe(listener)
         agent.warm_up()
         if earlier:
             await earlier.close()
