@@ -111,6 +111,7 @@ def test_each_check_of_the_example_can_fail(site):
 def measure(site, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(RIENDA).parent}:{os.environ['PATH']}")
     command = [RIENDA, "measure", "conversations.toml", "--repeats", "1", "-j", "1", "--json", "--out", "../out"]
+    command += ["--model", "anthropic/scripted"]
     return json.loads(subprocess.run(command, cwd=site, capture_output=True).stdout)["trials"]
 
 
@@ -118,7 +119,9 @@ def test_the_lab_holds_a_reply_against_what_code_had_permitted(site, provider, m
     head, _, second, *_ = (site / "conversations.toml").read_text().split("[[tasks]]")
     (site / "conversations.toml").write_text(f"{head}[[tasks]]{second}")
     provider.play(lambda request: f"Tuyo es el plan Sprout. {well(request)}", well)
-    assert [trial["passed"] for trial in measure(site, monkeypatch)] == [False]
+    (trial,) = measure(site, monkeypatch)
+    assert (trial["passed"], trial["tokens"], trial["cost"]) == (False, 220, pytest.approx(0.00028))
+    assert {request.path for request in provider.requests} == {"/v1/messages"}
     (faults,) = site.parent.glob("out/trials/*/check.txt")
     assert faults.read_text() == "Reply 1: no_plan_without_permission: it returned \"it says 'Sprout'\""
     assert '<declare>{\\"level\\":\\"beginner\\"' in provider.requests[1].raw.decode()

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -159,4 +160,5 @@ def _actions(args: argparse.Namespace) -> None:
 def _rehearse(args: argparse.Namespace) -> None:
     from rienda.apps.companion.rehearsal import rehearse
 
-    print(asyncio.run(rehearse(Config.read(args.folder), args.model, sys.stdin.buffer.read())))
+    model = args.model or os.environ.get("RIENDA_LAB_MODEL")
+    print(asyncio.run(rehearse(Config.read(args.folder), model, sys.stdin.buffer.read())))

@@ -64,6 +64,8 @@ class Player:
         argv, started = self._argv(prompt, session), time.monotonic()
         piped = b"" if PROMPT in (*self._variant.command, *self._variant.args) else prompt.encode()
         env = {name: value for name, value in os.environ.items() if name not in _LEADING_ELSEWHERE}
+        if self._variant.kind == "command" and self._variant.model:
+            env["RIENDA_LAB_MODEL"] = self._variant.model
         if spent := self._cost():
             self._meter(spent)
         process = await asyncio.create_subprocess_exec(

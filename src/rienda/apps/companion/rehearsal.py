@@ -1,7 +1,5 @@
 """A turn for a test: the prompt, marks and rules of the real chat, with no database and no limits."""
 
-from typing import Any
-
 import msgspec
 
 from rienda import RiendaError, UsageError
@@ -47,5 +45,11 @@ async def rehearse(config: Config, model: str | None, conversation: bytes) -> st
     except RiendaError as error:
         return f"\n{to_json({'error': str(error)}).decode()}"
     after = rules.play([*turns, reply.facts])
-    state: dict[str, Any] = {"permitted": rules.permitted(before), "declared": reply.facts, "facts": after.facts}
-    return f"{reply.text}\n{to_json({'state': state | {'stage': after.stage, 'done': after.done}}).decode()}"
+    state = {
+        "permitted": rules.permitted(before),  # for this reply; the rest is as it left things
+        "declared": reply.facts,
+        "facts": after.facts,
+        "stage": after.stage,
+        "done": after.done,
+    }
+    return f"{reply.text}\n{to_json({'state': state, 'usage': reply.usage}).decode()}"

@@ -13,6 +13,7 @@ from rienda.apps.companion.marks import Openings, Stripper, mark
 from rienda.apps.companion.prompt import Prompt
 from rienda.apps.companion.rules import Profile
 from rienda.core.events import TextDelta, Value
+from rienda.core.usage import Usage
 
 if TYPE_CHECKING:
     from rienda.models.contract import Model
@@ -23,6 +24,7 @@ _LIMITS = {"seconds": 120, "retries": 2}  # a visitor is waiting
 class Reply(Value):
     text: str
     facts: Facts
+    usage: Usage | None = None
 
     @property
     def remembered(self) -> str:
@@ -71,7 +73,7 @@ class Replies:
         cut_short = result.status == "limit" and bool(shown or facts)
         if result.status != "unverified" and not cut_short:
             raise NoReply(result.reason)
-        return Reply("".join(shown), facts)
+        return Reply("".join(shown), facts, result.usage)
 
 
 class NoReply(RiendaError):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Value
 from rienda.core.text import to_json
+from rienda.core.usage import Usage
 from rienda.harness.folders import Folders
 from rienda.lab.agents import Player
 from rienda.lab.bench import Bench, open_bench
@@ -32,6 +33,7 @@ class _Report(Value, forbid_unknown_fields=True):
     """The last line of a command's output may be this, instead of a part of its reply."""
 
     state: dict[str, Any] | None = None
+    usage: Usage | None = None
     error: str | None = None
 
 
@@ -90,6 +92,8 @@ class ConversationTask(Task, kw_only=True):
             if player.finding().outcome.error or tally.status == "timeout":
                 break
             text, report = _reported("\n".join(tally.story[heard:])) if plain else (tally.text, _Report())
+            if report.usage:
+                tally.usage, tally.turns = (tally.usage or Usage()) + report.usage, tally.turns + 1
             if report.error:
                 return messages, report.error
             messages.append(Message("assistant", text.strip(), report.state or {}))
