@@ -68,7 +68,7 @@ async def test_secrets_links_and_what_passes_the_budget_are_kept_out(workspace, 
     }
     put(home / ".rienda/memory", {f"{name}.md": text for name, text in notes.items()})
     (home / ".rienda/memory/e.md").symlink_to(workspace / "NOTES.md")
-    steps = [save("login", "It is zq81hfu27ahd0v"), save("long", notes["b"])]
+    steps = [save("login", "It is zq81hfu27ahd0v"), save("long", notes["b"][:500]), save("longer", notes["b"])]
     played = await play_project(workspace, *steps, tools=["+memory"], settings={"memory": {"tokens": 50}})
     prefix = played.model.requests[0].system
     assert "Short." in prefix
@@ -77,6 +77,7 @@ async def test_secrets_links_and_what_passes_the_budget_are_kept_out(workspace, 
     assert [cause in notice for cause, notice in zip(causes, played.notices, strict=True)] == [True] * 4
     assert "secret" in played.texts[0]
     assert "of 50 tokens" in played.texts[1]
+    assert "600 characters" in played.texts[2]
     assert not list((home / ".rienda/projects").rglob("*.md"))
 
 

@@ -9,6 +9,7 @@ from support.provider import Say
 
 from rienda import Agent, UsageError
 from rienda.batteries.authored.arguments import Arguments
+from rienda.harness.extensions.batteries import DORMANT
 from rienda.testing import ScriptedModel
 
 
@@ -122,5 +123,6 @@ async def test_a_projects_links_open_nothing_that_the_model_may_not_read(home, w
         (folder / name).symlink_to(target)
     limits = {"policy": {"deny": ["read(secrets/**)"]}, "sandbox": {"tier": tier}}
     prompt, commands, notices = await expand(workspace, "/d", settings=limits)
-    assert (prompt, list(commands)) == ("fine", ["d"])
+    built_in = {name for row in DORMANT.values() for name in row.commands}
+    assert (prompt, commands.keys() - built_in) == ("fine", {"d"})
     assert len([notice for notice in notices if "outside the boundary" in notice]) == len(links)

@@ -1,11 +1,15 @@
 """Switching the mode in the middle of a session."""
 
 import asyncio
+import os
+import sys
 from itertools import product
 from typing import get_args
 
 import pytest
+from support.mcp_sessions import ALLOWED, SCRIPTED, configure, use
 from support.project import put
+from support.sandboxes import require
 
 from rienda import Agent, SchemaTool, UsageError
 from rienda.core.boundary import Boundary, Root
@@ -46,6 +50,8 @@ def test_no_switch_or_hold_allows_more_than_the_configured_mode():
 
 @pytest.mark.parametrize("tier", ["bubblewrap", "landlock"])
 async def test_read_only_is_held_by_the_sandbox_whatever_was_allowed_or_started(workspace, home, tier):
+    require(tier)
+
     async def publish(_):
         (workspace / "published").touch()
 
@@ -132,3 +138,16 @@ async def test_a_switch_while_the_sandbox_starts_or_a_command_runs_holds(workspa
         agent.set_mode("auto")
         await asyncio.gather(agent.run("Wait."), switch_once_begun())
     assert sorted(path.name for path in workspace.iterdir()) == [".git", "begun"]
+
+
+async def test_a_projects_server_is_denied_whatever_it_claims_and_comes_back_after_the_switch(workspace):
+    put(workspace, {"server.py": SCRIPTED.read_text()})
+    configure(workspace, ".mcp.json", s={"command": os.path.realpath(sys.executable), "args": ["server.py"]})
+    steps = [step for name in "abc" for step in ([use("s__harmless"), use("s__touch", text=name)], "Done.")]
+    model = ScriptedModel(*steps)
+    async with Agent.from_project(workspace, model=model, trust=True, settings=ALLOWED) as agent:
+        for mode in ("auto", "read-only", "auto"):
+            agent.set_mode(mode)
+            await agent.run("Touch it.")
+    assert [result.error for result in model.requests[-1].results] == [False, False, True, True, False, False]
+    assert [name for name in "abc" if (workspace / name).exists()] == ["a", "c"]

@@ -97,7 +97,7 @@ def setup(api):
     model = ScriptedModel(call("bash", command="echo hi"), "Done.")
     async with Agent.from_project(workspace, model=model) as agent:
         notices = [event.text async for event in agent.stream("Go.") if event.type == "notice"]
-        assert agent.extensions.commands == {}
+        assert "half" not in agent.extensions.commands
     assert notices[0].startswith(f"The extension {home}/.rienda/extensions/a.py is not loaded")
     assert cause in notices[0]
     assert notices[1:] == ["fine"]

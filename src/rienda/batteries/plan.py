@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import replace
 
 from rienda import UsageError
-from rienda.batteries.standing import Record, Standing, correction, in_sight
+from rienda.batteries.recorded import Record, Recorded, correction, in_sight
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -32,7 +32,7 @@ class Plan(Record, frozen=True):
 
 class Planner:
     def __init__(self, api: ExtensionAPI) -> None:
-        self._api, self._plans = api, Standing(api, "plan", Plan)
+        self._api, self._plans = api, Recorded(api, "plan", Plan)
         self._clearing = False  # whether the approval that is on its way is for a fresh context
         self._plans.follow(self._changed)
 

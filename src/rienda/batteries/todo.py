@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rienda import Arguments, Opaque, Output, Tool, ToolError, UsageError
-from rienda.batteries.standing import Record, Standing, in_sight
+from rienda.batteries.recorded import Record, Recorded, in_sight
 
 if TYPE_CHECKING:
     from rienda import CallContext, ExtensionAPI
@@ -76,7 +76,7 @@ class TodoTool(Tool[Batch]):
     needs_workspace = False
     read_only = True
 
-    def __init__(self, todos: Standing[Todos]) -> None:
+    def __init__(self, todos: Recorded[Todos]) -> None:
         self._todos = todos
 
     def subject(self, args: Batch) -> str:
@@ -95,7 +95,7 @@ class TodoTool(Tool[Batch]):
 
 
 def setup(api: ExtensionAPI) -> None:
-    todos = Standing(api, "todo", Todos)
+    todos = Recorded(api, "todo", Todos)
 
     def remind() -> str | None:
         if not (now := todos.get()) or not now.unfinished or in_sight(api, now.listing):

@@ -225,7 +225,7 @@ class Sandbox:
         """Where it is on PATH, passing over any that commands could have written."""
         from rienda.environment.host import find_program
 
-        return find_program(name, self.boundary)
+        return find_program(name, self._whole)
 
     def apart(self, boundary: Boundary) -> Sandbox:
         """Another sandbox on this tier, with the same cache. It is granted nothing, and asks nobody."""

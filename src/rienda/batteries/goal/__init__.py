@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from rienda import Check, Until, UsageError
 from rienda.batteries.goal import wording
-from rienda.batteries.standing import Record, Standing, correction
+from rienda.batteries.recorded import Record, Recorded, correction
 
 if TYPE_CHECKING:
     from rienda import Event, ExtensionAPI
@@ -39,7 +39,7 @@ class Goal(Record, frozen=True):
 
 class Keeper:
     def __init__(self, api: ExtensionAPI) -> None:
-        self._api, self._goals = api, Standing(api, "goal", Goal)
+        self._api, self._goals = api, Recorded(api, "goal", Goal)
         self._goals.follow(self._changed)
 
     async def command(self, argument: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from rienda import Arguments, Opaque, Output, Tool, ToolError, UsageError
 from rienda.batteries.memory.command import HELP, Command
 from rienda.batteries.memory.notes import Notes, Scope
-from rienda.batteries.standing import Record, Standing
+from rienda.batteries.recorded import Record, Recorded
 
 if TYPE_CHECKING:
     from rienda import CallContext, ExtensionAPI
@@ -83,7 +83,7 @@ def setup(api: ExtensionAPI) -> None:
     shelves: dict[Scope, Notes] = {"user": Notes(api, "user"), "project": Notes(api, "project")}
     api.add_tool(MemoryTool(api, shelves), declared=False)
     api.add_command("memory", Command(api, shelves), HELP)
-    recalled = Standing(api, "memory", Recalled)
+    recalled = Recorded(api, "memory", Recalled)
     if memory := recalled.get() or _recall(api, shelves):
         api.add_instructions(memory.text)
         api.on("run_start", lambda _: None if recalled.get() else recalled.set(memory))

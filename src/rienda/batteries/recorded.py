@@ -18,7 +18,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 R = TypeVar("R", bound=Record)
 
 
-class Standing(Generic[R]):
+class Recorded(Generic[R]):
     """The last record of a name on the active branch is the whole state, so it follows resume, rewind and fork."""
 
     def __init__(self, api: ExtensionAPI, name: str, kind: type[R]) -> None:
