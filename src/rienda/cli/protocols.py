@@ -68,7 +68,7 @@ def _server(
     try:
         from rienda.views.acp.server import AcpServer
     except ModuleNotFoundError as error:
-        raise UsageError(f"--mode acp needs {error.name}: pip install 'rienda[acp]'") from None
+        raise UsageError(f"--mode acp needs rienda's `acp` extra: {error}") from None
     return AcpServer(
         make_agent, find_project, inlet, outlet, keep=session.keep, plan=args.plan, with_mcp=not args.no_mcp
     ).serve()
