@@ -76,14 +76,19 @@ def said(transcript):
     ("source", "header", "expected"),
     [
         (YOUTUBE, ["Kind: captions"], [("", 1, "hoy hablamos de"), ("", 3.01, "pan & café")]),
-        (TEAMS, [], [("Ana Muñoz", 1, "No."), ("Ana Muñoz", 3, "No."), ("Luis", 3605, "Vale, lo"), ("Luis", 3605, "dejamos.")]),
+        (TEAMS, [],
+         [("Ana Muñoz", 1, "No."), ("Ana Muñoz", 3, "No."), ("Luis", 3605, "Vale, lo"), ("Luis", 3605, "dejamos.")]),
         (ZOOM, [], [("Ana", 1, "Uno"), ("iPhone de luis", 3, "Dos")]),
         (SRT, [], [("", 1, "Eran"), ("", 4.5, "300")]),
         (OTTER, ["Weekly call"], [("Ana", 1, "First point."), ("Speaker 2", 3723, "Second.")]),
         ("0:00\nhola\n0:03\nadiós", [], [("", 0, "hola"), ("", 3, "adiós")]),
         ("---\ntitle: IA: una guía\n---\nUno.\nNota: dos.\nTres.", ["---", "title: IA: una guía", "---"],
          [("", None, "Uno."), ("", None, "Nota: dos."), ("", None, "Tres.")]),
-        ("Ana: Nos vemos el Lunes 10:30\nLuis: Vale", [], [("Ana", None, "Nos vemos el Lunes 10:30"), ("Luis", None, "Vale")]),
+        ("Ana: Nos vemos el Lunes 10:30\nLuis: Vale", [],
+         [("Ana", None, "Nos vemos el Lunes 10:30"), ("Luis", None, "Vale")]),
+        ("Ana: Mira\nhttps://a.example\nAutor: Ya", [],
+         [("Ana", None, "Mira"), ("Ana", None, "https://a.example"), ("Autor", None, "Ya")]),
+        ("Call\nMarch 9, 2026, 20:13\nAna  0:03\nHi.", ["Call", "March 9, 2026, 20:13"], [("Ana", 3, "Hi.")]),
         (json.dumps({"language": "es", "text": "x", "segments": [{"start": 2.5, "text": " Sí", "speaker": "A"}]}),
          ["language: es"], [("A", 2.5, "Sí")]),
         (json.dumps({"transcription": [{"timestamps": {"from": "00:01:00,000"}, "text": "Sí"}]}), [], [("", 60, "Sí")]),
@@ -93,7 +98,7 @@ def said(transcript):
         (docx("0:0:1.0 --> 0:0:3.120\nAna\nHola.", "0:0:4.0 --> 0:0:5.0\nLuis\nAdiós."), [],
          [("Ana", 1, "Hola."), ("Luis", 4, "Adiós.")]),
     ],
-    ids=range(13),
+    ids=range(15),
 )  # fmt: skip
 def test_each_format_gives_its_words_speakers_and_times(source, header, expected):
     transcript = read(source if isinstance(source, bytes) else source.encode())

@@ -56,9 +56,9 @@ class _Closed(Exception):
 
 class Api:
     def __init__(self, library: Library, agents: Agents) -> None:
-        self.library, self._agents = library, agents
+        self.library = library
         self.connection = Connection(library, agents)
-        self.inbox = Inbox(library, agents, self.connection)
+        self.inbox = Inbox(library, self.connection)
         self._finder = Finder(library, patient=False, report=self._report)
         self._indexer = threading.Thread()
         self._indexed: set[str] = set()
@@ -105,7 +105,7 @@ class Api:
     async def ask(self, asked: Asked) -> dict[str, Any]:
         asked.filters.understood(self.library)
         try:
-            found = await answer(self._finder, asked.query, asked.filters, self._agents)
+            found = await answer(self._finder, asked.query, asked.filters, self.connection.agents)
         except Damaged:
             raise
         except RiendaError as error:

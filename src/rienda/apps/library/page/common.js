@@ -18,8 +18,14 @@ export const address = (view, query = {}) => {
   return `#/${view}${given.length ? "?" : ""}${new URLSearchParams(given)}`;
 };
 
+let asked = 0;
+let answered = 0;
 export async function refresh() {
-  Object.assign(state, await call("state"));
+  const turn = ++asked;
+  const fresh = await call("state");
+  if (turn < answered) return; // a later answer came first
+  answered = turn;
+  Object.assign(state, fresh);
   document.dispatchEvent(new Event("state"));
 }
 
@@ -97,7 +103,10 @@ export function quotation(hit, marked = []) {
     element("blockquote", {}, ...hit.turns.map(turn)),
     box(
       "actions",
-      link(address("original", { id: hit.id, start: hit.start, end: hit.end }), say("Ver en el original", "See in the original")),
+      link(
+        address("original", { id: hit.id, start: hit.start, end: hit.end }),
+        say("Ver en el original", "See in the original"),
+      ),
       hit.link && outside(hit.link, say(`Reproducir desde ${hit.time} ↗`, `Play from ${hit.time} ↗`)),
       button(say("Copiar la cita", "Copy the quote"), "plain", copy),
     ),

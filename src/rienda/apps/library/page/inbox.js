@@ -1,7 +1,28 @@
 // Adding: files arrive, and each says what it still needs.
 
 import { element, Refused } from "/base.js";
-import { acting, address, box, button, call, choice, day, explain, facts, field, line, link, live, refresh, say, state, submit, tell, token, topicLink } from "/common.js";
+import {
+  acting,
+  address,
+  box,
+  button,
+  call,
+  choice,
+  day,
+  explain,
+  facts,
+  field,
+  line,
+  link,
+  live,
+  refresh,
+  say,
+  state,
+  submit,
+  tell,
+  token,
+  topicLink,
+} from "/common.js";
 import { modelGuide } from "/guide.js";
 
 export async function upload(files) {
@@ -10,12 +31,26 @@ export async function upload(files) {
     try {
       const limit = `${state.largest / 1e6} MB`;
       const spanish = `pasa de ${limit}. Si es el audio o el vídeo, hace falta su transcripción.`;
-      if (file.size > state.largest) throw new Refused(413, say(spanish, `it is over ${limit}. If it is the recording, its transcript is what is needed.`));
+      if (file.size > state.largest)
+        throw new Refused(
+          413,
+          say(spanish, `it is over ${limit}. If it is the recording, its transcript is what is needed.`),
+        );
       const body = await file.arrayBuffer().catch(() => {
-        throw new Refused(400, say("no se puede leer. Si es una carpeta, suelta sus archivos.", "it cannot be read. If it is a folder, drop its files."));
+        throw new Refused(
+          400,
+          say(
+            "no se puede leer. Si es una carpeta, suelta sus archivos.",
+            "it cannot be read. If it is a folder, drop its files.",
+          ),
+        );
       });
       const headers = { Authorization: `Bearer ${token}` };
-      const response = await fetch(`/api/upload?${new URLSearchParams({ name: file.name })}`, { method: "POST", headers, body });
+      const response = await fetch(`/api/upload?${new URLSearchParams({ name: file.name })}`, {
+        method: "POST",
+        headers,
+        body,
+      });
       if (!response.ok) throw new Refused(response.status, await response.text());
       await refresh();
     } catch (error) {
@@ -33,26 +68,66 @@ export function inboxView(view) {
   const arrange = (files) => {
     for (const [file, node] of shown) if (!files.includes(file) && shown.delete(file)) node.remove();
     for (const file of files.filter((each) => !shown.has(each))) {
-      shown.set(file, live(() => state.inbox.find((each) => each.file === file), (found) => found && item(found)));
+      shown.set(
+        file,
+        live(
+          () => state.inbox.find((each) => each.file === file),
+          (found) => found && item(found),
+        ),
+      );
       list.prepend(shown.get(file));
     }
   };
-  const ready = () => (state.model ? state.inbox.filter(({ status }) => status === "ready").map(({ file }) => file) : []);
+  const ready = () =>
+    state.model ? state.inbox.filter(({ status }) => status === "ready").map(({ file }) => file) : [];
   const saveAll = (files) => async () => {
     for (const file of files) await call("add", { file });
   };
   view.append(
     element("h1", {}, say("Añadir transcripciones", "Add transcripts")),
-    live(() => state.model, (model) => !model && modelGuide()),
+    live(
+      () => state.model,
+      (model) => !model && modelGuide(),
+    ),
     box(
       "drop",
       element("strong", {}, say("Suelta aquí tus archivos", "Drop your files here")),
-      line("facts", say("Texto, Markdown, Word, subtítulos (VTT, SRT) o JSON de Whisper", "Text, Markdown, Word, subtitles (VTT, SRT) or Whisper's JSON")),
-      element("button", { className: "primary", onclick: () => picker.click() }, say("Elegir archivos", "Choose files")),
+      line(
+        "facts",
+        say(
+          "Texto, Markdown, Word, subtítulos (VTT, SRT) o JSON de Whisper",
+          "Text, Markdown, Word, subtitles (VTT, SRT) or Whisper's JSON",
+        ),
+      ),
+      element(
+        "button",
+        { className: "primary", onclick: () => picker.click() },
+        say("Elegir archivos", "Choose files"),
+      ),
       picker,
     ),
-    live(() => state.model, (model) => model && line("facts", say(`Las fichas las redacta ${model}, que lee cada transcripción.`, `Cards are drafted by ${model}, which reads each transcript.`))),
-    live(ready, (files) => files.length > 1 && button(say(`Guardar las ${files.length} que están listas`, `Save the ${files.length} that are ready`), "", saveAll(files))),
+    live(
+      () => state.model,
+      (model) =>
+        model &&
+        line(
+          "facts",
+          say(
+            `Las fichas las redacta ${model}, que lee cada transcripción.`,
+            `Cards are drafted by ${model}, which reads each transcript.`,
+          ),
+        ),
+    ),
+    live(
+      ready,
+      (files) =>
+        files.length > 1 &&
+        button(
+          say(`Guardar las ${files.length} que están listas`, `Save the ${files.length} that are ready`),
+          "",
+          saveAll(files),
+        ),
+    ),
     live(() => state.inbox.map(({ file }) => file), arrange),
     list,
   );
@@ -65,15 +140,31 @@ function item(found) {
 }
 
 const add = (file, answers) => call("add", { file, ...answers });
-const setAside = (file) => button(say("Quitar de la lista", "Remove from the list"), "plain", async () => tell(await call("set-aside", { file })));
+const setAside = (file) =>
+  button(say("Quitar de la lista", "Remove from the list"), "plain", async () =>
+    tell(await call("set-aside", { file })),
+  );
 
 function ready({ file }) {
-  const save = () => (state.model ? button(say("Guardar", "Save"), "primary", () => add(file)) : line("faint", say("Se guardará cuando haya un modelo.", "It can be saved once there is a model.")));
-  return [line("", say("Tiene todos sus datos.", "It has all its facts.")), box("row", live(() => state.model, save), setAside(file))];
+  const save = () =>
+    state.model
+      ? button(say("Guardar", "Save"), "primary", () => add(file))
+      : line("faint", say("Podrás guardarla cuando haya un modelo.", "It can be saved once there is a model."));
+  return [
+    line("", say("Tiene todos sus datos.", "It has all its facts.")),
+    box(
+      "row",
+      live(() => state.model, save),
+      setAside(file),
+    ),
+  ];
 }
 
 function working({ part, parts }) {
-  const doing = parts > 1 ? say(`Leyendo la parte ${part} de ${parts}…`, `Reading part ${part} of ${parts}…`) : say("Redactando la ficha y comprobando sus citas…", "Drafting the card and checking its quotes…");
+  const doing =
+    parts > 1
+      ? say(`Leyendo la parte ${part} de ${parts}…`, `Reading part ${part} of ${parts}…`)
+      : say("Redactando la ficha y comprobando sus citas…", "Drafting the card and checking its quotes…");
   return [line("faint", parts ? doing : say("En cola…", "Waiting its turn…")), element("progress")];
 }
 
@@ -84,8 +175,14 @@ function missing({ file, known, gaps }) {
   const controls = {
     title: [say("Título", "Title"), input("title")],
     type: [say("Tipo", "Type"), choice("type", [pick, ...Object.entries(state.types)], known.type)],
-    date: [say("Fecha", "Date"), days.length ? choice("date", [pick, ...days.map((each) => [each, day(each)])]) : input("date", { type: "date" })],
-    url: [say("Enlace a la fuente", "Link to the source"), input("url", { inputMode: "url", placeholder: "https://…" })],
+    date: [
+      say("Fecha", "Date"),
+      days.length ? choice("date", [pick, ...days.map((each) => [each, day(each)])]) : input("date", { type: "date" }),
+    ],
+    url: [
+      say("Enlace a la fuente", "Link to the source"),
+      input("url", { inputMode: "url", placeholder: "https://…" }),
+    ],
   };
   const fields = Object.entries(controls).map(([name, [text, control]]) => {
     const label = field(text, Object.assign(control, { required: true }));
@@ -96,13 +193,30 @@ function missing({ file, known, gaps }) {
   const typed = (form) => Object.fromEntries([...new FormData(form)].filter(([name, value]) => value !== known[name]));
   const onsubmit = acting((event) => add(file, { given: typed(event.target) }));
   return [
-    line("", say("Faltan datos, y la biblioteca no los inventa.", "Some facts are missing, and the library does not make them up.")),
-    element("form", { onsubmit }, box("fields wide", ...fields), box("row", submit(say("Guardar", "Save")), setAside(file))),
+    line(
+      "",
+      say(
+        "Faltan datos, y la biblioteca no los inventa.",
+        "Some facts are missing, and the library does not make them up.",
+      ),
+    ),
+    element(
+      "form",
+      { onsubmit },
+      box("fields wide", ...fields),
+      box("row", submit(say("Guardar", "Save")), setAside(file)),
+    ),
   ];
 }
 
 function unapproved({ file, proposed, drafted, idea }) {
-  const option = (value) => element("label", { className: "topic" }, element("input", { type: "checkbox", name: "topic", value, checked: drafted.includes(value) }), value);
+  const option = (value) =>
+    element(
+      "label",
+      { className: "topic" },
+      element("input", { type: "checkbox", name: "topic", value, checked: drafted.includes(value) }),
+      value,
+    );
   const placeholder = say("Otro tema nuevo (opcional)", "Another new topic (optional)");
   const onsubmit = acting(async (event) => {
     const topics = new FormData(event.target).getAll("topic").filter((topic) => topic.trim());
@@ -112,7 +226,13 @@ function unapproved({ file, proposed, drafted, idea }) {
   const form = element(
     "form",
     { onsubmit },
-    line("", say("El modelo propone temas nuevos. Solo se crearán los que dejes marcados:", "The model proposes new topics. Only those that you leave ticked will be created:")),
+    line(
+      "",
+      say(
+        "El modelo propone temas nuevos. Solo se crearán los que dejes marcados:",
+        "The model proposes new topics. Only those that you leave ticked will be created:",
+      ),
+    ),
     box("row", ...proposed.map(option)),
     state.topics.length > 0 && line("", say("Los que ya tienes:", "Those that you have:")),
     box("row", ...state.topics.filter((topic) => !proposed.includes(topic)).map(option)),

@@ -11,7 +11,6 @@ from rienda.apps.library import adding, curating
 from rienda.apps.library.drafting import Progress
 from rienda.apps.library.facts import Facts
 from rienda.apps.library.library import CARDS, CATALOGUE, INBOX, REGISTER, TAXONOMY, Library
-from rienda.apps.library.models import Agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Refused, Unapproved
 from rienda.apps.library.page.connection import Connection
 from rienda.apps.library.words import Damaged
@@ -31,8 +30,8 @@ class Answers(Value):
 
 
 class Inbox:
-    def __init__(self, library: Library, agents: Agents, connection: Connection) -> None:
-        self._library, self._agents, self._connection = library, agents, connection
+    def __init__(self, library: Library, connection: Connection) -> None:
+        self._library, self._connection = library, connection
         self._turn, self._tasks = asyncio.Lock(), set[asyncio.Task[None]]()
         self._working: dict[str, tuple[int, int]] = {}  # the model's readings done, and in all; (0, 0) is queued
         self._given: dict[str, tuple[_Stamp, Facts]] = {}
@@ -49,21 +48,21 @@ class Inbox:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def add(self, answers: Answers) -> None:
-        library, file = self._library, answers.file
+        library, file, agents = self._library, answers.file, self._connection.agents
         if file in self._working:
             return
         topics = [await asyncio.to_thread(curating.approve_topic, library, topic) for topic in answers.topics]
         if file.startswith(_REDONE):
             id = file.removeprefix(_REDONE)
-            self._start(file, partial(curating.redo, library, id, topics=topics, agents=self._agents))
+            self._start(file, partial(curating.redo, library, id, topics=topics, agents=agents))
             return
         self._given[file] = self._stamp(file), (given := answers.given.over(self._told(file)))
         self._ended.pop(file, None)
         obstacle = await asyncio.to_thread(self._examine, file)
-        work = partial(adding.add, library, file, given=given, topics=topics, agents=self._agents)
+        work = partial(adding.add, library, file, given=given, topics=topics, agents=agents)
         if isinstance(obstacle, Missing | Refused):
             await work()  # needs no model, so it waits for no turn: it only writes the reason in the register
-        elif self._connection.model or topics:
+        elif topics or self._connection.model or await self._connection.look():
             self._start(file, work)
 
     async def redo(self, id: str) -> None:

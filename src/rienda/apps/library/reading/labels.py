@@ -25,7 +25,9 @@ def seconds(time: str) -> float:
 def timed_name(line: str) -> re.Match[str] | None:
     """`Ana  0:03` on a line of its own, or `Ana (0:03): ` before her words."""
     found = _NAME_AND_TIME.match(line)
-    return found if found and (_is_name(found[1]) or line[found.end(1) :].startswith(("  ", "\t"))) else None
+    if found is None or re.search(r"\d{4}|,$", found[1]):  # March 9, 2026, 20:13
+        return None
+    return found if (_is_name(found[1]) or line[found.end(1) :].startswith(("  ", "\t"))) else None
 
 
 def labels(lines: Sequence[str]) -> list[tuple[int, str, float | None]]:

@@ -6,13 +6,14 @@ from rienda.apps.library.reading.labels import labels, timed_name
 from rienda.apps.library.reading.transcript import Format, Mark, Transcript
 
 _FIELDS = (
-    "t[ií]tulo|title|tipo|type|fecha|date|fuente|source|url|enlace|link|publicado|published|autora?|author|canal|"
+    "t[ií]tulo|title|tipo|type|fecha|date|fuente|source|url|enlace|link|publicado|published|descripci[oó]n|description|canal|"
     "channel|duraci[oó]n|duration|idioma|language|participantes|participants|asistentes|attendees|temas|topics|tags"
 )
 _FIELD = re.compile(
     rf"[\s>*_•|#\"-]*(?:{_FIELDS})(?: (?:de|del|of|original|url|date)\b[\w ]{{0,24}})?[\s*_\"]*[:|=\t]", re.I
 )
 _ADDRESS = re.compile(r"\s*<?https?://\S+\s*")
+_HEADING = re.compile(r"# |[#*\s]*transcrip(?:ci[oó]n|t)[*:\s]*$", re.IGNORECASE)
 _RULE = re.compile(r"\s*(?:[-=*_]{3,}|\.{3})\s*")
 _KEY = re.compile(r"\s*[\"']?\w[\w -]*[\"']?\s*:")
 _FOOTER = re.compile(r"\s*Transcribed by https://otter\.ai\s*")
@@ -38,7 +39,8 @@ def _header_length(lines: list[str]) -> int:
     for at in range(start, len(lines)):
         if not (line := lines[at]).strip() or _RULE.fullmatch(line):
             continue
-        if _FIELD.match(line) or _ADDRESS.fullmatch(line) or (line.startswith("# ") and not strays):
+        is_source = _ADDRESS.fullmatch(line) and len(strays) < 2 and ":" not in "".join(strays)  # not one in a chat
+        if _FIELD.match(line) or is_source or (_HEADING.match(line) and not strays):
             length, strays = at + 1, []
         elif timed_name(line):  # Teams and Otter put the title, the date and the length above the first turn
             return at

@@ -4,8 +4,8 @@ A file is named after what it was made from and appears whole or not at all, so 
 that is killed leaves nothing half done.
 """
 
+import contextlib
 import os
-import tempfile
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,8 +32,12 @@ class Cache:
         self.write(name, msgspec.msgpack.encode(value))
 
     def write(self, name: str, data: bytes) -> None:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=self.folder, prefix=".")
-        with open(descriptor, "wb") as file:
-            file.write(data)
-        os.replace(draft, self.folder / name)
+        """Or does not, on a full disk or in another agent's sandbox: a search is then slower, and as right."""
+        draft = self.folder / f".{os.urandom(8).hex()}"
+        with contextlib.suppress(OSError):
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(data)
+                os.replace(draft, self.folder / name)
+            finally:
+                draft.unlink(missing_ok=True)

@@ -26,9 +26,10 @@ class _Encoder:
 
     VARIABLE: ClassVar[str]
     DEFAULT: ClassVar[str]
+    NEEDED: ClassVar[str]
 
     def __init__(self, folder: Path, cache: Cache) -> None:
-        self._network = Transformer(folder)
+        self._network = Transformer(folder, self.NEEDED)
         with open(folder / "model.safetensors", "rb") as weights:
             weights.seek(max(weights.seek(0, os.SEEK_END) - 65_536, 0))
             self.key = sha256(weights.read()).hexdigest()[:12]  # tells models apart, wherever they are kept
@@ -51,6 +52,7 @@ class Embedder(_Encoder):
     """Gives texts that mean the same, in any of fifty languages, vectors that point the same way."""
 
     VARIABLE, DEFAULT = "RIENDA_EMBEDDER", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    NEEDED = "encoder.layer.0.output.dense"
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each."""
@@ -64,6 +66,7 @@ class Reranker(_Encoder):
     """Reads a question and a passage together, which is far slower than comparing vectors, and more exact."""
 
     VARIABLE, DEFAULT = "RIENDA_RERANKER", "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+    NEEDED = "classifier.out_proj"
 
     def judge(self, query: str, passages: Sequence[str]) -> Floats:
         """For each, the log-odds that it answers `query`."""

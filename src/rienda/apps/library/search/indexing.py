@@ -59,14 +59,14 @@ class Indexer:
             )
             if source := self._source(entry, summary, notes):
                 made = embedded(source.transcript, embedder, partial(self._progress, doing, done, len(waiting)))
-                self._cache.put(f"{summary.sha256}.{embedder.key}.vectors", made)
+                self._keep(f"{summary.sha256}.{embedder.key}.vectors", made)
 
     def documents(self, shelf: Shelf, notes: list[Words]) -> list[tuple[Entry, Document]]:
         found = []
         for entry, summary in shelf:
             words = self._part(name := f"{summary.sha256}.words", Worded)
             if words is None and (source := self._source(entry, summary, notes)):
-                self._cache.put(name, words := worded(source.transcript))
+                self._keep(name, words := worded(source.transcript))
             if words:
                 found.append((entry, Document(summary.sha256, summary.terms, words, self._vectors(summary.sha256))))
         return found
@@ -92,6 +92,10 @@ class Indexer:
             self._loaded[name] = part
             return part
         return None
+
+    def _keep(self, name: str, part: Worded | Embedded) -> None:
+        self._loaded[name] = part
+        self._cache.put(name, part)
 
     def _source(self, entry: Entry, summary: Summary, notes: list[Words]) -> Source | None:
         try:

@@ -22,9 +22,12 @@ class _Config(msgspec.Struct):
 
 
 class Transformer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, needed: str) -> None:
+        """`needed` names a layer that tells a fit model from another kind."""
         self._config = msgspec.json.decode((folder / "config.json").read_bytes(), type=_Config)
         self._weights = _mapped(folder / "model.safetensors")
+        if f"{needed}.weight" not in self._weights:
+            raise ValueError(f"it has no {needed} in 32-bit floats")
         self._first_position = 2 if "roberta" in self._config.model_type else 0
 
     def states(self, texts: Sequence[Sequence[int]]) -> Iterator[Floats]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from tokenizers.models import Unigram
 
@@ -20,19 +21,24 @@ START, END, _UNKNOWN = 0, 2, 3  # XLM-RoBERTa's, which multilingual models share
 _LONGEST = 16
 
 
+class _Rules(msgspec.Struct):
+    tokenizer: str  # its JSON, without the pieces
+    facts: bytes  # float64: the score and the id of each piece
+
+
 class Vocabulary:
     def __init__(self, tokenizer_json: Path, cache: Cache, name: str) -> None:
         try:
-            self._open(cache, name)
+            self._texts = np.load(cache.folder / f"{name}.pieces", mmap_mode="r")
+            rules = cache.get(f"{name}.rules", _Rules)
         except (OSError, ValueError, EOFError):
-            _prepare(msgspec.json.decode(tokenizer_json.read_bytes()), cache, name)
-            self._open(cache, name)
-
-    def _open(self, cache: Cache, name: str) -> None:
-        self._texts = np.load(cache.folder / f"{name}.pieces", mmap_mode="r")
-        if (rules := cache.get(f"{name}.rules", tuple[str, bytes])) is None:
-            raise ValueError
-        self._rules, self._facts = Tokenizer.from_str(rules[0]), np.frombuffer(rules[1]).reshape(-1, 2)
+            rules = None
+        if rules is None:
+            self._texts, rules = _sorted(msgspec.json.decode(tokenizer_json.read_bytes()))
+            np.save(saved := io.BytesIO(), self._texts)
+            cache.write(f"{name}.pieces", saved.getvalue())
+            cache.put(f"{name}.rules", rules)
+        self._rules, self._facts = Tokenizer.from_str(rules.tokenizer), np.frombuffer(rules.facts).reshape(-1, 2)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text's tokens, without those that mark a start and an end."""
@@ -50,13 +56,12 @@ class Vocabulary:
         return [[token for word in each for token in tokens[word]] for each in worded]
 
 
-def _prepare(tokenizer: dict[str, Any], cache: Cache, name: str) -> None:
+def _sorted(tokenizer: dict[str, Any]) -> tuple[NDArray[np.str_], _Rules]:
     if tokenizer["model"]["type"] != "Unigram":
         raise ValueError("its tokenizer is not XLM-RoBERTa's")
     vocabulary = tokenizer["model"]["vocab"]
     pieces = sorted((text, score, at) for at, (text, score) in enumerate(vocabulary) if at > _UNKNOWN and score)
-    np.save(texts := io.BytesIO(), np.array([piece[0] for piece in pieces], dtype=f"U{_LONGEST}"))
     rules = {key: tokenizer[key] for key in ("normalizer", "pre_tokenizer")}
     rules["model"] = {**tokenizer["model"], "vocab": vocabulary[: _UNKNOWN + 1]}
-    cache.write(f"{name}.pieces", texts.getvalue())
-    cache.put(f"{name}.rules", (msgspec.json.encode(rules).decode(), np.array([p[1:] for p in pieces]).tobytes()))
+    texts, facts = np.array([piece[0] for piece in pieces], f"U{_LONGEST}"), np.array([piece[1:] for piece in pieces])
+    return texts, _Rules(msgspec.json.encode(rules).decode(), facts.tobytes())
