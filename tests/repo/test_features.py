@@ -87,6 +87,17 @@ async def test_a_pass_must_hold_in_a_new_sandbox_and_break_no_other(workspace):
     assert statuses(workspace) == {"a": "failing", "b": "blocked", "c": "blocked", "d": "not_started"}
 
 
+async def test_a_check_is_required_unless_it_failed_before_the_features_first_session(workspace):
+    checks = "[[checks]]\nname = 'all'\nrun = 'test -f later.txt'\n[[checks]]\nrun = 'test ! -f mess'\n"
+    commit(workspace, {"features.toml": entry("a"), "harness.toml": checks})
+    await work(workspace, call("bash", command="echo a > a.txt; touch mess"), "Done.", "Done.")
+    await work(workspace, "Done.")
+    assert statuses(workspace) == {"a": "blocked"}
+    await work(workspace, call("bash", command="rm mess"), "Done.")
+    assert statuses(workspace) == {"a": "passing"}
+    assert "failed before the work began: the check `all`" in (workspace / "HANDOFF.md").read_text()
+
+
 async def test_without_a_model_no_feature_becomes_active(workspace):
     put(workspace, {"features.toml": entry("a")})
     with pytest.raises(UsageError):

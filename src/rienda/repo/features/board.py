@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
@@ -34,6 +35,7 @@ class Standing(Value, omit_defaults=True):
     reason: str = ""  # why it does not pass
     output: str = ""  # the last lines of that failure
     session: str = ""
+    excused: tuple[str, ...] | None = None  # the project's checks that failed before its first session
 
 
 class _Record(Value):
@@ -79,12 +81,15 @@ class Board:
         order: tuple[Status, ...] = ("in_progress", "failing", "not_started", "blocked")
         return [feature for status in order for feature in self.having(status) if not self.obstacle(feature)]
 
-    def activate(self, feature: Feature) -> list[Feature]:
+    def activate(self, feature: Feature, excused: tuple[str, ...] | None = None) -> list[Feature]:
         """Any other that was active is set aside. Returns those, and then this one."""
         others = [other for other in self.having("in_progress") if other != feature]
         for other in others:
-            self._standings[other.id] = Standing("blocked", now(), reason=f"It was set aside for {feature.id}")
-        self._put(feature, msgspec.structs.replace(self.standing(feature), status="in_progress", since=now()))
+            reason = f"It was set aside for {feature.id}"
+            self._standings[other.id] = replace(self.standing(other), status="blocked", since=now(), reason=reason)
+        before = self.standing(feature)
+        excused = before.excused if excused is None else excused
+        self._put(feature, replace(before, status="in_progress", since=now(), excused=excused))
         return [*others, feature]
 
     def record(self, feature: Feature, tried: Tried, session: str = "") -> bool:
@@ -92,15 +97,18 @@ class Board:
         before = self.standing(feature)
         status: Status = "passing" if tried.passed else "failing" if before.status == "passing" else before.status
         since = before.since if status == before.status else now()
-        output = "" if tried.passed else tried.output
-        self._put(feature, Standing(status, since, feature.verify, tried.reason, output, session or before.session))
+        output, excused = ("", None) if tried.passed else (tried.output, before.excused)
+        session = session or before.session
+        self._put(feature, Standing(status, since, feature.verify, tried.reason, output, session, excused))
         return status != before.status
 
     def leave(
         self, feature: Feature, status: Literal["blocked", "in_progress"], reason: str, output: str, session: str
     ) -> None:
         """A session has ended, and the feature does not pass."""
-        self._put(feature, Standing(status, now(), feature.verify, reason, output, session))
+        self._put(
+            feature, Standing(status, now(), feature.verify, reason, output, session, self.standing(feature).excused)
+        )
 
     def save(self) -> None:
         """Writes over whatever the file holds now."""

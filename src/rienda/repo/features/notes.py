@@ -24,9 +24,9 @@ def require_readable(root: str) -> None:
         read_text(root, name)
 
 
-def start(board: Board, feature: Feature) -> None:
+def start(board: Board, feature: Feature, excused: tuple[str, ...] | None = None) -> None:
     require_readable(board.root)
-    for changed in board.activate(feature):
+    for changed in board.activate(feature, excused):
         log(board, changed)
     hand_off(board)
 
@@ -72,12 +72,13 @@ def _section(title: str, lines: Sequence[str], otherwise: str) -> str:
     return f"## {title}\n\n" + ("\n".join(lines) or otherwise)
 
 
-def evidence(result: Result) -> Iterator[str]:
+def evidence(result: Result, excused: Sequence[str]) -> Iterator[str]:
     cost = "" if result.usage.cost is None else f", ${result.usage.cost:.4f}"
     yield f"Session {result.session} ended as {result.status} ({plural(result.turns, 'turn')}{cost})"
     more = len(result.files) - _MOST_FILES
     files = ", ".join(f"{file.kind} {code(file.path)}" for file in result.files[:_MOST_FILES])
     yield f"Files: {files or 'none changed'}" + (f", and {more:,} more" if more > 0 else "")
+    yield from (f"Not required, since it failed before the work began: the check {code(name)}" for name in excused)
     yield from (f"Denied: {code(one_line(denial.reason, 200))}" for denial in dict.fromkeys(result.denied))
     yield from (f"Warning: {code(one_line(warning, 400))}" for warning in dict.fromkeys(result.warnings))
 

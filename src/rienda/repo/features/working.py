@@ -43,6 +43,7 @@ class Work:
             raise UsageError("no feature can be built in read-only mode")
         self._project, self._arguments, self._listener, self._announce = project, arguments, listener, announce
         self._usd, self._deadline = usd, seconds and time.monotonic() + seconds
+        self._checks = {check.name or check.run: check.run for check in project.settings.checks}
         self.sessions: list[Session] = []
         self.stopped: Status | None = None  # how it ended, if that was early
 
@@ -60,16 +61,24 @@ class Work:
             taken.add(feature.id)
             if board.standing(feature).status == "not_started" and await verify(board, [feature]):
                 self._announce(f"{feature.id} passes already")
-            elif until := self._goal(board, feature):
-                await self._session(board, feature, until)
             else:
-                self.stopped = "limit"
-                self._announce(f"The budget is spent, so {feature.id} was not started")
+                await self._session(board, feature, await self._excused(board, feature))
+
+    async def _excused(self, board: Board, feature: Feature) -> tuple[str, ...]:
+        """A check that fails already, as on the tests of later features, cannot be asked of this one.
+
+        That is settled before its first session, so a later one is not excused from what an earlier one broke.
+        """
+        if (excused := board.standing(feature).excused) is None:
+            excused = tuple([name for name, run in self._checks.items() if not (await attempt(board, run)).passed])
+        for name in excused:
+            self._announce(f"The check {name} failed before the work on {feature.id} began, so it is not required")
+        return excused
 
     def _say(self, feature: Feature, tried: Tried) -> None:
         self._announce(f"{feature.id} passes" if tried.passed else f"{feature.id} no longer passes: {tried.reason}")
 
-    def _goal(self, board: Board, feature: Feature) -> Until | None:
+    def _goal(self, board: Board, feature: Feature, excused: Sequence[str]) -> Until | None:
         """None if the budget is spent."""
         usd = self._usd and self._usd - sum(session.result.usage.cost or 0 for session in self.sessions)
         seconds = self._deadline and self._deadline - time.monotonic()
@@ -77,10 +86,14 @@ class Work:
             return None
         checks = [Check(f"feature {each.id}", each.verify) for each in (feature, *board.having("passing"))]
         if board.standing(feature).status != "not_started":  # an earlier session's changes have yet to pass these
-            checks += [Check(check.name or check.run, check.run) for check in self._project.settings.checks]
+            checks += [Check(name, run) for name, run in self._checks.items() if name not in excused]
         return Until(checks, usd=usd, seconds=seconds, name=f"feature {feature.id}")
 
-    async def _session(self, board: Board, feature: Feature, until: Until) -> None:
+    async def _session(self, board: Board, feature: Feature, excused: tuple[str, ...]) -> None:
+        if (until := self._goal(board, feature, excused)) is None:
+            self.stopped = "limit"
+            self._announce(f"The budget is spent, so {feature.id} was not started")
+            return
         protected = [*(f"./{name}" for name in _RECORD), *judges(board.root, board.features, feature)]
         prompt = template("feature.md").format(
             id=feature.id,
@@ -93,10 +106,10 @@ class Work:
             async with Agent.from_project(board.root, session=SessionChoice(keep=False), **self._arguments):
                 pass
         self._announce(f"Working on {feature.id}")
-        notes.start(board, feature)
+        notes.start(board, feature, excused)
         listed, ended = read_text(board.root, LIST) or "", list[Result]()
         try:
-            async with self._agent(board, protected) as agent:
+            async with self._agent(board, protected, excused) as agent:
                 agent.subscribe(self._listener)
                 agent.subscribe(lambda event: ended.append(event) if isinstance(event, Result) else None)
                 await agent.run(prompt, until=until)
@@ -105,7 +118,7 @@ class Work:
             if not ended:
                 raise
         self.sessions.append(Session(feature.id, result := ended[-1]))
-        board.last_session = tuple(notes.evidence(result))
+        board.last_session = tuple(notes.evidence(result, excused))
         board.save()
         self._put_back_the_list(board, listed)
         self.stopped = self.stopped or (result.status if result.status in _STOPPING else None)
@@ -113,10 +126,13 @@ class Work:
         notes.log(board, feature, board.last_session)
         notes.hand_off(board)
 
-    def _agent(self, board: Board, protected: list[str]) -> Agent:
+    def _agent(self, board: Board, protected: list[str], excused: Sequence[str]) -> Agent:
+        """An excused check is made to watch only the list, which no session changes, so it is never due."""
         settings = self._arguments.get("settings", {})
         policy = settings.get("policy", {})
         settings = settings | {"policy": policy | {"protected": [*policy.get("protected", ()), *protected]}}
+        unwatched = [(name, run) for name, run in self._checks.items() if name in excused]
+        settings["checks"] = [{"name": name, "run": run, "paths": [f"./{LIST}"]} for name, run in unwatched]
         return Agent.from_project(board.root, **self._arguments | {"settings": settings})
 
     def _put_back_the_list(self, board: Board, listed: str) -> None:
@@ -129,7 +145,7 @@ class Work:
     async def _judge(self, board: Board, feature: Feature, result: Result) -> None:
         """A pass has to hold in a new sandbox too, without the servers and temporary files that the model left."""
         if result.status == "verified":
-            if (tried := await attempt(board, feature)).passed:
+            if (tried := await attempt(board, feature.verify)).passed:
                 board.record(feature, tried, result.session)
                 return
             reason, output = f"It passed in the session, but not in a new sandbox: {tried.reason}", tried.output
