@@ -14,7 +14,7 @@ from rienda.harness.folders import Folders
 
 def main(arguments: list[str]) -> int:
     description = (
-        "Installs a pinned copy of a package's extensions/, skills/ and prompts/, for all your projects.\n"
+        "Installs a pinned copy of a package's extensions/, skills/, prompts/ and agents/, for all your projects.\n"
         "An extension runs outside the sandbox, with your rights: install only what you trust."
     )
     parser = options.parser("install", description, "rienda install https://git.example.com/team/tools.git --ref v2")

@@ -68,7 +68,7 @@ class Task(Tool[Assignment]):
         schema, isolated = args.schema or kind.schema, args.isolated or kind.isolated
         shape, child, merged = answer_type(schema) if schema else None, None, None
         try:
-            async with self._api.child(kind.name, isolated=isolated, **kind.choices) as child:
+            async with self._api.child(kind.name, **kind.choices | {"isolated": isolated}) as child:
                 result, answer = await _work(child, args.prompt, shape)
                 if isolated and result.status in _FINISHED:
                     merged = await child.apply()

@@ -19,7 +19,7 @@ from rienda.harness.extensions.files import PACKAGES
 from rienda.harness.folders import Folders, home_folder
 from rienda.state.store import digest, make_private_folders, write_private
 
-_PARTS = ("extensions", "skills", "prompts", "commands")
+_PARTS = ("extensions", "skills", "prompts", "commands", "agents")
 _FORMAT = 1
 _URL = re.compile(r"(https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+")
 _INERT = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "protocol.ext.allow=never")
@@ -118,7 +118,7 @@ def _stage(origin: Path, staged: Path) -> tuple[str, ...]:
     for path in staged.rglob("*"):
         _require_inside(path, staged)
     if not (holds := sorted(str(path.relative_to(staged)) for path in staged.glob("*/[!.]*"))):
-        raise UsageError("that is no package: it has nothing in extensions/, skills/ or prompts/")
+        raise UsageError("that is no package: it has nothing in extensions/, skills/, prompts/ or agents/")
     return tuple(holds)
 
 
