@@ -105,7 +105,7 @@ def test_each_format_gives_its_words_speakers_and_times(source, header, expected
     assert (transcript.header, said(transcript)) == (header, expected)
 
 
-@pytest.mark.parametrize("source", [MARKDOWN, YOUTUBE, TEAMS], ids=["markdown", "youtube", "teams"])
+@pytest.mark.parametrize("source", [MARKDOWN, YOUTUBE, TEAMS, "a «x»"], ids=["markdown", "youtube", "teams", "short"])
 def test_encodings_and_line_ends_change_nothing(source):
     clean = read(source.encode())
     saved = [source.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")]
@@ -145,10 +145,11 @@ def test_a_file_holds_a_quote_across_cues_but_no_part_of_a_word(source, encoding
         (b"%PDF-1.7", "PDF"),
         (b"ID3\x04\x00\x00\x00\x01\xff\xfb", "audio"),
         (b'{"segments": [', "damaged"),
+        (b'```json\n[{"text": "Hola"}]\n```', "damaged"),
         (b'{"name": "x"}', "no segments"),
         (docx("Hola")[:-30], "Word"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_no_transcript_is_refused_with_the_cause(data, cause):
     with pytest.raises(Unreadable, match=cause):

@@ -1,5 +1,6 @@
 """Turns the bytes of a file into a transcript. The format is told by the content, never by the name."""
 
+import math
 import re
 import unicodedata
 
@@ -27,8 +28,9 @@ __all__ = [
 MAX_BYTES = 20_000_000
 MAX_CHARACTERS = 2_000_000  # about 35 hours of speech
 
-_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_JSON = re.compile(r'\s*(?:(?:```|//).*\n\s*)?(?:\[\s*)?\{\s*"')  # also fenced, to refuse it rather than read as prose
 _FOREIGN = {b"%PDF": "PDF", b"{\\rtf": "RTF", b"\xd0\xcf\x11\xe0": "Word (.doc)", b"<!DOCTYPE html": "HTML"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _FORMATS = "Markdown, TXT, VTT, SRT, JSON, DOCX"
 
 
@@ -63,9 +65,10 @@ def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, as composed text whose lines end in line feeds. Raises Unreadable."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
+    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = max(
+        fitting, key=lambda each: "utf_8" in each.could_be_from_charset, default=None
+    )  # it never fits by chance
     if match is None or "\0" in (text := str(match).rstrip("\0")):
         raise Unreadable(
             f"no es texto en UTF-8, UTF-16 ni Windows-1252; si es audio o vídeo, transcríbelo antes ({_FORMATS})",

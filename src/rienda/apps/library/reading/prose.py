@@ -13,7 +13,7 @@ _FIELD = re.compile(
     rf"[\s>*_•|#\"-]*(?:{_FIELDS})(?: (?:de|del|of|original|url|date)\b[\w ]{{0,24}})?[\s*_\"]*[:|=\t]", re.I
 )
 _ADDRESS = re.compile(r"\s*<?https?://\S+\s*")
-_HEADING = re.compile(r"# |[#*\s]*transcrip(?:ci[oó]n|t)[*:\s]*$", re.IGNORECASE)
+_HEADING = re.compile(r"#\s|[#*\s]*transcrip(?:ci[oó]n|t)[*:\s]*$", re.IGNORECASE)
 _RULE = re.compile(r"\s*(?:[-=*_]{3,}|\.{3})\s*")
 _KEY = re.compile(r"\s*[\"']?\w[\w -]*[\"']?\s*:")
 _FOOTER = re.compile(r"\s*Transcribed by https://otter\.ai\s*")

@@ -13,7 +13,9 @@ def plainly_holds(data: bytes, quote: str) -> bool:
     if not re.search(r"\w", quote := quote.strip()):
         return False
     if b"-->" not in data[:4000]:
-        at = data.find(wanted := quote.encode(errors="replace"))
+        if (wanted := quote.encode(errors="replace")) not in data:
+            data = b" ".join(data.split())
+        at = data.find(wanted)
         return at > 0 and data[at - 1] in b' \n"' and data[at + len(wanted) : at + len(wanted) + 1] in b' \r\n.,;:?!"'
     words = [word.encode() for word in sorted(re.findall(r"\w+", quote), key=len)[-_ANCHORS:]]
     rarest = min(words, key=data.count)
