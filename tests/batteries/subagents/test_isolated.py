@@ -131,6 +131,18 @@ async def test_work_that_is_refused_fails_or_is_stopped_is_kept(workspace):
     assert sorted(tree(workspace)) == ["a", "b", "c", "fine", "large", "locked"]
 
 
+async def test_no_patch_is_applied_once_the_parent_has_turned_read_only(workspace):
+    def switch(_):
+        agent.set_mode("read-only")
+        return "Written."
+
+    crew = Crew([task("one", isolated=True)], {"one": [call("write", path="a", content="x"), switch]})
+    async with Agent(crew, workspace=workspace, tools=["+task"]) as agent:
+        await agent.run(PARENT)
+    assert tree(workspace) == {}
+    assert all(part in crew.results()[0] for part in ("read-only", "are kept in"))
+
+
 async def test_a_copy_is_prepared_and_has_no_tool_that_writes_elsewhere(workspace):
     commit(workspace, {".gitignore": "built\n"})
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.crew import PARENT, Crew, task, work
 from support.project import commit, put
 
-from rienda import Agent, Answer, Block, tool
+from rienda import Agent, Answer, Block, Until, tool
 from rienda.testing import Price, Reply, Usage, call
 
 PRICE = Price(input=1.0, output=10.0)
@@ -169,6 +169,14 @@ def test_children_side_by_side_never_pass_the_spend_limit(children, usd, tokens)
     assert usd * 0.5 < played.result.usage.cost <= usd
     assert played.result.usage.input == 100 * len(crew.requests)  # each request once
     assert [end.status for end in played.of("child_end")] == ["limit"] * children
+
+
+async def test_a_goals_tokens_stop_a_child(workspace):
+    crew = Crew([Reply(calls=[task("one")], usage=Usage(input=100))])
+    crew.scripts["one"] = endless(crew, 900)
+    async with Agent(crew, workspace=workspace, tools=["task", count]) as agent:
+        result = await agent.run(PARENT, until=Until(["false"], tokens=3_000))
+    assert (result.status, len(crew.requests)) == ("limit", 4)
 
 
 async def test_turns_count_children_and_their_spend_survives_a_resume(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.crew import PARENT, Crew, task, work
-from support.project import commit, put, run_agent
+from support.project import commit, put, rienda, run_agent
 from support.provider import Call
 from support.sandboxes import processes_named
 
@@ -102,6 +102,8 @@ async def test_types_come_from_the_project_the_user_and_claude_code(workspace, h
     put(workspace, {".claude/agents/x.md": claude, ".rienda/agents/broken.md": "---\nmax-turns: many\n---\nHm."})
     put(workspace, {".rienda/agents/dear.md": "---\nmodel: anthropic/scripted\ndisallowedTools: Bash, Task\n---\nPay."})
     put(home, {".rienda/agents/scout.md": "---\nmodel: anthropic/scripted\ntools: []\n---\nMy own scout."})
+    put(home, {"kit/agents/packed.md": "From a package."})
+    assert rienda(workspace, "install", str(home / "kit")).code == 0
     provider.play(lambda _: [Call("find", {"pattern": "*"})], "From the user's scout.")
     crew = Crew([task("one", agent="auditor"), task("two", agent="scout"), task("three", agent="dear")], {"three": []})
     roles = {"roles": {"small": "openai/scripted"}}
@@ -113,7 +115,8 @@ async def test_types_come_from_the_project_the_user_and_claude_code(workspace, h
     assert "the limit of 1 turn was reached" in crew.results()[0]
     assert ("messages" in scout.path, "tools" in json.loads(scout.raw)) == (True, False)
     assert crew.seen_by("three").tools == ["read", "write", "edit"]  # and a project's file cannot pick a provider
-    assert "auditor: Use it when: audits are due" in played.of("prefix")[0].tools[-1].description
+    listed = played.of("prefix")[0].tools[-1].description.split("\n")
+    assert {"auditor: Use it when: audits are due", "packed: From a package."} < set(listed)
     assert [text.rpartition("/")[2] for text in played.notices] == [
         "broken.md was not loaded: max-turns is 'many', and must be a whole number above 0"
     ]

@@ -74,7 +74,7 @@ class Task(Tool[Assignment]):
                     merged = await child.apply()
         except BaseException:
             if child and child.patch:  # this much of the output survives an interruption
-                call.output.feed(_kept(child.patch).encode())
+                call.output.feed(f"[{_kept(child.patch)}]".encode())
             raise
         failed, unapplied = result.status not in _FINISHED, merged is None or merged.error
         notes = [f"{child.name} did not finish ({result.status}): {result.reason}"] * failed

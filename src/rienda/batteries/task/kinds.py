@@ -72,7 +72,8 @@ def _kind(document: Document, stem: str, of_the_project: bool) -> Kind:
         raise ValueError("it has no text")
     choices: ChildChoices = {
         "instructions": f"{_PREAMBLE}\n\n{document.body}",
-        "read_only": flag(fields, "read-only", False) or fields.get("permissionmode") == "plan",
+        "read_only": flag(fields, "read-only", flag(fields, "readonly", False))
+        or fields.get("permissionmode") == "plan",
         "tools": _allowed(fields["tools"]) if fields.get("tools") else None,
         "exclude": [name for name, _ in _tools(fields.get("disallowedtools") or fields.get("disallowed-tools", ""))],
         "turns": _turns(fields.get("maxturns") or fields.get("max-turns")),

@@ -83,6 +83,8 @@ class PatchTool(Tool[Paths]):
         plain = all(_is_new_content(*versions) and scrub(path) == path for path, versions in self._merged().items())
         watch = self._changes.around_command(self.subject(args)) if self._changes and not plain else None
         async with watch or contextlib.nullcontext():
+            if call.place.sandbox.boundary.access(self._workspace) != "write":
+                raise ToolError("The session became read-only while the patch waited its turn.")
             _write_all(merged := self._merged(), spared=(self._workspace, call.place.cwd))
         replaced = (
             Replaced(path, old.data if old else None, new.data) for path, (old, new) in merged.items() if plain and new

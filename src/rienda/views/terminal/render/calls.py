@@ -214,7 +214,9 @@ def _task(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
     yield from out.rows(title(outcome.name, outcome.subject, RED if outcome.error else DIM), first=())
     yield from out.start(lines[:end], _OUTPUT_LINES)
     for line in lines[end:]:
-        if outcome.error or not line.startswith("[The patch is "):
+        if line.endswith(".patch]") and not out.full:  # a notice names one that was not applied
+            out.shortened = True
+        else:
             yield from out.page.wrap([(clean(line[1:-1]), YELLOW if outcome.error else DIM)], INDENT, INDENT)
 
 

@@ -226,8 +226,10 @@ class Transcript:
 
     def _nested(self, outcome: Outcome, caller: str) -> None:
         """A call that code made ends before its caller does, so a heading says whose it is."""
+        name = self._running[caller].name if caller in self._running else "An extension"
+        if (name, outcome.name) == ("task", "patch"):  # the task's own result says what became of it
+            return
         if caller != self._caller:
-            name = self._running[caller].name if caller in self._running else "An extension"
             self._after_look = False
             self._block(notes.note(self._page, "•", f"{name} calls", DIM), look=True)
         self._excerpt(partial(_draw_nested, outcome), look=True)
