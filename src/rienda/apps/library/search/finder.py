@@ -24,6 +24,7 @@ LONGEST_QUERY = 2000
 # The reranker is slow, so it reads only the first few passages, and only those that ran the best one close.
 _REREAD, _CLOSE = 4, 0.2
 _VERDICT = 0.1  # the weight of its log-odds, against a cosine of 1
+_NO_ANSWER = -4  # below this it only says no, and its order is noise: an idea is often no question
 _EVERYTHING = Filters()
 _UNREADY = Words(
     "En algunas transcripciones solo se han buscado las palabras: aún se está preparando su búsqueda por significado.",
@@ -103,5 +104,5 @@ class Finder:
         if close < 2 or (reranker := self._indexer.reranker) is None:
             return hits
         verdicts = reranker.judge(query, [hit.quote for hit in hits[:close]])
-        order = sorted(range(close), key=lambda at: -(scores[at] + _VERDICT * verdicts[at]))
+        order = sorted(range(close), key=lambda at: -(scores[at] + _VERDICT * max(verdicts[at], _NO_ANSWER)))
         return [hits[at] for at in order] + hits[close:]
