@@ -25,6 +25,7 @@ from rienda.web.events import KEEP_ALIVE, frame
 
 _PAUSE_SECONDS = 0.05  # between an event and the update that carries it
 _PAUSE_PER_STREAM = 0.001  # a crowd gets fewer and larger updates, so its share of the event loop stays small
+_WOKEN_AT_ONCE = 4
 _LOOK_SECONDS = 1  # the queue and the footer change without an event
 _KEEP_ALIVE_SECONDS = 15
 
@@ -35,7 +36,7 @@ class Feed:
     def __init__(self, driver: Driver, links: Links) -> None:
         self._driver, self._links, self._loop = driver, links, asyncio.get_running_loop()
         self._events: list[Event] = []
-        self._news = asyncio.Event()
+        self._sleepers: list[asyncio.Future[None]] = []  # streams that have sent all there is
         self._timer: asyncio.TimerHandle | None = None
         self._soon = False
         self._agent: Agent | None = None
@@ -85,8 +86,16 @@ class Feed:
 
     def wake(self) -> None:
         """Has every stream look at the board, and at its link."""
-        self._news.set()
-        self._news = asyncio.Event()
+        sleepers, self._sleepers = self._sleepers, []
+        self._rouse(sleepers)
+
+    def _rouse(self, sleepers: list[asyncio.Future[None]]) -> None:
+        """A few in each round of the event loop, so that the agent never waits behind the whole crowd."""
+        for sleeper in sleepers[:_WOKEN_AT_ONCE]:
+            if not sleeper.cancelled():
+                sleeper.set_result(None)
+        if rest := sleepers[_WOKEN_AT_ONCE:]:
+            self._loop.call_soon(self._rouse, rest)
 
     async def stream(self, link: Link, cursor: str) -> AsyncGenerator[bytes, None]:
         link.streams += 1
@@ -94,7 +103,6 @@ class Feed:
             yield KEEP_ALIVE
             spoke = time.monotonic()
             while True:
-                news = self._news
                 if link.ended:
                     yield frame({"ended": link.ended})
                     return
@@ -107,7 +115,8 @@ class Feed:
                     yield KEEP_ALIVE
                     spoke = time.monotonic()
                 else:
-                    await news.wait()
+                    self._sleepers.append(woken := self._loop.create_future())
+                    await woken
         finally:
             link.streams -= 1
 
@@ -142,8 +151,7 @@ class Feed:
     def _schedule(self, *, soon: bool) -> None:
         if self._timer:
             self._timer.cancel()
-        crowd = sum(link.streams for link in self._links.current.values())
-        pause = max(_PAUSE_SECONDS, crowd * _PAUSE_PER_STREAM) if soon else _LOOK_SECONDS
+        pause = max(_PAUSE_SECONDS, self._links.streams * _PAUSE_PER_STREAM) if soon else _LOOK_SECONDS
         self._timer, self._soon = self._loop.call_later(pause, self.update), soon
 
     def _show_requests(self, waiting: list[Request]) -> None:

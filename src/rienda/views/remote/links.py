@@ -27,6 +27,10 @@ class Links:
     def secrets(self) -> dict[str, str]:
         return {link.token: f"{link.role} link" for link in self.current.values()}
 
+    @property
+    def streams(self) -> int:
+        return sum(link.streams for link in self.current.values())
+
     def find(self, token: str) -> Link | None:
         return next((link for link in self.current.values() if same_token(token, link.token) and not link.ended), None)
 

@@ -72,11 +72,12 @@ class Share:
 
     async def _say_goodbye(self) -> None:
         """The pages get the last events and the reason, unless they are too slow for that."""
+        moment = 0.01 + 0.001 * self.links.streams
         self.feed.update()
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(moment)
         self.links.end()
         self.feed.wake()
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(moment)
 
 
 def _code(url: str, colour: bool) -> list[str]:
