@@ -52,6 +52,8 @@ async def test_an_export_renders_markdown_and_keeps_all_else_as_text(workspace):
         "name",
         "class",
         "href",
+        "target",
+        "rel",
     }
     assert [value for name, value in page.attributes if name == "href"] == ["http://images.invalid/a.png"]
     assert page.text.count(MARKUP) >= 5
