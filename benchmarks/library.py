@@ -91,9 +91,7 @@ def main() -> None:
                 [statistics.median(each) for each in zip(*column, strict=True)] for column in zip(*rounds, strict=True)
             ]
             for size, (clock, cpu) in zip(SIZES, medians, strict=True):
-                print(
-                    f"{name:<5} at {size:>5,}  {clock * 1000:5.0f} ms  CPU {cpu * 1000:5.0f} ms  {cpu / medians[0][1]:.2f}x"
-                )
+                print(f"{name:<5} at {size:>5,}  {clock:5.2f} s  CPU {cpu:5.2f} s  {cpu / medians[0][1]:.2f}x")
 
 
 if __name__ == "__main__":

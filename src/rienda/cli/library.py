@@ -130,7 +130,7 @@ def _find(library: Library, args: argparse.Namespace) -> int:
 
     shared = {"as_json": args.json, **{name: getattr(args, name) for name in ("topic", "type", "since", "until")}}
     if "model" in args:
-        return _run(ask(library, " ".join(args.words), model=args.model, **shared))
+        return ask(library, " ".join(args.words), model=args.model, **shared)
     return search(library, " ".join(args.words), count=args.count, words_only=args.words_only, **shared)
 
 

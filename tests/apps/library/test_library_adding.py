@@ -90,7 +90,7 @@ async def test_what_is_no_transcript_is_refused_and_no_link_is_followed(library,
     os.truncate(f"{library.root}/inbox/talk.mp4", 1 << 30)
     causes = {"empty.md": "no text", "link.md": "link", "pipe.md": "not a file", "talk.mp4": "20 MB", "talk.pdf": "PDF"}
     assert library.pending() == list(causes)
-    for name, cause in (causes | {"../../secret.md": "not directly in"}).items():
+    for name, cause in (causes | {"../../secret.md": "not directly in", "a\udcf1o.md": "rename it"}).items():
         assert cause in (await add(library, name)).reason.en
     assert [receive(library, "../../x.md", data) for data in (b"a", b"a", b"b")] == ["x.md", "x.md", "x-2.md"]
 

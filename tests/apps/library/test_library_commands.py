@@ -128,6 +128,7 @@ def test_flags_and_a_card_need_no_model_and_a_file_from_elsewhere_is_copied(run,
         "missing",
         ["title", "type", "date", "url"],
     )
+    assert run("add", source, "--title", "A b").stderr.endswith("--title 'A b' --type … --date … --url …\n")
     invented = run("add", source, *facts, "--card", str(home / "bad.json"))
     assert (invented.code, "no aparece en el original: «Inventado»" in invented.stderr) == (3, True)
     assert run("add", source, *facts, *card).code == 0
@@ -187,11 +188,13 @@ def test_an_english_library_speaks_english(run, home, monkeypatch):
     assert "The date is missing." in run("add", "talk.md").stderr
 
 
-def test_the_example_library_is_sound(run, home, monkeypatch):
+def test_the_example_library_is_sound(run, home, monkeypatch, request):
     monkeypatch.chdir(shutil.copytree(Path(__file__).parents[3] / "examples/library", home / "example"))
     assert json.loads(run("check", "--json").stdout) == {"ok": True, "entries": 3, "faults": [], "notes": []}
     put(home, {"card.json": draft(fragmentos=["Las quejas las contesto yo desde cero"])})
     assert run("add", "--card", str(home / "card.json")).code == 0
+    request.getfixturevalue("provider").play(*['{"claims": []}'] * 3)
+    assert json.loads(run("ask", "¿Quién contesta las quejas?", "--json").stdout) == {"enough": False, "claims": []}
     assert "No había ninguna fila" in run("sync").stdout
     for name in ("AGENTS.md", "harness.toml"):
         assert (home / "example" / name).read_text() == (home / "biblioteca" / name).read_text()

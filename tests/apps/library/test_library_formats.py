@@ -17,7 +17,7 @@ from rienda.apps.library.checking import check
 from rienda.apps.library.dates import readings, spelled
 from rienda.apps.library.facts import Facts, settle
 from rienda.apps.library.reading import read
-from rienda.apps.library.sources import source_key
+from rienda.apps.library.sources import same_source_as, source_key
 from rienda.apps.library.words import Damaged, flat
 
 DATES = {
@@ -58,6 +58,10 @@ def test_forms_of_one_address_meet_and_others_stay_apart():
         "https://example.com/#/1",
         "https://example.com/#/2",
     ]
+    everyone = " ".join(sources).split()
+    assert all(
+        list(filter(same_source_as(url), everyone)) == forms.split() for forms in sources for url in forms.split()
+    )
     keys = [set(map(source_key, forms.split())) for forms in sources]
     assert ([len(each) for each in keys], len(set().union(*keys))) == ([1] * len(sources), len(sources))
 
@@ -67,7 +71,7 @@ HEADERS = [
     f"Título: {TITLE}\nTipo: Pódcast\nFecha: 4 de marzo de 2025\nFuente: {URL}",
     f"---\ntitle: {TITLE}\ntype: podcast\ndate: 2025-03-04\nurl: '{URL}'\n---",
     f'---\ntitle: "{TITLE}"\nsource: "{URL}"\npublished: 2025-03-04\ncreated: 2026-01-01\ntype: podcast\n---\n# Otro',
-    f"# {TITLE}\n\n- **TIPO:** podcast\n- **Fecha**: March 4, 2025\n- **Fuente:** Radio\n- Enlace: [aquí]({URL}).",
+    f"#\xa0{TITLE}\n\n- **TIPO:** podcast\n- **Fecha**: March 4, 2025\n- **Fuente:** Radio\n- Enlace: [aquí]({URL}).",
     f"titulo : {TITLE}\ntipo: podcast\nFecha de publicación: 04/03/2025\nPublicado: 4 mar 2025\n<{URL}>",
     f"# {TITLE}\n| Tipo | pódcast |\n|---|---|\n| Fecha | 2025-03-04 |\n| URL | {URL} |",
 ]

@@ -41,16 +41,10 @@ def test_asking_to_save_a_transcript_just_works(library, provider):
     assert "Cada año copiaba" in [event["text"] for event in run.events if event["type"] == "tool_result"][-1]
 
 
-async def test_the_model_may_correct_a_card_and_nothing_else_even_after_an_add(library):
+async def test_the_model_may_correct_a_card_with_leave_and_nothing_else_even_after_an_add(library):
     put(library.root, {"inbox/obrador.md": transcript(), "inbox/sin-url.md": transcript("Otra", url=None)})
-    others = [
-        "fichas/obrador/original.md",
-        "inbox/sin-url.md",
-        "catalogo.csv",
-        "registro.md",
-        "taxonomia.md",
-        "AGENTS.md",
-    ]
+    others = "fichas/obrador/original.md fichas/obrador/ficha.md inbox/sin-url.md catalogo.csv registro.md taxonomia.md"
+    asked = []
     played = await play(
         library,
         call("bash", command="ls"),
@@ -58,10 +52,13 @@ async def test_the_model_may_correct_a_card_and_nothing_else_even_after_an_add(l
         draft(),
         call("library_add", path="inbox/sin-url.md", url="https://example.com/inventada"),
         call("write", path="inbox/nueva.md", content="x"),
-        call("bash", command=f"for f in {' '.join(others)}; do sed -i '$a intruso' $f; echo intruso | tee -a $f; done"),
+        call("write", file_path="inbox/../fichas/obrador/original.md", content="intruso"),
+        call("bash", command=f"for f in {others} AGENTS.md; do sed -i '$a intruso' $f; echo intruso | tee -a $f; done"),
         call("edit", path="fichas/obrador/ficha.md", edits=[{"old": "pequeña", "new": "grande"}]),
         settings={"limits": {"check_rounds": 1}},
+        approver=lambda request: not asked.append(request.reason),
     )
+    assert asked == ["fichas/obrador/ficha.md is protected"]
     assert "unknown field `url`" in played.texts[2]
     assert not any(b"intruso" in data for data in contents(library, register=True).values())
     assert library.pending() == ["sin-url.md"]

@@ -7,22 +7,24 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from hashlib import sha256
+from itertools import count
 
 from rienda.apps.library import changes, facts, proposals, register
-from rienda.apps.library.cards import Draft
-from rienda.apps.library.catalogue import Entry
+from rienda.apps.library.cards import Draft, relative_path
+from rienda.apps.library.catalogue import Catalogue
 from rienda.apps.library.drafting import BadDraft, Progress, draft_card, verified
 from rienda.apps.library.facts import NAMES, Facts
 from rienda.apps.library.files import LARGEST, too_large
 from rienda.apps.library.filing import fill_card, record, stage_card
-from rienda.apps.library.library import CARDS, INBOX, WORK, Library, split_name
+from rienda.apps.library.library import CARDS, CATALOGUE, INBOX, WORK, Library, split_name
 from rienda.apps.library.models import Agents, own_agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Refused, Unapproved
 from rienda.apps.library.reading import Transcript, Unreadable, read
-from rienda.apps.library.sources import source_key
+from rienda.apps.library.sources import same_source_as
 from rienda.apps.library.words import Damaged, Words, flat, fold
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
+from rienda.core.text import scrub
 
 _NOTHING = Facts()
 
@@ -37,6 +39,8 @@ class _Arrival(Value):
     facts: Facts
     given: Facts
     held: proposals.Held | None
+    catalogue: Catalogue
+    catalogue_bytes: bytes  # as they were just before it was read
 
 
 def receive(library: Library, name: str, data: bytes) -> str:
@@ -100,6 +104,8 @@ def _arrive(library: Library, name: str, given: Facts) -> _Arrival | Refused | M
     try:
         if "/" in name:
             raise Damaged(Words(f"{name} no está directamente en {INBOX}/.", f"{name} is not directly in {INBOX}/."))
+        if scrub(name) != name:
+            raise Damaged(Words("Su nombre tiene caracteres ilegibles; cámbiaselo.", "Its name is garbled; rename it."))
         transcript = read(data := library.files.read(f"{INBOX}/{name}"))
     except (Damaged, Unreadable) as error:
         return Refused(name, "unreadable", Words("No se puede leer:", "It cannot be read:").then(error.words))
@@ -107,50 +113,53 @@ def _arrive(library: Library, name: str, given: Facts) -> _Arrival | Refused | M
     given = given.over(held.given) if held else given
     known, gaps = facts.settle(transcript, given)
     try:
-        duplicate = _duplicate(library, library.catalogue().entries(), name, data, known.url)
+        catalogue_bytes, catalogue = library.files.read(CATALOGUE), library.catalogue()
+        duplicate = _duplicate(library, catalogue, name, data, known.url)
     except Damaged as error:
         return Refused(name, "damaged", error.words)
     if duplicate or gaps:
         return duplicate or Missing(name, known, gaps)
-    return _Arrival(name, data, digest, transcript, known, given, held)
+    return _Arrival(name, data, digest, transcript, known, given, held, catalogue, catalogue_bytes)
 
 
-def _duplicate(library: Library, entries: list[Entry], name: str, data: bytes, url: str) -> Refused | None:
+def _duplicate(library: Library, catalogue: Catalogue, name: str, data: bytes, url: str) -> Refused | None:
     """Only an original of the same size is opened, so this stays cheap in a large library."""
-    source = source_key(url) if url else None
-    for entry in entries:
-        if source_key(entry.source) == source:
-            same = Words(f"la misma URL ({entry.source})", f"the same URL ({entry.source})")
-        elif (found := library.files.stat(entry.original)) and found.st_size == len(data):
-            if library.unchecked_original(entry) != data:
-                continue
-            same = Words("el mismo contenido", "the same content")
-        else:
-            continue
-        es = f"Está duplicada: «{entry.title}» ya está en {entry.card}, con {same.es}."
-        return Refused(
-            name, "duplicate", Words(es, f"It is a duplicate: “{entry.title}”, in {entry.card}, has {same.en}.")
-        )
-    return None
+
+    def has_that_size(path: str) -> bool:
+        return (found := library.files.stat(relative_path(path))) is not None and found.st_size == len(data)
+
+    alike = (
+        entry for entry in catalogue.having("original", has_that_size) if library.unchecked_original(entry) == data
+    )
+    if twin := next(iter(catalogue.having("fuente", same_source_as(url))), None):
+        same = Words(f"la misma URL ({twin.source})", f"the same URL ({twin.source})")
+    elif twin := next(alike, None):
+        same = Words("el mismo contenido", "the same content")
+    else:
+        return None
+    es = f"Está duplicada: «{twin.title}» ya está en {twin.card}, con {same.es}."
+    return Refused(name, "duplicate", Words(es, f"It is a duplicate: “{twin.title}”, in {twin.card}, has {same.en}."))
 
 
 def _file(library: Library, arrival: _Arrival, draft: Draft) -> Outcome:
     """Another add may have finished while the model drafted, so all is looked at again under the lock."""
     name, files, pending, taken = arrival.name, library.files, f"{INBOX}/{arrival.name}", f"{changes.STAGE}/received"
     with changes.changing(library):
-        entries = (catalogue := library.catalogue()).entries()
-        if duplicate := _duplicate(library, entries, name, arrival.data, arrival.facts.url):
-            return duplicate
+        catalogue = arrival.catalogue
+        if files.read(CATALOGUE) != arrival.catalogue_bytes:
+            catalogue = library.catalogue()
+            if duplicate := _duplicate(library, catalogue, name, arrival.data, arrival.facts.url):
+                return duplicate
         topics, proposed = proposals.sort_topics(library, draft.temas)
         if proposed:
             proposals.hold(library, arrival.digest, draft, arrival.given)
             return Unapproved(name, proposed, draft, arrival.given)
-        id = _free_id(library, entries, split_name(name)[0])
+        id = _free_id(library, catalogue, split_name(name)[0])
         original = f"original{_extension(name, arrival.transcript)}"
         card = fill_card(library, arrival.facts, topics, draft, f"{CARDS}/{id}/{original}", arrival.digest)
         line = register.line(library, register.PROCESSED, id, _account(arrival, draft))
         files.write(copy := f"{changes.STAGE}/card/{original}", arrival.data, mode=files.stat(pending))
-        entry = stage_card(library, id, card, files.read(copy), catalogue, entries, line)
+        entry = stage_card(library, id, card, files.read(copy), catalogue, line)
 
         def require_same_file() -> None:
             if files.read(taken) != arrival.data:
@@ -170,11 +179,11 @@ def _identifier(stem: str) -> str:
     return plain.encode()[:200].decode(errors="ignore").strip(". ") or "transcripcion"
 
 
-def _free_id(library: Library, entries: list[Entry], stem: str) -> str:
+def _free_id(library: Library, catalogue: Catalogue, stem: str) -> str:
     """Many programs call every export `transcript`. Some drives take no account of case or accents."""
-    taken = set(map(fold, {*library.files.names(CARDS, folders=True), *(entry.id for entry in entries)}))
-    base = _identifier(stem)
-    return next(id for n in range(1, len(taken) + 3) if fold(id := f"{base}-{n}" if n > 1 else base) not in taken)
+    taken, base = set(map(fold, library.files.names(CARDS, folders=True))), _identifier(stem)
+    ids = (f"{base}-{number}" if number > 1 else base for number in count(1))
+    return next(id for id in ids if fold(id) not in taken and id not in catalogue)
 
 
 def _extension(name: str, transcript: Transcript) -> str:

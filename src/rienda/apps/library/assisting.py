@@ -6,6 +6,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -109,14 +110,11 @@ class Assistant:
 
     def _pasted(self, first: str, last: str) -> str:
         """Cut from the person's own message, so the model can neither retype nor amend it."""
-        for message in reversed(self._api.context):
-            if isinstance(message, UserMessage) and message.source == "person" and first in (text := message.text):
-                start, end = text.index(first), text.rfind(last)
-                if end >= start:
-                    start = (
-                        text.rfind("\n", 0, start) + 1 if not text[:start].rpartition("\n")[2].strip("#*- ") else start
-                    )
-                    return f"{text[start : end + len(last)]}{text[end + len(last) :].partition(chr(10))[0]}\n"
+        stretch = re.compile(rf"(?m:^[#*\- ]*)?{re.escape(first)}.*{re.escape(last)}[^\n]*", re.DOTALL)
+        said = [one.text for one in self._api.context if isinstance(one, UserMessage) and one.source == "person"]
+        for text in reversed(said):
+            if first in text and last in text and (found := stretch.search(text)):
+                return f"{found[0]}\n"
         raise ToolError("No message of the user has those words. Copy a few of them exactly, from within one line.")
 
     def _may_be_the_models(self, name: str) -> bool:

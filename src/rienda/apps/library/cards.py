@@ -1,6 +1,7 @@
 """`ficha.md`: written in one form, and read in those that people and other agents give it."""
 
 import re
+from functools import lru_cache
 
 from rienda.apps.library.dates import readings
 from rienda.apps.library.sources import read_url
@@ -78,7 +79,7 @@ def parse(text: str) -> Card:
     section: list[str] | None = None
     for line in text.splitlines():
         if heading := _HEADING.match(line):
-            name = next((name for start, name in _SECTIONS.items() if fold(bare(heading[2])).startswith(start)), None)
+            name = _section(heading[2])
             if not title and section is None and (heading[1] == "#" or not name):
                 title = flat(heading[2])
             elif name or (section is not None and len(heading[1]) < 3):
@@ -116,6 +117,12 @@ def split_topics(text: str) -> tuple[str, ...]:
 
 def relative_path(text: str) -> str:
     return text.strip().strip("`").replace("\\", "/").removeprefix("./")
+
+
+@lru_cache(maxsize=64)
+def _section(heading: str) -> str | None:
+    folded = fold(bare(heading))
+    return next((name for start, name in _SECTIONS.items() if folded.startswith(start)), None)
 
 
 def _paragraph(text: str) -> str:

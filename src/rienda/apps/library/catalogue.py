@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rienda.apps.library.cards import relative_path, split_topics
 from rienda.apps.library.words import Damaged, Words, fold
@@ -48,10 +48,15 @@ class Catalogue:
     def entries(self) -> list[Entry]:
         return [entry for row in self._rows if (entry := self._entry(row))]
 
+    def having(self, column: str, test: Callable[[str], object]) -> list[Entry]:
+        """The entries whose cell in that column passes `test`. The other rows cost next to nothing."""
+        place = self._places[COLUMNS.index(column)]
+        rows = (row for row in self._rows if place < len(row) and test(_unguarded(row[place])))
+        return [entry for row in rows if (entry := self._entry(row))]
+
     def put(self, entry: Entry) -> Entry:
         """Adds the row, or rewrites our nine cells of the one with that id. Returns it as it reads back."""
-        found = (row for row in self._rows if entry.id in "".join(row))
-        row = next((row for row in found if (old := self._entry(row)) and old.id == entry.id), None)
+        row = next(iter(self._rows_of(entry.id)), None)
         if row is None:
             self._rows.append(row := [])
         row += [""] * (self._width - len(row))
@@ -62,7 +67,7 @@ class Catalogue:
 
     def drop(self, id: str) -> list[list[str]]:
         """Returns the header and the rows that it took out."""
-        gone = [row for row in self._rows if (entry := self._entry(row)) and entry.id == id]
+        gone = self._rows_of(id)
         self._rows = [row for row in self._rows if row not in gone]
         return [self._top[-1], *gone]
 
@@ -76,11 +81,17 @@ class Catalogue:
         writer.writerows(rows or [*self._top, *self._rows])
         return text.getvalue().encode("utf-8-sig")
 
+    def __contains__(self, id: str) -> bool:
+        return bool(self._rows_of(id))
+
+    def _rows_of(self, id: str) -> list[list[str]]:
+        start = re.split("[;,]", id)[0]  # a guard may stand after either
+        rows = (row for row in self._rows if start in "".join(row))
+        return [row for row in rows if (entry := self._entry(row)) and entry.id == id]
+
     def _entry(self, row: list[str]) -> Entry | None:
-        cells = (row[place].strip() if place < len(row) else "" for place in self._places)
-        id, title, type, date, source, topics, card, original, status = (
-            _GUARD.sub("", cell) if "'" in cell else cell for cell in cells
-        )
+        cells = [_unguarded(row[place]) if place < len(row) else "" for place in self._places]
+        id, title, type, date, source, topics, card, original, status = cells
         card, original, status = relative_path(card), relative_path(original), fold(status)
         has_files = "/" in card or "/" in original
         if status.startswith(_SET_ASIDE) or not (has_files or status.startswith(("procesad", "processed"))):
@@ -89,7 +100,7 @@ class Catalogue:
             id = parts[1]  # a spreadsheet turns an id such as 007 or 2025-03-04 into a number or a date
         return Entry(
             id=id,
-            title=title,
+            title=" ".join(title.split()),
             type=type,
             date=date,
             source=source,
@@ -97,6 +108,10 @@ class Catalogue:
             card=card,
             original=original,
         )
+
+
+def _unguarded(cell: str) -> str:
+    return _GUARD.sub("", cell.strip()) if "'" in cell else cell.strip()
 
 
 def _names(row: list[str]) -> list[str]:

@@ -18,7 +18,7 @@ from rienda.apps.library.asking import Attempt, with_answers
 from rienda.apps.library.cards import Draft
 from rienda.apps.library.checking import CONDITIONS
 from rienda.apps.library.commands import REFUSED, show, show_json
-from rienda.apps.library.facts import Facts
+from rienda.apps.library.facts import NAMES, Facts
 from rienda.apps.library.files import Files
 from rienda.apps.library.library import INBOX, Library
 from rienda.apps.library.models import NO_MODEL, own_agents
@@ -46,6 +46,7 @@ class Console:
     ) -> None:
         self._library, self._as_json, self._attended = library, as_json, attended and not as_json
         self._draft, self._has_bar = _read_draft(card) if card else None, os.isatty(2)
+        self._card = card
         self._choices: dict[str, Any] = {"draft": self._draft, "topics": topics, "agents": own_agents(library, model)}
 
     async def add(self, paths: Sequence[str], given: Facts) -> int:
@@ -78,7 +79,7 @@ class Console:
                 outcomes.append(
                     await with_answers(self._library, partial(attempt, progress=progress), self._ask, given)
                 )
-                self._tell(outcomes[-1], redone=given is None)
+                self._tell(outcomes[-1], given)
         except UsageError as error:
             from rienda.models.select import NoModel
 
@@ -104,17 +105,20 @@ class Console:
             return name
         return adding.receive(library, name, _read(path))
 
-    def _tell(self, outcome: Outcome, *, redone: bool) -> None:
+    def _tell(self, outcome: Outcome, given: Facts | None) -> None:
         self._erase()
         if self._as_json:
             return
         library, saved = self._library, isinstance(outcome, Added)
         show(library, f"{'✓' if saved else '✗'} {outcome.file}: {library.say(outcome.reason)}", error=not saved)
-        command = ("redo", outcome.file) if redone else ("add", f"{INBOX}/{outcome.file}")
+        command = ("redo", outcome.file) if given is None else ("add", f"{INBOX}/{outcome.file}")
         again = shlex.join(("rienda", "library", *command))
         if isinstance(outcome, Missing):
-            flags = " ".join(f"--{gap.field} …" for gap in outcome.gaps)
-            show(library, f"  Complétalo con: {again} {flags}", f"  Supply it with: {again} {flags}", error=True)
+            lacking = [gap.field for gap in outcome.gaps]
+            kept = {field: getattr(given, field) for field in NAMES if field not in lacking} | {"card": self._card}
+            again += "".join(f" --{flag} {shlex.quote(value)}" for flag, value in kept.items() if value)
+            again += "".join(f" --{field} …" for field in lacking)
+            show(library, f"  Complétalo con: {again}", f"  Supply it with: {again}", error=True)
         elif isinstance(outcome, Unapproved):
             approve = f"rienda library topics approve {shlex.join(outcome.proposed)} && {again}"
             es = f"  Si te valen: {approve}\n  Si prefieres uno de los tuyos: {again} --topic …"

@@ -75,8 +75,7 @@ def _replace_card(library: Library, entry: Entry, draft: Draft) -> Added | Refus
         kept, catalogue = f"{_shelf(library, entry.id)}/ficha.md", library.catalogue()
         account = Words(f"La ficha anterior está en {kept}.", f"The earlier card is at {kept}.")
         line = register.line(library, register.REDONE, entry.id, account)
-        others = [other for other in catalogue.entries() if other.id != entry.id]
-        row = stage_card(library, entry.id, card, library.unchecked_original(entry), catalogue, others, line)
+        row = stage_card(library, entry.id, card, library.unchecked_original(entry), catalogue, line)
         changes.commit(
             library, changes.Change(entry.id, [(entry.card, kept), (STAGED_CARD, row.card)], line), catalogue
         )

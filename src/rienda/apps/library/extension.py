@@ -6,16 +6,19 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from rienda import Arguments, CallContext, ExtensionAPI, Opaque, Output, Tool
+from rienda import Arguments, Block, CallContext, ExtensionAPI, Opaque, Output, Tool, ToolCall
 from rienda.core.effects import Effect, Read, Write
+from rienda.tools.contract import Place, rename
+from rienda.tools.files import PATH_ALIASES
 
 if TYPE_CHECKING:
     from rienda.apps.library.assisting import Assistant
-    from rienda.tools.contract import Place
 
 
 class AddArguments(Arguments):
@@ -55,11 +58,12 @@ class AddTool(_Host, Tool[AddArguments]):
         "inbox/. It reads the transcript, drafts and checks the card, and asks the user for whatever is missing."
     )
     arguments = AddArguments
-    aliases = dict.fromkeys(("file", "file_path"), "path")
+    aliases = PATH_ALIASES
 
     def effects(self, args: AddArguments, place: Place) -> Sequence[Effect]:
+        """The write is to the library as a whole: the rules on its files are for the model's own hands."""
         source = place.target(args.path or f"{self._root}/inbox")
-        return [Read(source), Write(place.target(f"{self._root}/fichas")), Opaque(read_only=False, granted=True)]
+        return [Read(source), Write(place.target(self._root)), Opaque(read_only=False, granted=True)]
 
     async def run(self, args: AddArguments, call: CallContext) -> Output:
         return await self._assistant(call).add(args)
@@ -84,6 +88,18 @@ class SearchTool(_Host, Tool[SearchArguments]):
         return await self._assistant(call).search(args)
 
 
+def _keep_originals(root: str, call: ToolCall) -> Block | None:
+    """`fichas` is protected as a whole, so this only spares the person a question whose answer is always no.
+
+    A rule for the originals alone would take two mounts each, and the sandbox would take a new one for planted.
+    """
+    if call.name in ("write", "edit"):
+        path = os.path.realpath(os.path.join(root, rename(call.arguments, PATH_ALIASES)["path"]))
+        if fnmatchcase(os.path.relpath(path, root), "fichas/*/original.*"):
+            return Block("an original is never changed")
+    return None
+
+
 def _keep_rienda_in_reach() -> None:
     """The library's check is `rienda library check`, and rienda may have been started by its full path."""
     path, own = os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)
@@ -95,5 +111,6 @@ def library(api: ExtensionAPI) -> None:
     """The extension, for an agent whose working folder is a library."""
     if api.project and api.project.workspace:
         _keep_rienda_in_reach()
+        api.on("tool_call", partial(_keep_originals, api.project.cwd))
         api.add_tool(AddTool(api, api.project.cwd))
         api.add_tool(SearchTool(api, api.project.cwd))

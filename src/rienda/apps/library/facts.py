@@ -113,7 +113,7 @@ def _labelled(line: str) -> tuple[str, str]:
     plain = re.sub(r"^\s*\|?([^|\t:=]+?)\s*[|\t=]\s*(.*?)[\s|]*$", r"\1: \2", line.lstrip("#"))  # a table's row
     if (field := FIELD.match(plain)) and _ANY_LABEL.fullmatch(re.sub("[-_]", " ", fold(field[1]))):
         return field[1], re.sub(r"^\*\*(.*)\*\*$|^\"([^\"]*)\"$", r"\1\2", field[2].strip())
-    if line.startswith("# "):
+    if re.match(r"#\s", line):
         return "#", line[2:]
     if re.fullmatch(r"\s*<?https?://\S+\s*", line):
         return "@", line

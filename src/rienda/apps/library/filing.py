@@ -1,6 +1,5 @@
 """What adding and redoing share: a card is filled in, staged and held to the nine conditions before it is published."""
 
-from collections.abc import Sequence
 from functools import reduce
 from typing import TypeVar
 
@@ -11,7 +10,7 @@ from rienda.apps.library.checking import Conditions
 from rienda.apps.library.facts import Facts
 from rienda.apps.library.library import CARDS, Library
 from rienda.apps.library.outcomes import Added, Outcome, Refused
-from rienda.apps.library.sources import source_key
+from rienda.apps.library.sources import same_source_as
 from rienda.apps.library.words import Damaged, Words, flat
 
 STAGED_CARD = f"{changes.STAGE}/card/ficha.md"
@@ -41,16 +40,13 @@ def row_of(id: str, card: Card) -> Entry:
     return Entry(id=id, card=f"{CARDS}/{id}/ficha.md", **facts)
 
 
-def stage_card(
-    library: Library, id: str, card: Card, original: bytes, catalogue: Catalogue, others: Sequence[Entry], line: str
-) -> Entry:
+def stage_card(library: Library, id: str, card: Card, original: bytes, catalogue: Catalogue, line: str) -> Entry:
     """Writes the card to the stage and puts its row in `catalogue`. Both are judged as they read back, with the
     register's `line`, and the inbox as the commit leaves it. Raises Damaged."""
     library.files.write(STAGED_CARD, cards.render(card).encode())
     library.files.sync(f"{changes.STAGE}/card")
-    entry, source = catalogue.put(row_of(id, card)), source_key(card.source)
-    rivals = [other for other in others if other.id == id or source_key(other.source) == source]
-    conditions = Conditions(library, [entry, *rivals], line, inbox=())
+    entry = catalogue.put(row_of(id, card))
+    conditions = Conditions(library, catalogue.having("fuente", same_source_as(card.source)), line, inbox=())
     if faults := list(conditions.faults(entry, cards.parse(library.text(STAGED_CARD)), original)):
         raise Damaged(reduce(Words.then, (fault.reason for fault in faults)))
     return entry

@@ -14,8 +14,10 @@ _TAXONOMY = Words(
 )
 _REGISTER = Words("# Registro\n\n", "# Register\n\n")
 _POLICY = Words(
-    "Un agente de rienda puede leer la biblioteca y corregir fichas. Lo demás lo escribe `rienda library`.",
-    "An agent of rienda may read the library and correct cards. `rienda library` writes the rest.",
+    "# Un agente de rienda puede leer la biblioteca y, con tu permiso, corregir una ficha; nunca un original.\n"
+    "# Lo demás lo escribe `rienda library`.",
+    "# An agent of rienda may read the library and, with your leave, correct a card; never an original.\n"
+    "# `rienda library` writes the rest.",
 )
 
 

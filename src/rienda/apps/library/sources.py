@@ -1,6 +1,7 @@
 """A source's address, and when two addresses name the same source."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -33,6 +34,14 @@ def youtube_id(url: str) -> str | None:
         return dict(parse_qsl(parts.query)).get("v")
     found = _YOUTUBE_PATH.fullmatch(parts.path)
     return found[1] if found and (host == "youtu.be" or parts.path.strip("/") != found[1]) else None
+
+
+def same_source_as(url: str) -> Callable[[str], bool]:
+    """A test for many addresses. One that lacks the last word of this one's key is ruled out without being parsed."""
+    key = source_key(url)
+    words = re.findall("[a-z0-9]+", key.removeprefix("youtube:").lower())
+    last = words[-1] if words else ""
+    return lambda other: bool(url) and (last in other.lower() or "%" in other) and source_key(other) == key
 
 
 @lru_cache(maxsize=8192)
