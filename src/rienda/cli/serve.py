@@ -56,6 +56,7 @@ async def _serve(args: argparse.Namespace) -> None:
     assert task
     on_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), task.cancel)
     desk, stdout, stderr = Desk(), Outlet(1), Outlet(2)
+    progress = TextView(stderr, stderr)
 
     def obey(line: str) -> None:
         try:
@@ -66,13 +67,15 @@ async def _serve(args: argparse.Namespace) -> None:
         except RiendaError as error:
             stderr.write(f"{error}\n".encode())
 
-    agent = await open_agent(partial(Agent.from_project, **agent_arguments(args)), desk, plan=args.plan)
+    agent = await open_agent(
+        partial(Agent.from_project, **agent_arguments(args)), desk, plan=args.plan, meanwhile=progress
+    )
     work = Work(lambda: agent)
     async with agent, Share(Driver(work, desk), host=args.host, port=args.port, url=args.url) as share:
         obey("")
         warnings = [_UNENCRYPTED] * (args.host not in ("127.0.0.1", "::1", "localhost"))
         stderr.write("\n".join([f"Listening on {args.host}, port {share.site.port}.", *warnings, _HELP, ""]).encode())
-        agent.subscribe(TextView(stderr, stderr))
+        agent.subscribe(progress)
         agent.warm_up()
         collect_garbage_again()
         _on_typed_lines(obey)
