@@ -29,5 +29,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[cluster,codemode,dev,local]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[acp,cluster,codemode,dev,library,local,slack,web]'
 	@touch $@
