@@ -156,6 +156,13 @@ def test_a_proposed_topic_is_approved_later_with_no_second_draft(run, folder, pr
     assert (rows(folder), run("check").code, run("withdraw", "obrador").code) == ([], 0, 3)
 
 
+def test_a_flag_for_the_whole_inbox_only_fills_gaps(run, folder, provider):
+    put(folder, {"inbox/a.md": transcript(), "inbox/b.md": transcript(date=None, url="https://example.com/b")})
+    provider.play(draft(), draft())
+    assert "Guardadas: 2 de 2." in run("add", "--date", "2020-01-31").stdout
+    assert [row["fecha"] for row in rows(folder)] == ["2025-03-04", "2020-01-31"]
+
+
 def test_wrong_usage_and_a_failing_model_change_nothing(run, folder, home, monkeypatch, request):
     from rienda import RiendaError, UsageError
     from rienda.apps.library.library import Library

@@ -70,12 +70,13 @@ class Console:
     async def redo(self, id: str) -> int:
         return await self._work({id: partial(curating.redo, self._library, id, **self._choices)}, None)
 
-    async def _work(self, attempts: Mapping[str, Attempt], given: Facts | None) -> int:
+    async def _work(self, attempts: Mapping[str, Attempt], flags: Facts | None) -> int:
         outcomes: list[Outcome] = []
         try:
             for done, (name, attempt) in enumerate(attempts.items()):
                 progress = partial(self._draw, name, done, len(attempts))
                 progress(0, 1)
+                given = self._only_lacking(name, flags) if flags and len(attempts) > 1 else flags
                 outcomes.append(
                     await with_answers(self._library, partial(attempt, progress=progress), self._ask, given)
                 )
@@ -95,6 +96,12 @@ class Console:
         if count > 1 and not self._as_json:
             show(self._library, f"Guardadas: {saved} de {count}.", f"Saved: {saved} of {count}.")
         return 0 if saved == count else REFUSED
+
+    def _only_lacking(self, name: str, flags: Facts) -> Facts:
+        """A flag for several files overrules none that has its own fact."""
+        found = adding.examine(self._library, name) if flags != Facts() else None
+        gaps = found.gaps if isinstance(found, Missing) else ()
+        return Facts(**{gap.field: getattr(flags, gap.field) for gap in gaps})
 
     def _in_inbox(self, path: str) -> str:
         """A file from elsewhere is copied there."""
