@@ -1,1 +1,1 @@
-"""Fetch and push, which the host carries out for git in the sandbox."""
+"""Git beyond the sandbox: the fetches and pushes that the host carries out, and the forges that hold pull requests."""

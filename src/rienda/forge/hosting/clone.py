@@ -1,0 +1,100 @@
+"""The person's repository, as the host reads it and adds objects to it."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from functools import cached_property
+
+from rienda.core.boundary import Boundary
+from rienda.core.errors import RiendaError, UsageError
+from rienda.environment.host_git import HostGit
+from rienda.environment.repository import Repository
+
+IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "rienda"), ("EMAIL", "rienda@localhost"))
+}
+_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+
+
+class Clone:
+    """`git` runs in the repository itself. `apart` sees only its objects, so no setting or attribute has a say."""
+
+    def __init__(self, repository: Repository, boundary: Boundary) -> None:
+        self.repository, self.root = repository, repository.root
+        self.objects = os.path.join(repository.common_dir, "objects")
+        self.host_git = HostGit(boundary, "gc.auto=0", "maintenance.auto=false", "core.quotePath=false")
+
+    async def git(self, *arguments: str, env: Mapping[str, str] = {}, may_fail: bool = False) -> str:
+        return await asyncio.to_thread(self.host_git, self.root, *arguments, env=env, may_fail=may_fail)
+
+    async def apart(self, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}, may_fail: bool = False) -> str:
+        """It knows no names of branches. With GIT_WORK_TREE in `env`, it runs there."""
+        blank = self._blank.name
+        env = {**_NO_SETTINGS, **IDENTITY, "GIT_DIR": blank, "GIT_OBJECT_DIRECTORY": self.objects, **env}
+        folder = env.get("GIT_WORK_TREE", blank)
+        return await asyncio.to_thread(self.host_git, folder, *arguments, stdin=stdin, env=env, may_fail=may_fail)
+
+    async def resolve(self, ref: str) -> str | None:
+        return (await self.git("rev-parse", "--quiet", "--verify", f"{ref}^{{commit}}", may_fail=True)).strip() or None
+
+    async def base_branch(self) -> str:
+        """Not simply the one that is checked out: that may be a change, which must not supply the settings."""
+        branches = (await self.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split()
+        remote = await self.git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", may_fail=True)
+        usual = (remote.strip().removeprefix("refs/remotes/origin/"), "main", "master", "trunk")
+        own = [name for name in branches if not name.startswith("factory/")]
+        if found := next((name for name in usual if name in branches), own[0] if len(own) == 1 else None):
+            return found
+        raise UsageError("name the base branch with --base" if branches else "this repository has no commit yet")
+
+    async def read(self, commit: str, path: str) -> bytes:
+        """Empty if the commit has no such file."""
+        return os.fsencode(await self.apart("cat-file", "blob", f"{commit}:{path}", may_fail=True))
+
+    async def fork_point(self, one: str, other: str) -> str:
+        return (await self.apart("merge-base", one, other, may_fail=True)).strip()
+
+    async def commit(self, tree: str, message: str, *parents: str) -> str:
+        named = (word for parent in parents for word in ("-p", parent))
+        return (await self.apart("-c", "core.fsync=loose-object", "commit-tree", *named, tree, stdin=message)).strip()
+
+    async def merged(self, base: str, head: str, message: str) -> str | None:
+        """A commit that holds both, which is `head` itself if it can be; None if they conflict."""
+        if await self.fork_point(base, head) == base:
+            return head
+        output = await self.apart("merge-tree", "--write-tree", "--no-messages", base, head, may_fail=True)
+        if not output:
+            raise RiendaError("git could not merge the two branches; that takes a common history, and git 2.38")
+        tree, *conflicts = output.splitlines()
+        return None if conflicts else await self.commit(tree, message, base, head)
+
+    def lay_out(self, folder: str, head: str = "ref: refs/heads/none") -> None:
+        """Makes `folder` a git folder that borrows the objects and has nothing else. It starts no process."""
+        files = {"HEAD": head, "config": self._config, "objects/info/alternates": self.objects}
+        os.makedirs(f"{folder}/objects/info")
+        os.mkdir(f"{folder}/refs")
+        for name, text in files.items():
+            with open(f"{folder}/{name}", "wb") as file:
+                file.write(os.fsencode(f"{text}\n"))
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copyfile(f"{self.repository.common_dir}/shallow", f"{folder}/shallow")
+
+    def close(self) -> None:
+        if blank := self.__dict__.pop("_blank", None):
+            blank.cleanup()
+
+    @cached_property
+    def _config(self) -> str:
+        hashing = self.host_git(self.root, "rev-parse", "--show-object-format").strip()
+        return f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hashing}"
+
+    @cached_property
+    def _blank(self) -> tempfile.TemporaryDirectory[str]:
+        blank = tempfile.TemporaryDirectory(prefix="rienda-git-")
+        self.lay_out(blank.name)
+        return blank
