@@ -24,21 +24,21 @@ def test_each_limit_names_its_file_or_flag(workspace, home, monkeypatch, capsys)
     assert ("limits.usd" in rows["not in force"][0], "hush" in printed) == (True, False)
     prefix.main(flags)
     grep = json.loads(capsys.readouterr().out)["rosters"][0]["parts"][-1]
-    assert rows["grep"][0] == f"{grep['tokens']} tokens, inside, read-only"
+    assert rows["grep"][0] == f"{grep['tokens']} tokens, inside, read-only, private data + untrusted content"
     card.main(["--why", "bash(git push origin)"])
     why.main(["bash(git push origin)"])
     lines = capsys.readouterr().out.splitlines()
     assert (lines[0], lines[:2]) == ("deny (deny: bash(git push *))", lines[2:])
 
 
-async def test_an_app_adds_labels_and_a_section_and_no_sandbox_is_not_called_one(workspace):
-    @tool
+async def test_tools_show_their_labels_an_app_adds_a_section_and_no_sandbox_is_not_called_one(workspace):
+    @tool(labels=["way_out"])
     def post(text: str) -> str:
         """Posts a message."""
 
     off = {"sandbox": {"tier": "off"}}
-    sections = await make_card(str(workspace), labels={"post": "public"}, tools=["read", post], settings=off)
+    sections = await make_card(str(workspace), tools=["read", post], settings=off)
     page = render([*sections, Section("Profile", [Row("channel", "#shop")])])
-    assert all(text in page for text in ("on the host, public", "commands run unconfined", "Profile\n  channel"))
+    assert all(text in page for text in ("on the host, way out\n", "commands run unconfined", "Profile\n  channel"))
     assert ", inside" not in page
     assert len(page.splitlines()) < 50

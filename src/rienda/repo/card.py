@@ -2,7 +2,7 @@
 
 import os
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import asdict
@@ -50,7 +50,6 @@ class Facts(Value):
     api: ExtensionAPI
     account: Account
     model: str
-    labels: Mapping[str, str]  # a remark for each of some tools
 
     def short(self, path: str) -> str:
         shown, home = display(path, self.project.workspace or self.project.cwd), home_folder()
@@ -73,7 +72,7 @@ class Facts(Value):
         return (Row(setting, ", ".join(value), source) for source, value in self.set_in(setting) if value)
 
 
-async def make_card(folder: str = ".", *, labels: Mapping[str, str] | None = None, **given: Any) -> list[Section]:
+async def make_card(folder: str = ".", **given: Any) -> list[Section]:
     """`given` are the keywords of `Agent.from_project`. No model is asked, and no session is kept."""
     found_by = {key: given[key] for key in ("workspace", "config", "trust") if key in given}
     project = Project.find(folder, overrides=given.get("settings"), **found_by)
@@ -91,7 +90,7 @@ async def make_card(folder: str = ".", *, labels: Mapping[str, str] | None = Non
         for failure in await agent.warm_up():  # type: ignore[attr-defined]
             if isinstance(failure, BaseException):
                 raise failure
-        facts = Facts(project, agent, apis[0], estimated(agent.window), model, labels or {})
+        facts = Facts(project, agent, apis[0], estimated(agent.window), model)
         return [Section(title, list(rows(facts))) for title, rows in _SECTIONS.items()]
 
 
@@ -105,6 +104,11 @@ def render(sections: Sequence[Section]) -> str:
         return textwrap.fill(text, _WIDTH, initial_indent=start, subsequent_indent=" " * indent, **options)
 
     return "\n\n".join("\n".join([inert(s.title), *map(lines, s.rows)]) for s in sections if s.rows)
+
+
+def spelled(labels: Sequence[str]) -> str:
+    """A tool's parts of the lethal trifecta."""
+    return " + ".join(label.replace("_", " ") for label in labels) or "no part of the trifecta"
 
 
 def _pieces(facts: Facts) -> Iterator[Row]:
@@ -150,7 +154,7 @@ def _tools(facts: Facts) -> Iterator[Row]:
     inside = "inside" if _confined(facts) else "unconfined"
     for tool in (tool for tool in facts.api.declared if tool.name in costs):
         place = "calls other tools" if tool.forwards else inside if tool.needs_workspace else "on the host"
-        remarks = [place, "read-only" * tool.read_only, facts.labels.get(tool.name, "")]
+        remarks = [place, "read-only" * tool.read_only, spelled(tool.labels)]
         yield Row(tool.name, f"{costs[tool.name]:,} tokens, {', '.join(filter(None, remarks))}")
     if facts.api.summaries:
         yield Row("on demand", _few(facts.api.summaries))

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, get_args
 
 import msgspec
 
 from rienda.core.boundary import Boundary
 from rienda.core.effects import Effect, Target
+from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import display
 from rienda.core.messages import ToolSpec
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
 
 Args = TypeVar("Args")
 T = TypeVar("T")
+
+# The lethal trifecta: an agent that joins all three can be talked into giving its data away.
+Label = Literal["private_data", "untrusted_content", "way_out"]
+TRIFECTA: tuple[Label, ...] = get_args(Label)
+READS_FILES: tuple[Label, ...] = ("private_data", "untrusted_content")
 
 
 class ToolError(Exception):
@@ -135,6 +141,7 @@ class Tool(ABC, Generic[Args]):
     needs_workspace = True
     read_only = False  # whatever its arguments
     forwards = False  # it only calls other tools, so it is judged by those calls, and takes its turn as one that writes
+    labels: tuple[Label, ...] = TRIFECTA  # what it brings to an agent; the worst, unless it says otherwise
     aliases: Mapping[str, str] = {}  # argument names that other harnesses have taught models; never declared
 
     @cached_property
@@ -163,6 +170,14 @@ class Tool(ABC, Generic[Args]):
 
     @abstractmethod
     async def run(self, args: Args, call: CallContext) -> Output: ...
+
+
+def labelled(given: Iterable[Label]) -> tuple[Label, ...]:
+    """In their usual order. A misspelt label would make a tool look safer than it is, so it raises UsageError."""
+    names = {given} if isinstance(given, str) else set(given)
+    for name in names.difference(TRIFECTA):
+        raise UsageError(f"{name!r} is no label; {did_you_mean(name, TRIFECTA)}")
+    return tuple(label for label in TRIFECTA if label in names)
 
 
 def rename(given: dict[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, get_type_hints, overload
 
@@ -12,7 +12,7 @@ import msgspec
 from rienda.core.effects import Effect, Opaque
 from rienda.core.errors import UsageError
 from rienda.core.text import one_line, to_json
-from rienda.tools.contract import Arguments, CallContext, Output, Place, Tool
+from rienda.tools.contract import TRIFECTA, Arguments, CallContext, Label, Output, Place, Tool, labelled
 
 
 class FunctionTool(Tool[Any]):
@@ -20,11 +20,13 @@ class FunctionTool(Tool[Any]):
 
     needs_workspace = False
 
-    def __init__(self, function: Callable[..., Any], name: str | None, read_only: bool, forwards: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str | None, read_only: bool, forwards: bool, labels: Iterable[Label]
+    ) -> None:
         self.function = function
         self.name = name or function.__name__
         self.description = inspect.getdoc(function) or ""
-        self.read_only, self.forwards = read_only, forwards
+        self.read_only, self.forwards, self.labels = read_only, forwards, labelled(labels)
         if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", self.name, re.ASCII):
             raise UsageError(f"{self.name!r} cannot name a tool: use up to 64 ASCII letters, digits, _ and -")
         try:
@@ -81,7 +83,7 @@ def _fields(function: Callable[..., Any]) -> list[Any]:
 def tool(function: Callable[..., Any], /) -> FunctionTool: ...
 @overload
 def tool(
-    *, name: str | None = None, read_only: bool = False, forwards: bool = False
+    *, name: str | None = None, read_only: bool = False, forwards: bool = False, labels: Iterable[Label] = TRIFECTA
 ) -> Callable[[Callable[..., Any]], FunctionTool]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -90,11 +92,13 @@ def tool(
     name: str | None = None,
     read_only: bool = False,
     forwards: bool = False,
+    labels: Iterable[Label] = TRIFECTA,
 ) -> Any:
     """Makes a tool of a function, plain or async. Its signature gives the schema, and its docstring the description.
 
     Calls of a `read_only` tool may run at the same time as each other, and are allowed in read-only mode. A tool that
-    `forwards` does nothing but call others, and is judged by those calls alone.
+    `forwards` does nothing but call others, and is judged by those calls alone. `labels` are the parts of the
+    lethal trifecta that it brings.
     """
-    make = partial(FunctionTool, name=name, read_only=read_only, forwards=forwards)
+    make = partial(FunctionTool, name=name, read_only=read_only, forwards=forwards, labels=labels)
     return make(function) if function else make

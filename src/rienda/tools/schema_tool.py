@@ -1,12 +1,12 @@
 """A tool whose JSON schema is given, not derived."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from rienda.core.effects import Effect, Opaque
 from rienda.core.messages import ToolSpec
 from rienda.core.text import one_line, to_json
-from rienda.tools.contract import CallContext, Output, Place, Tool
+from rienda.tools.contract import TRIFECTA, CallContext, Label, Output, Place, Tool, labelled
 
 Json = dict[str, Any]
 
@@ -29,11 +29,12 @@ class SchemaTool(Tool[Json]):
         read_only: bool = False,
         granted: bool = False,
         forwards: bool = False,
+        labels: Iterable[Label] = TRIFECTA,
         seconds: float | None = None,
     ) -> None:
         self.name, self.description, self.spec = name, description, ToolSpec(name, description, parameters)
         self.read_only, self.granted, self.forwards = read_only, granted, forwards
-        self._handler, self._seconds = handler, seconds
+        self._handler, self._seconds, self.labels = handler, seconds, labelled(labels)
 
     def parse(self, given: Json) -> Json:
         schema = self.spec.parameters

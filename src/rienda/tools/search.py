@@ -10,7 +10,7 @@ from typing import TypeVar
 from rienda.core.effects import Effect, Read
 from rienda.core.globs import Glob
 from rienda.core.text import inert, plural
-from rienda.tools.contract import Arguments, CallContext, Output, Place, Tool, ToolError
+from rienda.tools.contract import READS_FILES, Arguments, CallContext, Output, Place, Tool, ToolError
 from rienda.tools.files import PATH_ALIASES, opened, visible_names
 
 _LONGEST_MATCH = 500
@@ -128,6 +128,7 @@ _Query = TypeVar("_Query", bound=_SearchArguments)
 
 class _SearchTool(Tool[_Query]):
     read_only = True
+    labels = READS_FILES
 
     def subject(self, args: _Query) -> str:
         return f"{args.pattern} in {args.path}"
@@ -182,6 +183,7 @@ class ListTool(Tool[ListArguments]):
     arguments = ListArguments
     aliases = PATH_ALIASES
     read_only = True
+    labels = READS_FILES
 
     def effects(self, args: ListArguments, place: Place) -> Sequence[Effect]:
         return [Read(place.target(args.path))]

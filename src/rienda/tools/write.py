@@ -26,6 +26,7 @@ class WriteTool(Tool[WriteArguments]):
     name = "write"
     description = "Create a file, with its folders, or replace all of one."
     arguments = WriteArguments
+    labels = ()
     aliases = PATH_ALIASES
 
     def effects(self, args: WriteArguments, place: Place) -> Sequence[Effect]:
