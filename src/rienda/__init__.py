@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rienda.engine.watching import Fragment, Retry
     from rienda.environment.pipes import Piped
     from rienda.harness.agent import Agent, RunFailed
-    from rienda.harness.bare import bare_agent
+    from rienda.harness.bare import bare_agent, shared_model
     from rienda.harness.children import Child, ChildChoices
     from rienda.harness.extensions.api import ExtensionAPI, Surroundings
     from rienda.harness.responder import Responder
@@ -67,6 +67,7 @@ _HOMES = {
     "describe_image": "tools.images:describe",
     "estimate_tokens": "state.tokens:estimate",
     "seconds_in": "core.durations",
+    "shared_model": "harness.bare",
     "tool": "tools.function",
     "write_private": "state.store",
 }
@@ -107,6 +108,7 @@ __all__ = [
     "describe_image",
     "estimate_tokens",
     "seconds_in",
+    "shared_model",
     "tool",
     "write_private",
 ]
