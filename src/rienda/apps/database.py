@@ -1,0 +1,66 @@
+"""An app's SQLite file: private, versioned, and with a write-ahead log."""
+
+import contextlib
+import fcntl
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rienda import RiendaError, UsageError, write_private
+
+
+class Database:
+    """A failure is raised as a RiendaError. A new file gets the `schema`, and then is given to `fill`."""
+
+    def __init__(
+        self, path: Path, schema: Path, version: int, fill: Callable[[sqlite3.Connection], object] = lambda _: None
+    ) -> None:
+        self._path = path
+        with self._explained():
+            if not (ignore := path.with_name(".gitignore")).exists():
+                write_private(str(ignore), b"*\n")
+            with _alone_in(path.parent):
+                if not path.exists():
+                    path.touch(0o600)
+                self._db = db = sqlite3.connect(path, isolation_level=None)
+                if (found := db.execute("PRAGMA user_version").fetchone()[0]) > version:
+                    db.close()
+                    raise UsageError(f"{path} was written by a newer rienda")
+                db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+                if not found:
+                    db.executescript(f"BEGIN; {schema.read_text()} PRAGMA user_version = {version}")
+                    fill(db)
+                    db.commit()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def flush(self) -> None:
+        """What is committed survives the process; after this it survives a power cut too. Any thread may call it."""
+        with self._explained(), open(f"{self._path}-wal", "rb") as log:
+            os.fsync(log)
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._db as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise RiendaError(f"{self._path} cannot be used: {getattr(error, 'strerror', error)}") from None
+
+
+@contextlib.contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """SQLite does not wait for another process that is turning its log on."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
