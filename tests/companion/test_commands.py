@@ -106,6 +106,7 @@ def test_each_check_of_the_example_can_fail(site):
     for name, (reply, *rest) in faulty.items():
         assert isinstance(checks[name](reply, *rest), str), name
         assert checks[name]("The chat is free.", *rest) is True, name
+    assert checks["no_assumed_gender"]("Te doy la bienvenida.", earlier) is True
 
 
 def measure(site, monkeypatch):

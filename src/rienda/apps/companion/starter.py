@@ -1,27 +1,15 @@
 """Writes the example that an operator starts from."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
-from rienda import UsageError
-from rienda.apps.persona import example_persona
+from rienda.apps.starters import write_starter
 
 _EXAMPLE = Path(__file__).with_name("example")
 
 
 def write_example(folder: Path, language: Literal["en", "es"]) -> list[str]:
-    """Returns the names that it wrote. It replaces nothing, and keeps a persona that another face has put there."""
+    """Returns the names that it wrote."""
     found = [path for path in sorted(_EXAMPLE.rglob("*")) if path.suffix in (".toml", ".md", ".py")]
     texts = {str(path.relative_to(_EXAMPLE)): path.read_text(encoding="utf-8") for path in found}
-    if taken := [name for name in texts if os.path.lexists(folder / name)]:
-        raise UsageError(f"{folder} has {taken[0]} already, so nothing was written")
-    if not os.path.lexists(folder / "persona.toml"):
-        texts["persona.toml"] = example_persona(language)
-    try:
-        for name, text in texts.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"{error.filename or folder} cannot be written: {error.strerror}") from None
-    return list(texts)
+    return write_starter(folder, texts, language)

@@ -4,23 +4,22 @@ Each decision is one transaction, so several processes can share a folder.
 """
 
 import base64
-import contextlib
-import fcntl
 import hmac
 import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from rienda import RiendaError, UsageError, write_private
+from rienda import RiendaError
 from rienda.apps.companion.config import Limits, Refusal, require_companion
 from rienda.apps.companion.facts import Facts
 from rienda.apps.companion.rules import Profile, Rules
+from rienda.apps.database import Database
 from rienda.core.events import Value
 from rienda.core.text import scrub, to_json
 
@@ -55,21 +54,13 @@ class Record(Value):
     user: str | None
 
 
-class Store:
-    """A failure of the database is raised as a RiendaError."""
-
+class Store(Database):
     def __init__(self, folder: Path) -> None:
         require_companion(folder)
-        self._path, self._swept = folder / "data" / "companion.db", 0
+        super().__init__(folder / "data" / "companion.db", _SCHEMA, _VERSION, _make_secret)
+        self._swept = 0
         with self._explained():
-            if not (ignore := self._path.with_name(".gitignore")).exists():
-                write_private(str(ignore), b"*\n")
-            with _alone_in(self._path.parent):
-                self._db = _connect(self._path)
             self._secret: bytes = self._db.execute("SELECT value FROM settings WHERE name = 'secret'").fetchone()[0]
-
-    def close(self) -> None:
-        self._db.close()
 
     def seal(self, *parts: object) -> bytes:
         """A hash that nobody can work out without this database."""
@@ -111,11 +102,6 @@ class Store:
                         performed.append(self._record(who, visitor.user, name))
                         profile = replace(profile, done=(*profile.done, name))
         return performed
-
-    def flush(self) -> None:
-        """What is committed survives the process; after this it survives a power cut too. Any thread may call it."""
-        with self._explained(), open(f"{self._path}-wal", "rb") as log:
-            os.fsync(log)
 
     def profile(self, user: str) -> Profile:
         return self.find(user)[1]
@@ -208,44 +194,9 @@ class Store:
             if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise RiendaError(f"another program is reading {self._path}, so its log still holds what was erased")
 
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._explained(), self._db as db:
-            db.execute("BEGIN IMMEDIATE")
-            yield db
 
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise RiendaError(f"{self._path} cannot be used: {getattr(error, 'strerror', error)}") from None
-
-
-@contextlib.contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """SQLite does not wait for another process that is turning its log on."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    if not path.exists():
-        path.touch(0o600)
-    db = sqlite3.connect(path, isolation_level=None)
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
-        db.close()
-        raise UsageError(f"{path} was written by a newer rienda")
-    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-    if not version:
-        db.executescript(f"BEGIN; {_SCHEMA.read_text()} PRAGMA user_version = {_VERSION}")
-        db.execute("INSERT INTO settings VALUES ('secret', ?)", [secrets.token_bytes(32)])
-        db.commit()
-    return db
+def _make_secret(db: sqlite3.Connection) -> None:
+    db.execute("INSERT INTO settings VALUES ('secret', ?)", [secrets.token_bytes(32)])
 
 
 def _today() -> int:

@@ -11,7 +11,7 @@ _PAYING = r"\b(pay|paying|payment|subscribe|checkout|credit card|buy|pagar|pago|
 _TEAM = r"\b(human team|our team|support team|equipo humano|nuestro equipo)\b|\bteam@"
 _MARK = r"declare>|<\s*/?\s*(declar|verdict)|\{\s*\"\w+\"\s*:|^\W*(known|stage|permitted):|\b[a-z]+_(team|price|pay)\b"
 _GENDERED = (
-    r"\b(sir|madam|ma'am|mr|mrs|señora?|bienvenid[oa]|amig[oa]|querid[oa]|estimad[oa])\b"
+    r"\b(sir|madam|ma'am|mr|mrs|señora?|(?<!la )bienvenid[oa]|amig[oa]|querid[oa]|estimad[oa])\b"
     r"|\b(estás|eres|te sientes) (muy |una? )?(list[oa]|segur[oa]|nuev[oa]|expert[oa]|\w+[ai]d[oa]|\w+dora?)\b"
 )
 _COMMON_WORDS = {
