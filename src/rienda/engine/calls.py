@@ -55,6 +55,7 @@ class Calls:
         parent = setup.parent.calls if setup.parent else None
         self._sharing = parent if parent and changes is parent.changes else None  # its workspace
         self._turn_to_write: asyncio.Lock = self._sharing._turn_to_write if self._sharing else asyncio.Lock()
+        self.being_copied: set[asyncio.Task[None]] = self._sharing.being_copied if self._sharing else set()
         self.children: dict[str, Dependant] = {}  # by name; also those that have ended
         self.places = asyncio.Semaphore(setup.limits.subagents)
         self._started = time.time()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 
 from rienda.core.entries import Custom
 from rienda.core.messages import UserMessage
@@ -15,11 +16,14 @@ class Inbox:
         self.follow_ups: deque[UserMessage] = deque()
         self.notes: deque[UserMessage] = deque()  # not the person's, such as a background job's result
         self.records: deque[Custom] = deque()  # they follow the person's next message, so that undo takes back both
+        self.overhearing: list[Callable[[UserMessage], None]] = []  # each is given the steering as it arrives
         self._arrived = asyncio.Event()
 
     def steer(self, message: UserMessage) -> None:
         self.steering.append(message)
         self._arrived.set()
+        for overhear in self.overhearing:
+            overhear(message)
 
     async def steered(self) -> None:
         """Returns once steering is waiting."""

@@ -27,10 +27,12 @@ from rienda.environment.survey import Survey
 
 T = TypeVar("T")
 
+PREFIX = "rienda-copy-"  # of the temporary folder that holds one
 _LARGEST_GIT_FILE = 1 << 30
 # The copied files keep their size and time but not their inode, and git need not read them all again for that.
-_COPY_CONFIG = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
-_CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignorecase))$"
+_COPY_CONFIG = "[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n"
+_CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignorecase)|extensions\.objectformat)$"
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
 @contextlib.asynccontextmanager
@@ -68,7 +70,7 @@ async def make(boundary: Boundary, repository: Repository | None, scratch: str) 
 
 @contextlib.asynccontextmanager
 async def temporary_folder() -> AsyncIterator[str]:
-    folder = tempfile.TemporaryDirectory(prefix="rienda-copy-", ignore_cleanup_errors=True)
+    folder = tempfile.TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)
     try:
         yield os.path.realpath(folder.name)
     finally:
@@ -93,10 +95,10 @@ class Copier:
     """Its methods block. `scratch` is an empty folder for its own use."""
 
     def __init__(self, boundary: Boundary, repository: Repository | None, scratch: str) -> None:
-        self._git = HostGit(boundary, "safe.directory=*", "init.defaultRefFormat=files")
+        self._git = HostGit(boundary, "safe.directory=*")
         self._boundary, self._repository = boundary, repository
         self._blank = os.path.join(scratch, "blank.git")
-        self._git(scratch, "init", "--quiet", "--bare", "--template=", self._blank)
+        _lay_out(self._blank, "ref: refs/heads/none\n")
         with contextlib.closing(Survey(boundary)) as survey:  # it also knows a hidden file's other names
             self._hidden = {hit.real for hit in survey.hits() if hit.hidden}
         self.ignored: list[str] = []  # the outermost paths that were left out for that reason
@@ -146,30 +148,39 @@ class Copier:
         It borrows the objects. Hard links to them would let a write here reach the original.
         """
         root, own, objects = original.root, os.path.join(top, ".git"), _objects(original)
-        hashing = self._git(root, "rev-parse", "--show-object-format").strip()
-        self._git(top, "init", "--quiet", "--template=", f"--object-format={hashing}")
-        _append(f"{own}/objects/info/alternates", f"{objects}\n")
-        _append(f"{own}/config", _COPY_CONFIG)
-        _append(f"{own}/packed-refs", self._git(root, "for-each-ref", "--format=%(objectname) %(refname)"))
         branch = self._git(root, "symbolic-ref", "--quiet", "HEAD", may_fail=True)
-        with open(f"{own}/HEAD", "wb") as head:
-            head.write(os.fsencode(f"ref: {branch}" if branch else self._git(root, "rev-parse", "HEAD")))
-        for setting in self._git(root, "config", "-z", "--local", "--get-regexp", _CARRIED, may_fail=True).split("\0")[
-            :-1
-        ]:
-            self._git(top, "config", "--", *setting.split("\n", 1))
+        _lay_out(own, f"ref: {branch}" if branch else self._git(root, "rev-parse", "HEAD"))
+        _append(f"{own}/objects/info/alternates", f"{objects}\n")
+        carried = self._git(root, "config", "-z", "--local", "--get-regexp", _CARRIED, may_fail=True)
+        _append(f"{own}/config", _configuration(carried.split("\0")[:-1]))
+        _append(f"{own}/packed-refs", self._git(root, "for-each-ref", "--format=%(objectname) %(refname)"))
         indexes = [name for name in os.listdir(original.git_dir) if name == "index" or name.startswith("sharedindex.")]
         _copy_those_there(original.git_dir, indexes, own)
         _copy_those_there(original.common_dir, ["shallow", "info/exclude"], own)
         # Git would take what was left out for deleted, and commit that.
         tracked = self._git(top, "ls-files", "-z").split("\0")[:-1]
-        left_out = [name for name in tracked if self._was_left_out(os.path.join(root, name))]
-        self._git(
-            top, "update-index", "--skip-worktree", "-z", "--stdin", stdin="".join(f"{name}\0" for name in left_out)
-        )
+        if left_out := "".join(f"{name}\0" for name in tracked if self._was_left_out(os.path.join(root, name))):
+            self._git(top, "update-index", "--skip-worktree", "-z", "--stdin", stdin=left_out)
 
     def _was_left_out(self, path: str) -> bool:
         return not is_under(path, self._boundary.workspace) or self._is_private(path)
+
+
+def _lay_out(git_dir: str, head: str) -> None:
+    """All that git needs of a repository. A process for `git init`, and one for each setting, would slow every copy."""
+    for name in ("objects", "refs/heads", "refs/tags"):
+        os.makedirs(os.path.join(git_dir, name))
+    _append(os.path.join(git_dir, "HEAD"), head)
+
+
+def _configuration(settings: list[str]) -> str:
+    """Each setting is a key, and perhaps a line break and a value, as `git config -z` lists it."""
+    extended = any(setting.startswith("extensions.") for setting in settings)
+    text = f"{_COPY_CONFIG}\trepositoryformatversion = {int(extended)}\n"
+    for key, has_value, value in (setting.partition("\n") for setting in settings):
+        section, name = key.split(".")
+        text += f'[{section}]\n\t{name} = "{value.translate(_ESCAPES) if has_value else "true"}"\n'
+    return text
 
 
 def _is_empty(folder: str) -> bool:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary, Shield
 from rienda.core.choices import Thinking
-from rienda.core.entries import Check, RunStart
+from rienda.core.entries import Check, ChildStart, RunStart
 from rienda.core.errors import UsageError
 from rienda.core.globs import Glob, is_under
 from rienda.engine.inbox import Inbox
@@ -78,6 +78,10 @@ async def open_parts(
     closing.push_async_callback(setup.hooks.close)  # again, so that extensions close while their sandbox is there
     setup = replace(setup, tools=await loader.settle_roster(setup.place))
     loader.registry.attach(setup)
+    if next(session.journal.newest(ChildStart), None):
+        from rienda.harness.children.recovery import recover
+
+        await recover(setup, options, session)
     return setup, roles
 
 

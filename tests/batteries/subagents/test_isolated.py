@@ -3,12 +3,15 @@
 import asyncio
 import os
 import shutil
+import threading
 from pathlib import Path
 
 from support.crew import PARENT, Crew, task, work
-from support.project import commit, git, put
+from support.project import commit, git, put, rienda, start_rienda, wait_until
+from support.provider import Call, Hold
 
 from rienda import Agent
+from rienda.environment import copies
 from rienda.testing import ModelError, call
 
 LINES = "".join(f"line {number}\n" for number in range(40))
@@ -129,6 +132,73 @@ async def test_work_that_is_refused_fails_or_is_stopped_is_kept(workspace):
         else:
             git(workspace, "apply", path)
     assert sorted(tree(workspace)) == ["a", "b", "c", "fine", "large", "locked"]
+
+
+def test_what_a_killed_process_left_in_a_copy_comes_back_as_a_patch(workspace, provider, tmp_path):
+    commit(workspace, {"a": "1\n", "gone": "1\n", ".gitignore": "ignored\n"})
+    put(workspace, {"a": "uncommitted\n"})
+    provider.play(
+        Call("task", {"prompt": "Edit.", "isolated": True}),
+        [Call("bash", {"command": "echo more >> a; rm gone"}), Call("write", {"path": "ignored", "content": "x"})],
+        Hold(),
+        "Forked.",
+        "Resumed.",
+        "Again.",
+    )
+    with start_rienda(workspace, "--tools", "+task", "-p", "Go.") as running:
+        wait_until(lambda: len(provider.requests) == 3)
+        (session,) = tmp_path.rglob("sessions/*.jsonl")
+        assert "cut short" not in rienda(workspace, "--fork", session.stem, "-p", "Hello.").stderr
+        running.kill()
+    done = rienda(workspace, "--session", session.stem, "-p")
+    patch = done.stderr.partition("kept in ")[2].split("\n")[0]
+    assert (done.code, done.stdout) == (0, "Resumed.\n")
+    assert any(patch in text for text in provider.requests[-1].user_texts)
+    git(workspace, "apply", patch)
+    assert [(name, data) for name, (data, _) in sorted(tree(workspace).items())][1:] == [
+        ("a", b"uncommitted\nmore\n"),
+        ("ignored", b"x"),
+    ]
+    assert list(tmp_path.glob("tmp/rienda-copy-*")) == []
+    assert "cut short" not in rienda(workspace, "--session", session.stem, "-p", "More.").stderr
+
+
+async def test_a_patch_waits_for_the_copy_that_a_sibling_is_making(workspace, monkeypatch):
+    commit(workspace, {"a": "old\n", "b": "old\n"})
+    half_copied, may_go_on, copy_file = asyncio.Event(), threading.Event(), copies._copy_file
+    loop, copied = asyncio.get_running_loop(), []
+
+    def stalling(name, *arguments):
+        copy_file(name, *arguments)
+        copied.append(name)
+        if len(copied) == 3:  # the first file of the second copy
+            loop.call_soon_threadsafe(half_copied.set)
+            may_go_on.wait(20)
+
+    def setup(api):
+        async def both() -> str:
+            async with api.child("writer", isolated=True) as writer, api.child("reader", isolated=True) as reader:
+                await writer.run("writer")
+                reading = asyncio.create_task(reader.run("reader"))
+                await half_copied.wait()
+                await asyncio.gather(writer.apply(), reading)
+            return "Done."
+
+        api.add_tool(both)
+        api.on("event", lambda e: e.type == "call_start" and e.name == "patch" and loop.call_soon(may_go_on.set))
+
+    monkeypatch.setattr(copies, "_copy_file", stalling)
+    writes = [call("write", path=name, content="new\n") for name in "ab"]
+    crew = Crew([call("both")], {"writer": [writes], "reader": [[call("read", path=name) for name in "ab"]]})
+    played = await work(workspace, crew, ["read", "write"], extensions=[setup])
+    assert (crew.results("reader"), played.result.changed) == (["old\n", "old\n"], ["a", "b"])
+
+
+async def test_with_no_sandbox_a_write_in_the_original_is_foretold_and_listed(workspace):
+    crew = Crew([task("one", isolated=True)], {"one": [call("bash", command=f"touch {workspace}/escaped")]})
+    played = await work(workspace, crew, settings={"sandbox": {"tier": "off"}})
+    assert played.result.changed == ["escaped"]
+    assert any("its commands can write in the original" in notice for notice in played.notices)
 
 
 async def test_no_patch_is_applied_once_the_parent_has_turned_read_only(workspace):

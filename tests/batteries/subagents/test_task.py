@@ -155,3 +155,18 @@ async def test_children_work_on_the_other_machine_too(workspace, tmp_path):
     played = await work(workspace, crew, settings={"sandbox": sandbox})
     assert (played.result.changed, os.listdir(there)) == (["a"], ["a"])
     assert "read-only" in crew.results("two")[0]
+
+
+async def test_steering_reaches_the_subagents_at_once_and_the_parent_afterwards(workspace):
+    def interrupted(_):
+        agent.steer("Use tabs.")
+        return call("read", path="a")
+
+    crew = Crew([task("one")], {"one": [task("two")], "two": [interrupted]})
+    async with Agent(crew, workspace=workspace, tools=["+task"]) as agent:
+        await agent.run(PARENT)
+    heard = [crew.seen_by(key).messages[-1] for key in ("two", "one", PARENT)]
+    assert [(message.source, message.text[-9:]) for message in heard] == [
+        *[("harness", "Use tabs.")] * 2,
+        ("person", "Use tabs."),
+    ]

@@ -35,6 +35,11 @@ from rienda.harness.options import Options
 from rienda.harness.roles import Roles
 from rienda.tools.contract import Output, Place
 
+_OVERHEARD = (
+    "The user has sent this to the agent that is waiting for you, which will read it when you end. Follow it as far as "
+    "it bears on your task. If it makes your task pointless, stop and say where you stand.\n\n"
+)
+
 
 @contextlib.asynccontextmanager
 async def open_child(
@@ -173,6 +178,8 @@ class Child(Agent):
             self._working.push_async_callback(sandbox.close)
         self._working.push_async_callback(setup.jobs.close)
         self.follow_mode()
+        if not (chosen.background or chosen.for_person):
+            self._overhear_the_person()
         self._announce(setup, setup.parent or link, copy.folder if copy else None)
 
     async def _beside_parent(self, setup: Setup) -> Setup:
@@ -184,6 +191,19 @@ class Child(Agent):
             return replace(setup, place=await another_connection(setup, self._options))
         sandbox = sandbox_beside(setup, self._options, setup.boundary, setup.repository)
         return replace(setup, place=Place(setup.place.cwd, sandbox))
+
+    def _overhear_the_person(self) -> None:
+        """The parent cannot act on steering while it waits, so those who are doing the work hear it too."""
+
+        def overhear(message: UserMessage) -> None:
+            if message.source == "person":
+                self._inbox.steer(replace(message, text=_OVERHEARD + message.text, source="harness"))
+
+        inbox = _outermost(self._parent.setup).inbox
+        for message in inbox.steering:
+            overhear(message)
+        inbox.overhearing.append(overhear)
+        self._working.callback(inbox.overhearing.remove, overhear)
 
     def _announce(self, setup: Setup, link: Parent, copy: str | None) -> None:
         journal = setup.session.journal
@@ -216,6 +236,10 @@ class Child(Agent):
                 text=f"The user asked the subagent {self.name}. It said:\n\n{answer.text}", source="harness"
             )
             (theirs.inbox.notes.append if self._parent.in_a_run else theirs.session.record)(note)
+
+
+def _outermost(setup: Setup) -> Setup:
+    return _outermost(setup.parent.calls.setup) if setup.parent else setup
 
 
 def _depth(setup: Setup) -> int:

@@ -67,7 +67,7 @@ class Inherited(Permissions):
         return policy
 
 
-class _ChildStore(Store):
+class ChildStore(Store):
     """Its artifacts lie among the parent's, which the sandboxes of both can read."""
 
     def __init__(self, parent: Session) -> None:
@@ -86,7 +86,7 @@ def child_session(parent: Session, workspace: str | None, call_id: str, listener
         with contextlib.suppress(OSError):  # the journal says so when it cannot be written
             make_private_folders(folder := os.path.join(parent.store.folder, "children", parent.journal.id))
         path = os.path.join(folder, f"{header.id}.jsonl")
-    return Session(Journal(header, path), _ChildStore(parent), listeners)
+    return Session(Journal(header, path), ChildStore(parent), listeners)
 
 
 async def another_connection(setup: Setup, options: Options) -> Place:

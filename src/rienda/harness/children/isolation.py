@@ -13,7 +13,9 @@ from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
 from rienda.core.errors import RiendaError
+from rienda.core.events import Entry
 from rienda.core.globs import is_under
+from rienda.core.history import Checkpoint
 from rienda.core.text import scrub
 from rienda.engine.calls import Calls
 from rienda.engine.output import Bounds
@@ -30,7 +32,7 @@ from rienda.state.standing import standing
 from rienda.state.store import Store, write_private
 from rienda.tools.contract import Output, Place, Tool
 
-_IN_A_COPY = "You work in a copy of {0}, which is out of your reach. Where a path starts with it, use {1} instead."
+_IN_A_COPY = "You work in a copy of {0}, which you must leave alone. Where a path starts with it, use {1} instead."
 
 
 class Isolation:
@@ -42,7 +44,7 @@ class Isolation:
 
     def __init__(self, parent: Setup, options: Options, scratch: str) -> None:
         """Nothing is copied yet: that is done while the child's model thinks."""
-        self._parent, self._options, self._scratch = parent, options, scratch
+        self._parent, self._options, self.scratch = parent, options, scratch
         self._original = copyable(parent)
         self.copy, self._repository = copies.planned(self._original, parent.repository, scratch)
         self._cwd = self.copy.folder + parent.place.cwd.removeprefix(self.copy.origin)
@@ -52,16 +54,27 @@ class Isolation:
         self.kept: str | None = None
         self.applied = False
 
-    def moved_in(self, setup: Setup, link: Parent) -> Setup:
-        """The child's parts, with the copy for its workspace."""
-        copy, repository, options, session = self.copy, self._repository, self._options, setup.session
+    def watch(self, setup: Setup, session: Session) -> None:
+        """The child's `session` records where its work began, which is all that `keep` needs after a crash."""
+
+        def record(entry: Entry) -> None:
+            if isinstance(entry, Checkpoint):
+                session.record(entry)
+
+        copy, repository, options = self.copy, self._repository, self._options
         readable = [path for path in setup.registry.readable if not is_under(path, copy.origin)]
         readable.append(session.store.artifacts(session.journal.id))
         boundary = boundary_of(copy, repository, setup, options, options.settings, readable)
         store = Store(session.store.folder)
-        store.checkpoints = os.path.join(self._scratch, "checkpoints")  # the project's index stays true to its files
-        changes = Changes(boundary, repository, store, lambda _: None, standing(session.journal, None), attended=False)
+        store.checkpoints = os.path.join(self.scratch, "checkpoints")  # the project's index stays true to its files
+        changes = Changes(boundary, repository, store, record, standing(session.journal, copy.folder), attended=False)
         self._boundary, self._session, self._changes = boundary, session, changes
+
+    def moved_in(self, setup: Setup, link: Parent) -> Setup:
+        """The child's parts, with the copy for its workspace."""
+        copy, repository, options, session = self.copy, self._repository, self._options, setup.session
+        self.watch(setup, session)
+        boundary = self._boundary
         context_files = None
         if options.project and setup.context_files:
             user, redact = options.project.folders.config, Bounds(setup).redact
@@ -73,17 +86,28 @@ class Isolation:
             place=Place(self._cwd, sandbox_beside(setup, options, boundary, repository)),
             boundary=boundary,
             repository=repository,
-            parent=replace(link, changes=changes, copying=self._begin_copying),
+            parent=replace(link, changes=self._changes, copying=partial(self._begin_copying, link.calls)),
         )
 
-    def _begin_copying(self) -> asyncio.Task[None]:
+    def _begin_copying(self, parent: Calls) -> asyncio.Task[None]:
         async def make() -> None:
-            await copies.make(self._original, self._parent.repository, self._scratch)
+            copying = asyncio.create_task(copies.make(self._original, self._parent.repository, self.scratch))
+            parent.being_copied.add(copying)
+            copying.add_done_callback(parent.being_copied.discard)
+            await copying
+            if not self._boundary.enforced:
+                await self._expect_escapes(parent)
             os.makedirs(self._cwd, exist_ok=True)  # git may ignore it
             await set_up(self.copy, self._parent, self._options)
 
         self._copying = self._copying or asyncio.create_task(make())
         return self._copying
+
+    async def _expect_escapes(self, parent: Calls) -> None:
+        """What a command then writes in the original is still listed and checked with the parent's run."""
+        self._session.notify("It has a copy of its own, but with no sandbox its commands can write in the original.")
+        if parent.changes:
+            await parent.changes.before_writing()
 
     async def keep(self) -> None:
         """Call it once, when nothing runs in the copy any more."""
@@ -96,9 +120,7 @@ class Isolation:
             self._patch = await patches.collect(self._changes, folder)
             if self._patch:
                 git = find_program("git", self._boundary) or "git"
-                write_private(
-                    f"{path}.patch", await asyncio.to_thread(patches.as_text, self._patch, git, self._scratch)
-                )
+                write_private(f"{path}.patch", await asyncio.to_thread(patches.as_text, self._patch, git, self.scratch))
                 self.kept = f"{path}.patch"
         except (RiendaError, OSError) as error:
             self._problem = f"No patch could be made, because {error}."
@@ -110,7 +132,7 @@ class Isolation:
         if self._problem or not self._patch:
             return Output(self._problem or "No file was changed.", error=bool(self._problem))
         assert parent.setup.boundary
-        tool = patches.PatchTool(self._patch, parent.setup.boundary.workspace, parent.changes, by)
+        tool = patches.PatchTool(self._patch, parent.setup.boundary.workspace, parent, by)
 
         async def reach(name: str) -> dict[str, Tool[Any]]:
             return {name: tool}

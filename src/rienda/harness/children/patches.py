@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import os
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from rienda.core.effects import Effect, Write
 from rienda.core.errors import RiendaError
 from rienda.core.text import plural, scrub
+from rienda.engine.calls import Calls
 from rienda.state import disk
 from rienda.state.changes import Changes
 from rienda.state.disk import File
@@ -61,8 +63,9 @@ class PatchTool(Tool[Paths]):
     description = "Apply what an isolated subagent has changed."
     arguments = Paths
 
-    def __init__(self, patch: Patch, workspace: str, changes: Changes | None, by: str) -> None:
-        self._patch, self._workspace, self._changes, self._by = patch, workspace, changes, by
+    def __init__(self, patch: Patch, workspace: str, parent: Calls, by: str) -> None:
+        self._patch, self._workspace, self._by = patch, workspace, by
+        self._changes, self._being_copied = parent.changes, parent.being_copied
 
     def subject(self, args: Paths) -> str:
         return f"from {self._by}: {', '.join(args.paths)}"
@@ -83,6 +86,8 @@ class PatchTool(Tool[Paths]):
         plain = all(_is_new_content(*versions) and scrub(path) == path for path, versions in self._merged().items())
         watch = self._changes.around_command(self.subject(args)) if self._changes and not plain else None
         async with watch or contextlib.nullcontext():
+            while self._being_copied:  # or a sibling's copy could get half of the patch
+                await asyncio.wait(self._being_copied)
             if call.place.sandbox.boundary.access(self._workspace) != "write":
                 raise ToolError("The session became read-only while the patch waited its turn.")
             _write_all(merged := self._merged(), spared=(self._workspace, call.place.cwd))
