@@ -1,8 +1,9 @@
-"""The advisor: a second model that reads along, can change nothing, and is never waited for."""
+"""The advisor: a second model that reads along, and can change nothing. No turn waits for it."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +19,7 @@ broken something, or claimed what it has not shown. You may read files to make s
 level "none". A "note" goes to the user alone. A "concern" goes to the agent, so say in two sentences what to do."""
 _LONGEST_ITEM, _LONGEST_UPDATE = 4_000, 40_000  # characters
 _MOST_CONCERNS = 3  # in one run, so that two models cannot argue for ever
+_LAST_WORD_SECONDS = 20
 
 
 @dataclass
@@ -32,8 +34,10 @@ class Advisor:
     def __init__(self, api: ExtensionAPI) -> None:
         self._api = api
         self._unread: list[str] = []
+        self._answer = ""
         self._has_acted = False  # since the advisor last looked
         self._news = asyncio.Event()
+        self._caught_up = asyncio.Event()
         self._reading: asyncio.Task[None] | None = None
         self._concerns: list[str] = []
 
@@ -41,7 +45,8 @@ class Advisor:
         if event.type == "user" and event.source == "person":
             self._add(f"User: {event.text}")
         elif event.type == "assistant":
-            self._add(event.text and f"Agent: {event.text}", *(f"Call: {c.name} {c.arguments}" for c in event.calls))
+            self._answer = event.text and f"Agent: {event.text}"
+            self._add(self._answer, *(f"Call: {call.name} {call.arguments}" for call in event.calls))
         elif event.type == "tool_result" and not event.within:
             self._add(f"{'Error' if event.error else 'Result'} of {event.name}: {event.text}")
             self._has_acted = True
@@ -51,12 +56,28 @@ class Advisor:
     def before_request(self) -> str | None:
         """Shows the advisor the last turn, and gives the agent whatever has come of earlier ones."""
         if self._has_acted:
-            self._has_acted = False
-            self._reading = self._reading or asyncio.create_task(self._read_along())
-            self._news.set()
-        return self.concerns()
+            self._show()
+        return self._take_concerns()
 
-    def concerns(self, _reply: object = None) -> str | None:
+    async def before_finishing(self, _reply: object) -> str | None:
+        """An answer is where work is claimed, and it has been shown already. So the run stays open for a moment."""
+        if self._reading and not self._reading.done() and not self._concerns:
+            self._show()
+            self._api.set_status("the advisor reads the answer")
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._caught_up.wait(), _LAST_WORD_SECONDS)
+            self._api.set_status("")
+            if not self._caught_up.is_set():
+                self._api.notify(f"The advisor did not review the answer within {_LAST_WORD_SECONDS} s.")
+        return self._take_concerns()
+
+    def _show(self) -> None:
+        self._has_acted = False
+        self._caught_up.clear()
+        self._reading = self._reading or asyncio.create_task(self._read_along())
+        self._news.set()
+
+    def _take_concerns(self) -> str | None:
         said, self._concerns = "\n".join(self._concerns), []
         return f"An advisor, which is another model and may be wrong, says: {said}" if said else None
 
@@ -74,9 +95,13 @@ class Advisor:
                         self._api.notify(f"Advisor: {advice.text}")
                         raised += advice.level == "concern"
                         self._concerns += [advice.text] * (advice.level == "concern")
+                    if self._concerns or not self._news.is_set():
+                        self._caught_up.set()
         except RiendaError as error:
             if self._api.running:
                 self._api.notify(f"The advisor is silent for the rest of this run: {error}")
+        finally:
+            self._caught_up.set()
 
     def _add(self, *items: str) -> None:
         half = _LONGEST_ITEM // 2
@@ -86,8 +111,10 @@ class Advisor:
         """The run has closed its child already."""
         if self._reading:
             self._reading.cancel()
+            self._api.set_status("")
         self._reading, self._has_acted, self._concerns = None, False, []
-        self._unread = self._unread[-1:]  # the last answer, which the next prompt may refer to
+        self._unread = []
+        self._add(self._answer)  # the next prompt may refer to it
         self._news.clear()
 
 
@@ -95,4 +122,4 @@ def setup(api: ExtensionAPI) -> None:
     advisor = Advisor(api)
     api.on("event", advisor.observe)
     api.on("request", advisor.before_request)
-    api.on("finish", advisor.concerns)
+    api.on("finish", advisor.before_finishing)
