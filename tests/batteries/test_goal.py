@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from support.crew import PARENT, Crew, task
 from support.project import put, rienda, start_rienda, wait_until
 from support.provider import Call, Hold, Say
 
@@ -43,6 +44,23 @@ async def test_a_model_that_only_claims_success_completes_no_goal(workspace):
         assert agent.history.entries()[-1] == result
         assert agent.extensions.statuses == []
         assert (await agent.run("Thanks.")).status == "unverified"
+
+
+async def test_a_check_that_no_rule_lets_the_model_run_is_not_taken_for_a_failing_one(workspace):
+    async with Agent(ScriptedModel(CLAIM), workspace=workspace, settings={"policy": {"mode": "listed"}}) as agent:
+        with pytest.raises(UsageError, match="the checks pass already"):
+            await agent.extensions.expand("/goal Finish it --check 'sh -c true'")
+
+
+@pytest.mark.parametrize("budget", ["--tokens 25k", "--usd 0.05"])
+async def test_a_goals_budget_stops_its_subagents(workspace, budget):
+    steps = [Reply("", [call("read", path=f"{n}")], Usage(input=10, output=5_000)) for n in range(30)]
+    crew = Crew([[task("one"), task("two")]], {"one": steps, "two": steps}, price=Price(input=1.0, output=1.0))
+    async with Agent(crew, workspace=workspace, tools=["+task"]) as agent:
+        result = await agent.run(await agent.extensions.expand(f"/goal {PARENT} --check false {budget}"))
+        ends = [entry.status for entry in agent.history.entries() if entry.type == "child_end"]
+    assert (result.status, ends) == ("limit", ["limit", "limit"])
+    assert 20_000 < result.usage.output <= (30_100 if "tokens" in budget else 50_100)
 
 
 async def test_rewinding_restores_to_dos_goal_and_plan_but_refunds_nothing(workspace):

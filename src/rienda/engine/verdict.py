@@ -67,6 +67,17 @@ class Verdict:
             return None
         return checks.objection(self._checks, self.results)
 
+    async def would_pass(self) -> bool:
+        """Tries the checks as a round would, but records no verdict. Raises RiendaError if they may not run."""
+        if not await self._may_run(self._checks):
+            raise RiendaError(f"the checks cannot be tried. {self.results[0].output}")
+        if self._changes:
+            await self._changes.before_writing()
+        for check in self._checks:
+            if not (await self._run(check)).passed:
+                return False
+        return True
+
     async def look(self) -> list[str]:
         """Brings `changed` up to date, and returns the paths that have moved since the last look."""
         self.changed, moved = await self._changes.look() if self._changes else ([], [])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import asdict, replace
@@ -17,6 +16,11 @@ if TYPE_CHECKING:
     from rienda import Event, ExtensionAPI
 
 _OPENING = "The session's goal "
+_PASSING = (
+    "the checks pass already, so they cannot tell when this goal is reached. Add a --check that fails until then. It "
+    'can name a test that the model has yet to write, as in --check "pytest tests/test_csv.py", and the project\'s '
+    "checks still apply. If passing those is enough, send the objective as an ordinary prompt"
+)
 _OVER = "no longer applies. Do what the user asks next."
 
 
@@ -108,7 +112,8 @@ class Keeper:
                 f"a goal needs a check, since nothing else can complete it. For example: {wording.EXAMPLE}"
             )
         until = Until(checks, name=os.urandom(6).hex(), **typed.budget)
-        await self._require_unmet(checks)
+        if await self._api.passes(checks):  # the model's first word would complete it
+            raise UsageError(_PASSING)
         self._goals.set(Goal(stage="active", objective=typed.objective, until=until), with_prompt=True)
         return typed.objective
 
@@ -119,17 +124,6 @@ class Keeper:
         goal = self._open()
         self._goals.set(replace(goal, until=Until(**asdict(goal.until) | typed.budget)))
         self._show()
-
-    async def _require_unmet(self, checks: list[Check]) -> None:
-        """Checks that pass before any work would let the model's first word complete the goal."""
-        for check in checks:
-            way = os.path.relpath(os.path.join("/", check.cwd), os.path.join("/", self._folder))
-            if (await self._api.run(f"cd {shlex.quote(way)} || exit\n" * (way != ".") + check.run)).error:
-                return
-        raise UsageError(
-            "the checks pass already, so they cannot tell when this goal is reached. "
-            "Give a --check that fails until it is, or send an ordinary prompt"
-        )
 
     def _require_ready(self) -> None:
         self._require_idle()

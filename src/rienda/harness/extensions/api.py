@@ -24,8 +24,10 @@ from rienda.core.text import inert, one_line
 from rienda.engine.hooks import Handler, Hook
 from rienda.engine.inbox import Inbox
 from rienda.engine.modes import apply_holds, switch_mode
+from rienda.engine.output import Bounds
 from rienda.engine.registry import Command, Registry, ToolSource
 from rienda.engine.session import Session
+from rienda.engine.verdict import Verdict
 from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.extensions.files import users_starters
 from rienda.harness.folders import home_folder
@@ -253,6 +255,11 @@ class ExtensionAPI:
     def checks(self) -> Sequence[Check]:
         """Those that the settings and flags give each run."""
         return self._setup.checks
+
+    async def passes(self, checks: Sequence[Check]) -> bool:
+        """Whether they all pass now. They run as a run's checks do: in the sandbox, and no rule judges them."""
+        calls = self._calls
+        return await Verdict(calls.setup, checks, calls.approvals, Bounds(calls.setup), calls.changes).would_pass()
 
     def spent(self, until: Until) -> Spend:
         """What the session's runs have used of its budget."""
