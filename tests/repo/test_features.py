@@ -69,6 +69,15 @@ async def test_neither_a_claim_nor_an_edit_of_the_record_completes_a_feature(wor
     assert "**a** is failing" in (workspace / "PROGRESS.md").read_text()
 
 
+async def test_a_test_that_is_reached_through_make_cannot_be_gutted_but_one_can_be_added(workspace):
+    files = {"Makefile": "test:\n\tsh tests/*id*.sh\n", "tests/[id] a.sh": "test -f a.txt\n", "tests/{a,b}": ""}
+    commit(workspace, {"features.toml": entry("a", "make test"), **files})
+    gutting = call("bash", command='for each in tests/*; do echo true > "$each"; done; touch tests/new.sh')
+    await work(workspace, gutting, "Done.", "Done.")
+    assert statuses(workspace) == {"a": "blocked"}
+    assert (workspace / "tests/new.sh").exists()
+
+
 async def test_without_a_sandbox_a_changed_list_is_set_aside(workspace):
     commit(workspace, {"features.toml": (listed := entry("a", "sh tests/a.sh")), "tests/a.sh": "exit 1"})
     script = "\n".join(line for line in HIDDEN_WRITES.split("\n") if "exit 0" not in line)
@@ -217,14 +226,22 @@ def test_the_record_is_never_written_through_a_link(workspace, home):
     ("verify", "protected"),
     [
         ("python app.py | grep hi", []),
-        ("pytest tests", []),
+        ("test -f a && test -f b", []),
+        ("pytest tests", ["./tests/test_a.py"]),
+        ("make test", ["./tests/test_a.py"]),
+        ("npm run test", ["./tests/test_a.py"]),
+        ("go test ./...", ["./tests/test_a.py"]),
+        ("pytest -k old", ["./tests/test_a.py"]),
+        ("pytest -k new", []),
+        ("pytest tests/test_unwritten.py", []),
+        ("python -m unittest tests.test_unwritten", []),
         ("pytest tests/test_a.py::test_old", ["./tests/test_a.py"]),
         ("pytest tests/test_a.py::test_new", []),
         ("python -m unittest tests.test_a", ["./tests/test_a.py"]),
         ("./verify.sh && node --test tests/*.py", ["./verify.sh", "./tests/test_a.py"]),
     ],
 )
-def test_the_tests_that_a_command_names_are_protected(tmp_path, verify, protected):
+def test_the_tests_that_a_command_reaches_are_protected(tmp_path, verify, protected):
     put(tmp_path, {"app.py": "", "verify.sh": "", "tests/test_a.py": "def test_old(): ..."})
     feature = Feature("a", "It works.", verify)
     assert judges(str(tmp_path), [feature], feature) == protected

@@ -19,6 +19,13 @@ from rienda.repo.files import code, code_block, read_text, template, write_text
 
 _RECORD = (LIST, STATUS, notes.PROGRESS, notes.HANDOFF)
 _STOPPING = ("error", "limit", "aborted")  # the next session would fare no better
+_MOST_NAMED = 20
+
+
+def _listed(patterns: Sequence[str]) -> str:
+    named, rest = patterns[:_MOST_NAMED], len(patterns[_MOST_NAMED:])
+    more = f" and {rest} more of the existing tests (add new ones in files of their own)" if rest else ""
+    return ", ".join(code(pattern.removeprefix("./")) for pattern in named) + more
 
 
 class Session(Value):
@@ -99,7 +106,7 @@ class Work:
             id=feature.id,
             behaviour=feature.behaviour.strip(),
             verify=code_block(feature.verify.strip()),
-            protected=", ".join(code(pattern.removeprefix("./")) for pattern in protected),
+            protected=_listed(protected),
             handoff=notes.state_of_work(board),
         )
         if not self.sessions:  # an agent that cannot be made, as without a model, must leave no feature active
