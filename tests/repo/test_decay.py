@@ -36,7 +36,7 @@ def test_decay_is_found_by_trying_on_a_copy(workspace, monkeypatch, capsys):
     settings = "[policy]\ndeny = ['bash(make check)']\n[[checks]]\nname = 'tidy'\nrun = 'rm Makefile'\n"
     commit(workspace, {"AGENTS.md": INSTRUCTIONS, "Makefile": MAKEFILE, "src/shop/cart.py": "", ".gitignore": "dist"})
     commit(workspace, {"features.toml": feature, "features.status.json": status, "harness.toml": settings})
-    assert doctor.main(["--json"]) == 3
+    assert doctor.main(["--json", "--strict"]) == 3
     found = {finding["subject"]: finding for finding in json.loads(capsys.readouterr().out)["decay"]}
     assert {subject: finding["state"] for subject, finding in found.items()} == {
         "tidy": "works",
@@ -59,9 +59,14 @@ def test_decay_is_found_by_trying_on_a_copy(workspace, monkeypatch, capsys):
 
 def test_without_a_sandbox_nothing_is_run(workspace, home, monkeypatch, capsys):
     monkeypatch.chdir(workspace)
-    put(workspace, {"AGENTS.md": "Run `make test`.", "Makefile": f"test:\n\ttouch {home}/ran\n"})
-    assert doctor.main(["--no-sandbox"]) == 0
-    assert "untried       command make test" in capsys.readouterr().out
+    put(
+        workspace,
+        {"AGENTS.md": "Run `make test`. See `src/gone.py`.", "src/a": "", "Makefile": f"test:\n\ttouch {home}/ran\n"},
+    )
+    assert doctor.main(["--no-sandbox"]) == 0  # as a script that only wants the report expects
+    assert {"untried       command make test", "BROKEN        path src/gone.py"} <= {
+        line.partition("  (")[0] for line in capsys.readouterr().out.split("\n")
+    }
     assert not (home / "ran").exists()
 
 

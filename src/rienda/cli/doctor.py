@@ -33,17 +33,19 @@ def main(arguments: list[str]) -> int:
     description = (
         "Starts the sandbox and shows its tier and how to improve it, the model, and the project's set-up.\n"
         "Then it looks for decay: on a copy, it tries the checks, the passing features, and the commands\n"
-        "and paths in the instructions. It exits with 3 if one of them is broken."
+        "and paths in the instructions. That takes as long as your tests do."
     )
     parser = options.parser("doctor", description, "rienda doctor --json")
-    parser.add_argument("--quick", action="store_true", help="do not look for decay")
+    depth = parser.add_mutually_exclusive_group()
+    depth.add_argument("--quick", action="store_true", help="do not look for decay")
+    depth.add_argument("--strict", action="store_true", help="exit with 3 if something is broken")
     parser.add_argument("--json", action="store_true")
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
     given = options.project_arguments(args)
     project = Project.find(overrides=given.pop("settings"), **given)
     findings = run_interruptibly(_consult(project, quick=args.quick, as_json=args.json))
-    return 3 if any(finding.state == "broken" for finding in findings) else 0
+    return 3 if args.strict and any(finding.state == "broken" for finding in findings) else 0
 
 
 async def _consult(project: Project, *, quick: bool, as_json: bool) -> list[Finding]:
@@ -57,11 +59,12 @@ async def _consult(project: Project, *, quick: bool, as_json: bool) -> list[Find
     show(_lines(report))
     findings: list[Finding] = []
     if not quick:
+        show([_row("decay", "trying the checks and instructions on a copy; --quick skips this")])
         async for finding in examine(project, instructions):
             findings.append(finding)
             show(_finding(finding))
         counts = Counter(finding.state for finding in findings)
-        show([_row("decay", ", ".join(f"{count} {state}" for state, count in counts.items()) or "nothing to try")])
+        show([_row("in all", ", ".join(f"{count} {state}" for state, count in counts.items()) or "nothing to try")])
     if as_json:
         print(to_json(report | {"decay": None if quick else findings}).decode())
     return findings
