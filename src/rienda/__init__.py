@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rienda.core.durations import seconds_in
-    from rienda.core.effects import Opaque
+    from rienda.core.effects import Connect, Effect, Execute, Opaque, Read
     from rienda.core.entries import ApprovalRequest, Check, Question, Result
     from rienda.core.errors import LimitReached, RiendaError, UsageError
     from rienda.core.events import Event
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rienda.harness.sessions import SessionChoice
     from rienda.state.store import write_private
     from rienda.state.tokens import estimate as estimate_tokens
-    from rienda.tools.contract import Arguments, CallContext, Output, Picture, Tool, ToolError
+    from rienda.tools.contract import Arguments, CallContext, Output, Picture, Place, Tool, ToolError
     from rienda.tools.function import tool
     from rienda.tools.images import describe as describe_image
     from rienda.tools.schema_tool import SchemaTool
@@ -40,7 +40,10 @@ _HOMES = {
     "Check": "core.entries",
     "Child": "harness.children",
     "ChildChoices": "harness.children",
+    "Connect": "core.effects",
+    "Effect": "core.effects",
     "Event": "core.events",
+    "Execute": "core.effects",
     "ExtensionAPI": "harness.extensions.api",
     "Fragment": "engine.watching",
     "LimitReached": "core.errors",
@@ -48,7 +51,9 @@ _HOMES = {
     "Output": "tools.contract",
     "Picture": "tools.contract",
     "Piped": "environment.pipes",
+    "Place": "tools.contract",
     "Question": "core.entries",
+    "Read": "core.effects",
     "Responder": "harness.responder",
     "Result": "core.entries",
     "Retry": "engine.watching",
@@ -81,7 +86,10 @@ __all__ = [
     "Check",
     "Child",
     "ChildChoices",
+    "Connect",
+    "Effect",
     "Event",
+    "Execute",
     "ExtensionAPI",
     "Fragment",
     "LimitReached",
@@ -89,7 +97,9 @@ __all__ = [
     "Output",
     "Picture",
     "Piped",
+    "Place",
     "Question",
+    "Read",
     "Responder",
     "Result",
     "Retry",

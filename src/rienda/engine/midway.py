@@ -26,6 +26,7 @@ class Midway:
         self._open: set[Question] = set()
         self._closed = False
         sandbox.gate, sandbox.on_command = self._gate, self._next_command
+        sandbox.foresee = lambda effect: self._decide(effect).verdict
         local = [e for rule in permissions.policy.allow for e in rule.endpoints if e.is_local]
         if not attended and all(endpoint.ports for endpoint in local):
             sandbox.fix_ports([port for endpoint in local for port in endpoint.ports])
@@ -46,8 +47,11 @@ class Midway:
         for question in self._open:
             question.cancel()
 
+    def _decide(self, effect: Effect) -> Decision:
+        return decide(self._permissions.policy, self._sandbox.boundary, "sandbox", [effect], None)
+
     async def _gate(self, effect: Effect) -> str | None:
-        decision = decide(self._permissions.policy, self._sandbox.boundary, "sandbox", [effect], None)
+        decision = self._decide(effect)
         if isinstance(effect, Connect):
             subject, decision = await self._in_full(effect, decision)
         if decision.verdict == "allow":

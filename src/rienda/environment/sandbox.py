@@ -73,6 +73,7 @@ class Sandbox:
         self.warnings: list[str] = []  # for the person, at the end of the run
         self.last_command_ended = 0.0
         self.gate: Gate = _nobody_decides  # each run puts its own here
+        self.foresee: Callable[[Effect], str] = lambda _: "deny"  # the gate's verdict, without asking anybody
         self.on_command: Callable[[], None] = lambda: None  # called as a command starts, and as it ends
         self._services, self._secrets = services, secrets or {}
         self._tiers = tiers if boundary.enforced else ("none",)

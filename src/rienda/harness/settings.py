@@ -69,6 +69,10 @@ class MemorySettings(_Table):
     tokens: Count = 1000  # of the user's notes, and again of a project's
 
 
+class BrowserSettings(_Table):
+    program: str = ""  # Chromium's path, or its name on PATH
+
+
 class Settings(_Table):
     roles: dict[str, str] = {}  # noqa: RUF012
     models: dict[str, ModelSettings] = {}  # noqa: RUF012
@@ -81,6 +85,7 @@ class Settings(_Table):
     checks: tuple[CheckSettings, ...] = ()
     workspace: WorkspaceSettings = WorkspaceSettings()
     memory: MemorySettings = MemorySettings()
+    browser: BrowserSettings = BrowserSettings()
 
 
 def read_layer(path: str, *, required: bool = False) -> Layer:

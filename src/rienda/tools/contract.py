@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, get_args
 import msgspec
 
 from rienda.core.boundary import Boundary
-from rienda.core.effects import Effect, Target
+from rienda.core.effects import Connect, Effect, Target
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import display
@@ -23,6 +23,7 @@ from rienda.tools.schemas import json_schema
 
 if TYPE_CHECKING:
     from rienda.environment.link import Sink, Worker
+    from rienda.environment.pipes import Piped
     from rienda.environment.sandbox import Sandbox
 
 Args = TypeVar("Args")
@@ -112,6 +113,18 @@ class Place(Value):
 
     def show(self, path: str) -> str:
         return display(path, self.cwd)
+
+    def spawn(
+        self, argv: Sequence[str], *, cwd: str | None = None, env: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager[Piped]:
+        """A long-lived program in this place's sandbox, which for a child's call is the child's own."""
+        from rienda.environment.pipes import piped
+
+        return piped(self.sandbox, argv, cwd or self.cwd, env or {})
+
+    def verdict_on(self, connection: Connect) -> str:
+        """Whether the gate would "allow" it, "ask" or "deny" it. Nobody is asked, and nothing is recorded."""
+        return self.sandbox.foresee(connection)
 
 
 class CallContext(Value):

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from http import HTTPStatus
 
 from rienda.core.events import Value
+from rienda.core.text import inert, one_line
 from rienda.environment.streams import PIECE
 
 _LINE = re.compile(rb"([!-~]+) ([!-~]+)(?: ([^\r\n\0]*))?")
@@ -24,7 +25,9 @@ class Refusal(Exception):
 
     def __bytes__(self) -> bytes:
         body = f"rienda: {self.text}\n".encode()
-        line = (b"HTTP/1.1", b"%d" % self.status, f"{self.status.phrase} (rienda's sandbox)".encode())
+        # Of a refused tunnel, clients show the status line at most, so that says it all too.
+        reason = f"{self.status.phrase} (rienda's sandbox): {one_line(inert(self.text), 500)}"
+        line = (b"HTTP/1.1", b"%d" % self.status, reason.encode())
         fields = [(b"Content-Type", b"text/plain; charset=utf-8"), (b"Content-Length", b"%d" % len(body))]
         return bytes(Head(line, fields).for_next_hop()) + body
 
