@@ -76,6 +76,8 @@ PROVIDING: dict[str, Callable[[Occasion], bool]] = {
 # These cost no import and no prefix until they are used.
 DORMANT: dict[str, Dormant] = {
     "ask": Dormant(tools=("ask",)),
+    "browser": Dormant(tools=("browser",)),
+    "fetch": Dormant(tools=("fetch",)),
     "goal": Dormant(
         commands={"goal": "Work until checks pass: TEXT --check CMD, pause, resume, drop, budget"},
         records=("goal",),

@@ -1,0 +1,94 @@
+"""What `fetch` and `browser` share on the host: reading an address, and running a module of ours in the sandbox."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+
+from rienda import Connect, Execute, ToolError
+
+if TYPE_CHECKING:
+    from rienda import Effect, Piped, Place
+
+Message = TypeVar("Message")
+
+_LOCAL = re.compile(r"(?:.+\.)?localhost|127\.0\.0\.1|0\.0\.0\.0|::1")
+_LONGEST_URL = 8_000
+
+
+def address(given: str, schemes: Sequence[str]) -> str:
+    """`given` as a whole URL. Without a scheme it is https, or http on the loopback."""
+    url = given.strip()
+    try:
+        if "://" not in url and not re.match(r"[a-zA-Z][\w+.-]*:(?!\d+(?:[/?#]|$))", url):
+            url = f"{'http' if _LOCAL.fullmatch(urlsplit(f'//{url}').hostname or '') else 'https'}://{url}"
+        parts = urlsplit(url)
+        if parts.scheme not in schemes:
+            raise ValueError(f"it must start with one of {', '.join(f'{scheme}://' for scheme in schemes)}")
+        if parts.scheme != "file" and (not parts.hostname or " " in parts.netloc or parts.port == 0):
+            raise ValueError("it names no host")
+        if len(url) > _LONGEST_URL or not url.isprintable():
+            raise ValueError(f"it is over {_LONGEST_URL:,} characters long, or holds a control character")
+    except ValueError as error:
+        raise ToolError(f"{given[:200]!r} is not a usable URL: {error}.") from None
+    return url
+
+
+def effects_of_running(tool: str, subject: str, url: str, place: Place, *, read_only: bool) -> list[Effect]:
+    """A tool's program is judged as a command is, and its connections by the proxy, as they are made.
+
+    A denied host is named beforehand too, so that the rule also holds where there is no proxy.
+    """
+    if place.sandbox.boundary.elsewhere:
+        raise ToolError(f"{tool} does not work while the workspace is on another machine.")
+    if gap := place.sandbox.gap():
+        raise ToolError(f"Not run: {gap.reason}. The user can fix that: {gap.remedy}.")
+    effects: list[Effect] = [Execute(f"{tool} {subject}", (tool,), read_only)]
+    if (host := (parts := urlsplit(url)).hostname) and not _LOCAL.fullmatch(host):
+        connection = Connect(host, parts.port or (443 if parts.scheme == "https" else 80))
+        effects += [connection] if place.verdict_on(connection) == "deny" else []
+    return effects
+
+
+@contextlib.asynccontextmanager
+async def running(
+    module: str, libraries: Sequence[str], place: Place, env: Mapping[str, str] | None = None
+) -> AsyncIterator[Piped]:
+    """The module as a program in the sandbox. It imports nothing from the workspace."""
+    await asyncio.to_thread(_compile, *libraries)
+    async with place.spawn([sys.executable, "-E", "-P", "-m", module], env=env) as program:
+        yield program
+
+
+@cache
+def _compile(*packages: str) -> None:
+    """The sandbox cannot write bytecode, and would compile at every start what the installer did not."""
+    import compileall
+
+    for spec in filter(None, map(find_spec, packages)):
+        compileall.compile_dir(os.path.dirname(spec.origin or ""), maxlevels=1, quiet=2)
+
+
+def send(program: Piped, message: object) -> None:
+    program.stdin.write(msgspec.json.encode(message) + b"\n")
+
+
+async def receive(program: Piped, decoder: msgspec.json.Decoder[Message], name: str) -> Message:
+    """The program's next line. A page may have taken it over, so nothing passes but a message of the decoder's type."""
+    try:
+        if line := await program.stdout.readline():
+            return decoder.decode(line)
+    except ValueError:
+        raise ToolError(f"{name} gave an answer that cannot be read.") from None
+    last_words = (await program.stderr.read()).decode(errors="replace").strip().rpartition("\n")[2]
+    raise ToolError(f"{name} ended unexpectedly{f': {last_words[:500]}' if last_words else ''}.")
