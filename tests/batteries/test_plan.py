@@ -105,6 +105,7 @@ def test_headless_it_prints_the_plan_and_writes_nothing(workspace, provider):
     done = rienda(workspace, "--plan", "-p", "Add a.txt")
     assert (done.code, done.stdout) == (0, f"{PLAN}\n")
     assert "/plan approve" in done.stderr
+    assert ("The session is read-only" in done.stderr, "sandbox.writable" in done.stderr) == (True, False)
     assert not (workspace / "a.txt").exists()
 
 

@@ -268,8 +268,9 @@ class Calls:
             self._sharing._sync()
 
     def _with_cause(self, output: Output) -> Output:
-        sandbox = self.setup.place.sandbox
-        symptom = recognise(output.text[-self._bounds.room :], sandbox.tier, asks_for_ports=sandbox.asks_for_ports)
+        sandbox, end = self.setup.place.sandbox, output.text[-self._bounds.room :]
+        read_only = self.setup.permissions.policy.mode == "read-only"
+        symptom = recognise(end, sandbox.tier, asks_for_ports=sandbox.asks_for_ports, read_only=read_only)
         if symptom is None:
             return output
         self.obstacles[f"{symptom.cause} To allow it: {symptom.remedy}."] = None

@@ -13,7 +13,7 @@ _MEANINGS: dict[Mode, str] = {
     "auto": "you can change the workspace and run commands.",
     "ask": "you can change the workspace and run commands, and the user approves each such call.",
     "listed": "only the calls that the user has listed will run.",
-    "read-only": "commands run, but nothing can be written outside $TMPDIR.",
+    "read-only": "you can read and run commands, but one that would change the workspace fails or is refused.",
 }
 
 

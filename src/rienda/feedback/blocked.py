@@ -56,15 +56,22 @@ _SYMPTOMS = (
         "add the path to sandbox.readable or sandbox.writable, or the port to sandbox.network",
     ),
 )
-
+_READ_ONLY = Symptom(
+    r"Read-only file system|EROFS|Permission denied|EACCES|Operation not permitted|EPERM",
+    ("bubblewrap", "landlock", "seatbelt"),
+    "The session is read-only, so the sandbox blocks every write outside $TMPDIR.",
+    "approve the plan, or use a mode that may write",
+)
 
 _REFUSED = r"Connection refused|ECONNREFUSED|Failed to connect to (localhost|127\.0\.0\.1)"
 _PORT = r"(?:localhost:|127\.0\.0\.1:|::1\]?:|\bport[ =]|127\.0\.0\.1', )(\d+)"
 
 
-def recognise(output: str, tier: str | None, *, asks_for_ports: bool = True) -> Symptom | None:
+def recognise(output: str, tier: str | None, *, asks_for_ports: bool = True, read_only: bool = False) -> Symptom | None:
     """Where the sandbox `asks_for_ports`, it says itself when it has refused one."""
     found = next((s for s in _SYMPTOMS if tier in s.tiers and re.search(s.pattern, output)), None)
+    if found and read_only and found.pattern in _READ_ONLY.pattern:  # no setting would let it write
+        return _READ_ONLY
     if found is None and tier == "bubblewrap" and not asks_for_ports and re.search(_REFUSED, output):
         return _ungranted_port(output)
     return found
