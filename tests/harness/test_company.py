@@ -97,13 +97,13 @@ async def test_what_the_other_wrote_is_no_change_of_this_run(workspace, home):
     async with Worker(workspace) as one, Worker(workspace) as other:
 
         async def meanwhile(_):
-            await other.do(write("theirs.txt", "2\n"))
+            await other.do(write("theirs.txt", "2\n"), bash("echo 3 > built.txt"))
             return "Done."
 
         one.model.steps += [bash("echo 1 > mine.txt"), meanwhile]
         assert (await one.agent.run("Go.")).changed == ["mine.txt"]
         assert (await one.undo()).files[0].path == "mine.txt"
-    assert sorted(os.listdir(workspace)) == [".git", "theirs.txt"]
+    assert sorted(os.listdir(workspace)) == [".git", "built.txt", "theirs.txt"]
     assert os.listdir(home / ".rienda/cache/company") == []
 
 

@@ -197,11 +197,11 @@ class Changes:
         return sorted(changes, key=lambda change: change.path), [change.path for change in moved]
 
     def _theirs_alone(self) -> set[str]:
-        """The files that another session's tools wrote during this run, and that this one cannot have."""
+        """The files that another session changed during this run, and that this one cannot have."""
         if self._ran_commands or self._in_background() or self._resumed:
             return set()
-        paths = self._company.since(self._began) - self._entered - self._first_writes.keys()
-        return {display(path, self._boundary.workspace) for path in paths - {ANYWHERE}}
+        paths = self._company.changed_since(self._began) - self._entered - self._first_writes.keys()
+        return {display(path, self._boundary.workspace) for path in paths}
 
     async def _snapshot(self, checkpoints: Checkpoints, baseline: Checkpoint) -> list[FileChange]:
         previous, latest = self._latest or baseline, await checkpoints.take()

@@ -42,6 +42,7 @@ class Mark(Value):
     """A moment: how much had been heard, and what was being written."""
 
     heard: int
+    reported: int
     writing: frozenset[str]
 
 
@@ -55,7 +56,8 @@ class Company:
         self._others: dict[str, _Line] = {}
         self._writing: list[str] = []
         self._lingering = False
-        self._heard: list[str] = []
+        self._heard: list[str] = []  # where the others were about to write
+        self._reported: list[str] = []  # what they found that they had changed
         self.unseen: set[str] = set()
         self.tell()
         self.listen()
@@ -81,17 +83,22 @@ class Company:
             self._notify(_ARRIVED)
         self._others[line.who] = line
         self._heard += line.writing
+        self._reported += line.changed
         self.unseen.update(line.changed)
 
     def mark(self) -> Mark:
         self.listen()
         living = (line for line in self._others.values() if line.writing and _is_alive(line.pid))
-        return Mark(len(self._heard), frozenset(path for line in living for path in line.writing))
+        return Mark(len(self._heard), len(self._reported), frozenset(path for line in living for path in line.writing))
 
     def since(self, mark: Mark) -> set[str]:
         """Where the others may have written."""
         self.listen()
         return {*mark.writing, *self._heard[mark.heard :]}
+
+    def changed_since(self, mark: Mark) -> set[str]:
+        """The files that the others have changed, by a tool or by a command."""
+        return (self.since(mark) - {ANYWHERE}).union(self._reported[mark.reported :])
 
     @contextlib.contextmanager
     def around_call(self, effects: Sequence[Effect]) -> Iterator[None]:
