@@ -26,6 +26,8 @@ async def test_a_model_that_only_claims_success_completes_no_goal(workspace):
     model = ScriptedModel(CLAIM, CLAIM, CLAIM, "Hello.", *rounds, write("done"), "Now it is.", "Bye.")
     async with Agent(model, workspace=workspace) as agent:
         command = agent.extensions.expand
+        with pytest.raises(UsageError, match="no action 'status'"):
+            await command("/goal status")
         with pytest.raises(UsageError, match="a goal needs a check"):
             await command("/goal Finish it")
         with pytest.raises(UsageError, match="the checks pass already"):
@@ -52,15 +54,14 @@ async def test_a_check_that_no_rule_lets_the_model_run_is_not_taken_for_a_failin
             await agent.extensions.expand("/goal Finish it --check 'sh -c true'")
 
 
-@pytest.mark.parametrize("budget", ["--tokens 25k", "--usd 0.05"])
-async def test_a_goals_budget_stops_its_subagents(workspace, budget):
+async def test_a_goals_money_stops_its_subagents(workspace):
     steps = [Reply("", [call("read", path=f"{n}")], Usage(input=10, output=5_000)) for n in range(30)]
     crew = Crew([[task("one"), task("two")]], {"one": steps, "two": steps}, price=Price(input=1.0, output=1.0))
     async with Agent(crew, workspace=workspace, tools=["+task"]) as agent:
-        result = await agent.run(await agent.extensions.expand(f"/goal {PARENT} --check false {budget}"))
+        result = await agent.run(await agent.extensions.expand(f"/goal {PARENT} --check false --usd 0.05"))
         ends = [entry.status for entry in agent.history.entries() if entry.type == "child_end"]
     assert (result.status, ends) == ("limit", ["limit", "limit"])
-    assert 20_000 < result.usage.output <= (30_100 if "tokens" in budget else 50_100)
+    assert 0.02 < result.usage.cost <= 0.05
 
 
 async def test_rewinding_restores_to_dos_goal_and_plan_but_refunds_nothing(workspace):

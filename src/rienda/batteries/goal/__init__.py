@@ -21,6 +21,7 @@ _PASSING = (
     'can name a test that the model has yet to write, as in --check "pytest tests/test_csv.py", and the project\'s '
     "checks still apply. If passing those is enough, send the objective as an ordinary prompt"
 )
+_ACTIONS = "show, pause, resume, budget and drop"
 _OVER = "no longer applies. Do what the user asks next."
 
 
@@ -59,6 +60,8 @@ class Keeper:
                 return "Go on with the goal."
             case _ if re.match(r"budget(\s+(--|\d)|$)", argument):
                 self._rebudget(wording.parse(argument.removeprefix("budget")))
+            case word if word.isalpha() and word.isascii():  # such as "status" or "stop", which must start no work
+                raise UsageError(f"/goal has no action {word!r}, only {_ACTIONS}. To set a goal: {wording.EXAMPLE}")
             case _:
                 return await self._set(wording.parse(re.sub(r"^set(\s+|$)(?!up\b)", "", argument)))
         return None
