@@ -49,6 +49,16 @@ async def test_it_has_the_work_as_it_stands_and_leaves_the_original_alone(worksp
     assert (fingerprint(workspace, "st_size"), os.listdir(tmp_path / "tmp")) == (sizes, [])
 
 
+async def test_it_has_the_originals_hash_function_and_author_whatever_the_name_holds(home):
+    name = 'Zoë "Z" \\ #1;\n[core]'
+    git(home, "init", "--quiet", "--template=", "--object-format=sha256", workspace := home / "new")
+    commit(workspace, {"a": "1\n"})
+    git(workspace, "config", "user.name", name)
+    async with agent(workspace) as original, original.fresh_copy() as copy:
+        assert git(copy, "config", "user.name") == f"{name}\n"
+        assert (git(copy, "rev-parse", "HEAD"), git(copy, "status", "-s")) == (git(workspace, "rev-parse", "HEAD"), "")
+
+
 async def test_hidden_files_stay_behind_under_every_name(workspace):
     commit(workspace, {".env": SECRET, ".env.example": "", "secrets/key": SECRET})
     put(workspace, {"api/real": SECRET})
