@@ -69,15 +69,14 @@ class ScriptedModel:
         self.tariff: Tariff | None = Tariff.flat(price) if price else FREE
 
     async def respond(self, request: Request, draft: Draft) -> None:
-        self.requests.append(
-            Seen(request.prefix.system, [t.name for t in request.prefix.tools], list(request.messages))
-        )
+        seen = Seen(request.prefix.system, [t.name for t in request.prefix.tools], list(request.messages))
+        self.requests.append(seen)
         draft.on_sent()
         await asyncio.sleep(0)
         if not self.steps:
             raise ModelError(f"the script has run out at request {len(self.requests)}")
         step = self.steps.pop(0)
-        chosen = step(self.requests[-1]) if callable(step) else step
+        chosen = step(seen) if callable(step) else step
         reply = _as_reply(await chosen if inspect.isawaitable(chosen) else chosen)
         parts: list[Part] = [Text(reply.text)] if reply.text else []
         for piece in _pieces(reply.text, reply.piece):
