@@ -182,8 +182,9 @@ class Run:
             warnings=warnings,
         )
         result = self._session.record(result)
-        with contextlib.suppress(JournalError):  # the session has said so already
-            self._session.journal.sync()
+        if self._setup.durable:
+            with contextlib.suppress(JournalError):  # the session has said so already
+                self._session.journal.sync()
         return result
 
 

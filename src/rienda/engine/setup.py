@@ -68,6 +68,7 @@ class Setup(Value, kw_only=True):
     approver: Approver | None
     make_child: Callable[[Calls, str, Any], AbstractAsyncContextManager[Any]]
     parent: Parent | None = None
+    durable: bool = True  # whether the end of a run waits for the disk
 
     @property
     def hooks(self) -> Hooks:

@@ -25,11 +25,13 @@ async def bare_agent(
     *,
     instructions: str = "",
     settings: Mapping[str, Any] | None = None,
+    durable: bool = True,
     **arguments: Any,
 ) -> AsyncIterator[Agent]:
     """Of its surroundings it takes the user's saved keys, and those of their settings that describe models.
 
     `arguments` are those of `Agent`. It starts with the whole of `limits.usd`, whatever a run in its journal has spent.
+    Unless it is `durable`, a run does not hold up the event loop to wait for the disk: a power cut may lose its end.
     """
     combined = _with_users_models(settings)
     own = {name: table for name, table in (settings or {}).items() if name not in ABOUT_MODELS}
@@ -39,8 +41,8 @@ async def bare_agent(
         Agent(opened, instructions=instructions, settings=own, **arguments) as agent,
     ):
         setup = agent._parts
-        if setup.limits.usd and (carried := standing(setup.session.journal, None).spent):
-            agent._setup = replace(setup, limits=replace(setup.limits, usd=setup.limits.usd + carried))
+        usd = setup.limits.usd and setup.limits.usd + standing(setup.session.journal, None).spent
+        agent._setup = replace(setup, limits=replace(setup.limits, usd=usd), durable=durable)
         yield agent
 
 
