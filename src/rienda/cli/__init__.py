@@ -25,6 +25,7 @@ COMMANDS = {
     "improve": "test a model's edit to a prompt on held-out tasks",
     "library": "keep and search a library of transcripts",
     "companion": "run a chat for your product's visitors",
+    "slack": "answer your partners in Slack",
     "trust": "review and accept a project's settings",
     "why": "name the rule that decides a call",
     "schema": "print the JSON Schema of events and commands",

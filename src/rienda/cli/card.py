@@ -1,10 +1,13 @@
 """`rienda card`: the harness in force, on one page."""
 
 import asyncio
+from pathlib import Path
 
 from rienda.cli import options
 from rienda.core.text import to_json
 from rienda.harness.project import Project
+
+_SLACK = Path("slack.toml")
 
 
 def main(arguments: list[str]) -> int:
@@ -18,6 +21,7 @@ def main(arguments: list[str]) -> int:
     add("--model", metavar="PROVIDER/ID", help="as for a run")
     add("--tools", type=options.names, metavar="A,B", help="as for a run")
     add("-e", "--extension", action="append", default=[], metavar="FILE", help="load an extension (repeatable)")
+    add("--slack", type=Path, metavar="FILE", help="add a Slack app's profiles (default: slack.toml, if it is here)")
     add("--json", action="store_true")
     options.add_limit_flags(parser)
     options.add_project_flags(parser)
@@ -32,5 +36,10 @@ def main(arguments: list[str]) -> int:
     from rienda.repo.card import make_card, render
 
     sections = asyncio.run(make_card(extension_files=args.extension, **given))
+    if args.slack or _SLACK.exists():
+        from rienda.apps.slack.config import Config
+        from rienda.apps.slack.trifecta import card_sections
+
+        sections += card_sections(Config.read(args.slack or _SLACK))
     print(to_json({"sections": sections}).decode() if args.json else render(sections))
     return 0

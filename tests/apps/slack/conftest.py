@@ -1,0 +1,49 @@
+import contextlib
+import logging
+
+import pytest
+from support.project import put
+
+from rienda.testing import ScriptedModel
+
+
+@pytest.fixture
+async def slack(monkeypatch, caplog):
+    from support.slack import Slack
+
+    caplog.set_level(logging.INFO, "rienda.slack")
+    monkeypatch.setattr("rienda.apps.slack.client.FIRST_DELAY", 0.001)
+    async with Slack() as stand_in:
+        for name, value in stand_in.environment.items():
+            monkeypatch.setenv(name, value)
+        yield stand_in
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Outside the home folder, as a service's is."""
+    put(tmp_path / "bot", {"board.csv": "id,partner,title,status,notes\n1,acme,PDFs,open,hush\n2,faro,Logo,done,\n"})
+    return tmp_path / "bot" / "slack.toml"
+
+
+@pytest.fixture
+def running(slack, file):
+    """`async with running(toml, *steps) as bot`. `await bot.ask(…)` gives what is posted for one message."""
+    from rienda.apps.slack.bot import open_bot
+    from rienda.apps.slack.config import Config
+
+    @contextlib.asynccontextmanager
+    async def run(toml, *steps, model=None):
+        file.write_text(toml)
+        async with open_bot(Config.read(file), model := model or ScriptedModel(*steps)) as bot:
+
+            async def ask(text, user="UOWN", channel="C1", **fields):
+                before = len(slack.posts)
+                bot.receive(slack.event(user, channel, text, **fields))
+                await bot.idle()
+                return slack.texts()[before:]
+
+            bot.ask, bot.model = ask, model
+            yield bot
+
+    return run
