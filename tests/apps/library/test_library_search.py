@@ -306,3 +306,15 @@ def test_the_real_models_find_an_idea_in_other_words_and_the_other_language(libr
     assert [json.loads(line)[0]["id"] for line in out.splitlines()] == ["inicio", "lunes", "budget"]
     assert "Solo se han buscado" not in err
     assert "menos fino" not in err
+
+
+def test_a_long_turn_is_found_by_its_speaker_and_results_lead_to_different_places(library):
+    def turn(name, *subjects):
+        return f"{name}: " + "".join(f"{subject} {'relleno ' * 90}fin. " for subject in subjects) + "\n"
+
+    shelve(library, "larga", turn("Olga", "dijo", "tejados") + turn("Iker", "dijo dijo", "tejados"))
+    speakers = [search(library, f"qué dijo {name} de tejados", 1, True).hits[0] for name in ("Olga", "Iker")]
+    assert [(hit.speaker, hit.quote.split()[0]) for hit in speakers] == [("Olga", "tejados"), ("Iker", "tejados")]
+    shelve(library, "ronda", turn("Eva", "nada", "grúas", "grúas", *["nada"] * 6, "grúas", "nada"))
+    first, second = (hit.start for hit in search(library, "grúas", 2, True).hits)
+    assert abs(first - second) > 4000

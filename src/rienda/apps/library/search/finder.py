@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from pathlib import Path
 
@@ -100,9 +101,9 @@ class Finder:
         return self._last[1]
 
     def _reread(self, query: str, hits: list[Hit], scores: list[float]) -> list[Hit]:
-        close = sum(score > scores[0] - _CLOSE for score in scores[:_REREAD])
-        if close < 2 or (reranker := self._indexer.reranker) is None:
+        close = [at for at, score in enumerate(scores[:_REREAD]) if score > scores[0] - _CLOSE]
+        if len(close) < 2 or (reranker := self._indexer.reranker) is None:
             return hits
-        verdicts = reranker.judge(query, [hit.quote for hit in hits[:close]])
-        order = sorted(range(close), key=lambda at: -(scores[at] + _VERDICT * max(verdicts[at], _NO_ANSWER)))
-        return [hits[at] for at in order] + hits[close:]
+        verdicts = reranker.judge(query, [hits[at].quote for at in close]).clip(min=_NO_ANSWER)
+        judged = {at: scores[at] + _VERDICT * verdict for at, verdict in zip(close, verdicts, strict=True)}
+        return [hits[at] for at in sorted(range(len(hits)), key=lambda at: -judged.get(at, -math.inf))]

@@ -32,7 +32,7 @@ class Embedded(msgspec.Struct, array_like=True, frozen=True):
 
 def worded(transcript: Transcript) -> Worded:
     spans = passages(transcript)
-    found = [words(transcript.text[start:end]) for start, end in spans]
+    found = [words(f"{_unnamed_speaker(transcript, start)} {transcript.text[start:end]}") for start, end in spans]
     language = language_of([word for each in found[:20] for word in each])
     hashed = [terms(each, language) for each in found]
     return Worded(
@@ -40,6 +40,12 @@ def worded(transcript: Transcript) -> Worded:
         np.array([len(each) for each in hashed], np.int32).tobytes(),
         np.array([term for each in hashed for term in each], np.uint32).tobytes(),
     )
+
+
+def _unnamed_speaker(transcript: Transcript, start: int) -> str:
+    """A passage from the middle of a long turn is found by its speaker's name too."""
+    mark = transcript.mark_at(start)
+    return "" if mark.speaker in transcript.text[start : mark.words] else mark.speaker
 
 
 def embedded(transcript: Transcript, embedder: Embedder, progress: Callable[[float], None]) -> Embedded:

@@ -19,6 +19,8 @@ Numbers = NDArray[Any]
 # Each against a cosine of 1. docs/library-search.md says how they were chosen.
 _WORDS, _PHRASES, _TRANSCRIPT, _CARD, _NEIGHBOURS = 0.6, 0.2, 0.2, 0.3, 0.2
 _REACH = 2  # passages on either side that count as neighbours
+_SAME_PLACE, _BESIDE = 0.06, 3
+_CHOICE = 8  # candidates for each result
 _UNRELATED = 0.2  # a cosine below which a passage is no result, unless it shares a word
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.75
 
@@ -69,9 +71,18 @@ class Corpus:
             scores += np.where(known, cosines, np.percentile(cosines[known], 90) if known.any() else 0)
         scores += _NEIGHBOURS * self._around(scores)
         places = np.flatnonzero(related)
-        places = places[np.argsort(-scores[places], kind="stable")[:count]]
+        places = self._varied(places[np.argsort(-scores[places], kind="stable")[: count * _CHOICE]], scores, count)
         owners = self._owners[places]
         return list(map(Found, owners.tolist(), (places - self._firsts[owners]).tolist(), scores[places].tolist()))
+
+    def _varied(self, places: Numbers, scores: Numbers, count: int) -> Numbers:
+        """Takes the best in turn. Those beside one that was taken lose a little: the reader is sent there already."""
+        worth, owners, taken = scores[places], self._owners[places], []
+        for _ in range(min(count, len(places))):
+            taken.append(at := worth.argmax())
+            worth -= _SAME_PLACE * ((owners == owners[at]) & (abs(places - places[at]) <= _BESIDE))
+            worth[at] = -np.inf
+        return places[np.array(taken, np.intp)]
 
     def _by_words(self, terms: list[frozenset[int]]) -> tuple[Numbers, Numbers]:
         """The scores, and which passages have one of the terms, themselves or on their card."""

@@ -22,6 +22,13 @@ _FILLERS = {
         which who whom whose why will with would yeah you your""".split()
     ),
 }
+# How people ask about a transcript, which tells nothing of what they look for: "what did they say about…"
+_ASKING = frozenset(
+    """say says said talk talks talked talking discuss discussed discusses discussing discussion discussions mention
+    mentioned mentions think thinks thought opinion opinions summarize summarise summary explain explains explained
+    regarding someone anyone dice dicen dijo dijeron habla hablan hablo hablaron menciona menciono comenta comento opina
+    opinan piensa resume resumen explica explico explique alguien acerca""".split()
+)
 LANGUAGES = tuple(_FILLERS)
 WORD = re.compile(r"[^\W_]+")
 
@@ -42,7 +49,9 @@ def query_terms(query: str) -> list[frozenset[int]]:
     """For each word that means something, its term in each language: a library may hold both."""
     found = words(query)
     own = _FILLERS[language_of(found)]
-    forms = ([term for language in LANGUAGES for term in terms([word], language)] for word in found if word not in own)
+    meant = [word for word in found if word not in own]
+    meant = [word for word in meant if word not in _ASKING] or meant
+    forms = ([term for language in LANGUAGES for term in terms([word], language)] for word in meant)
     return list(dict.fromkeys(map(frozenset, forms)))
 
 
