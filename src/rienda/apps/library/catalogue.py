@@ -5,10 +5,11 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from rienda.apps.library.cards import relative_path, split_topics
 from rienda.apps.library.words import Damaged, Words, fold
+from rienda.apps.sheets import LacksColumns, read_sheet
 from rienda.core.events import Value
 
 COLUMNS = ("id", "titulo", "tipo", "fecha", "fuente", "temas", "ficha", "original", "estado")
@@ -37,13 +38,15 @@ class Catalogue:
         self._newline = newline
         text = text if text.strip() else ",".join(COLUMNS)
         try:
-            self._delimiter, rows, at = _table(text)
+            sheet = read_sheet(text, COLUMNS, fold)
+        except LacksColumns as lacking:
+            es = f"A la cabecera de catalogo.csv le faltan estas columnas: {lacking}."
+            raise Damaged(Words(es, f"The header of catalogo.csv lacks these columns: {lacking}.")) from None
         except csv.Error as error:
             es = f"catalogo.csv no se puede leer: tiene unas comillas sin cerrar o mal puestas ({error})."
             raise Damaged(Words(es, f"catalogo.csv cannot be read: a quote is open or misplaced ({error}).")) from None
-        self._top, self._rows = rows[: at + 1], rows[at + 1 :]
-        self._places = [_names(rows[at]).index(column) for column in COLUMNS]
-        self._width = len(rows[at])
+        self._top, self._rows = sheet.rows[: sheet.header + 1], sheet.rows[sheet.header + 1 :]
+        self._delimiter, self._places, self._width = sheet.delimiter, sheet.places, len(self._top[-1])
 
     def entries(self) -> list[Entry]:
         return [entry for row in self._rows if (entry := self._entry(row))]
@@ -112,42 +115,3 @@ class Catalogue:
 
 def _unguarded(cell: str) -> str:
     return _GUARD.sub("", cell.strip()) if "'" in cell else cell.strip()
-
-
-def _names(row: list[str]) -> list[str]:
-    return [fold(cell).strip('"') for cell in row]
-
-
-def _table(text: str) -> tuple[str, list[list[str]], int]:
-    """The separator, the rows, and which of them is the header."""
-    nearest: set[str] = set()
-    for delimiter in ",;\t":
-        for wrapper in ("", *",;\t"):
-            top = _rows(text[:5000], delimiter, wrapper, strict=False)
-            for at, row in enumerate(top):
-                if len(present := set(COLUMNS) & set(_names(row))) == len(COLUMNS):
-                    if not wrapper and delimiter != ";" and ";" in row[-1]:
-                        break  # a column was added beside rows that sit whole in their first cell
-                    return delimiter, list(_rows(text, delimiter, wrapper, strict=True)), at
-                nearest = max(nearest, present, key=len)
-    lacking = ", ".join(column for column in COLUMNS if column not in nearest)
-    es = f"A la cabecera de catalogo.csv le faltan estas columnas: {lacking}."
-    raise Damaged(Words(es, f"The header of catalogo.csv lacks these columns: {lacking}."))
-
-
-def _rows(text: str, delimiter: str, wrapper: str, *, strict: bool) -> Iterator[list[str]]:
-    """With a `wrapper`, the file was opened and saved with that separator, which left each row in its first cell.
-
-    Such a header needs no quotes and may read as usual, so any row with one cell is tried in that way too.
-    """
-    lines = io.StringIO(text, newline="")
-    for row in csv.reader(lines, delimiter=wrapper or delimiter, strict=strict and not wrapper):
-        yield _unwrapped(row, delimiter, wrapper) if wrapper or not any(row[1:]) else row
-
-
-def _unwrapped(cells: list[str], delimiter: str, wrapper: str) -> list[str]:
-    for count in range(1, len(cells) + 1):  # a title with the wrapper in it was split over several cells
-        row = next(csv.reader(io.StringIO(wrapper.join(cells[:count]), newline=""), delimiter=delimiter), [])
-        if len(row) >= len(COLUMNS):
-            return [*row, *cells[count:]] if any(cells[count:]) else row
-    return cells
