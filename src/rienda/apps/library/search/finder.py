@@ -23,7 +23,7 @@ from rienda.harness.folders import Folders
 LONGEST_QUERY = 2000
 
 # The reranker is slow, so it reads only the first few passages, and only those that ran the best one close.
-_REREAD, _CLOSE = 4, 0.2
+_REREAD, _CLOSE = 3, 0.2
 _VERDICT = 0.1  # the weight of its log-odds, against a cosine of 1
 _NO_ANSWER = -4  # below this it only says no, and its order is noise: an idea is often no question
 _EVERYTHING = Filters()

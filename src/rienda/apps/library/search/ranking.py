@@ -67,8 +67,9 @@ class Corpus:
         if vector is not None:
             cosines = self._by_meaning(vector)
             related |= cosines >= _UNRELATED
-            known = ~np.isnan(cosines)  # one that still waits for its vectors counts as an ordinary result would
-            scores += np.where(known, cosines, np.percentile(cosines[known], 90) if known.any() else 0)
+            if (waiting := np.isnan(cosines)).any():  # for their vectors: they count as a middling result would
+                cosines[waiting] = 0 if waiting.all() else np.nanpercentile(cosines, 90)
+            scores += cosines
         scores += _NEIGHBOURS * self._around(scores)
         places = np.flatnonzero(related)
         places = self._varied(places[np.argsort(-scores[places], kind="stable")[: count * _CHOICE]], scores, count)
@@ -94,7 +95,7 @@ class Corpus:
             counts = self._passages.counts(places := self._passages.places(forms))
             weight += (rarity := _rarity(counts))
             own += rarity * _saturated(counts, self._lengths)
-            close = places[np.isin(places, np.concatenate([before - 1, before + 1, before + 2]))]
+            close = places[np.isin(places, np.concatenate([before - 1, before + 1, before + 2]), kind="table")]
             phrases += min(rarity, rarity_before) * (self._passages.counts(close) > 0)
             before, rarity_before = places, rarity
             counts = np.add.reduceat(counts, self._firsts)
