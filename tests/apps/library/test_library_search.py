@@ -318,3 +318,14 @@ def test_a_long_turn_is_found_by_its_speaker_and_results_lead_to_different_place
     shelve(library, "ronda", turn("Eva", "nada", "grúas", "grúas", *["nada"] * 6, "grúas", "nada"))
     first, second = (hit.start for hit in search(library, "grúas", 2, True).hits)
     assert abs(first - second) > 4000
+
+
+def test_index_leaves_a_search_nothing_to_write_and_names_what_it_could_not_read(library, home, capsys):
+    from rienda.apps.library.search import commands
+
+    assert commands.index(library) == 0
+    made = sorted(home.rglob("*"))
+    assert (ids(library, "loaf"), sorted(home.rglob("*"))) == (["horno"], made)
+    os.remove(shelve(library, "perdida", "Ya no está."))
+    assert commands.index(library) == 3
+    assert capsys.readouterr().err.count("No existe fichas/perdida/original.md") == 1

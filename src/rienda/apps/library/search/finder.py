@@ -59,8 +59,9 @@ class Finder:
     def prepare(self) -> list[Words]:
         """Does now all the slow work that searches need. Returns what stood in its way."""
         notes: list[Words] = []
-        self._indexer.prepare(shelf(self.library, self._cache, notes), notes)
-        return notes + self._indexer.lacks
+        self._indexer.documents(everything := shelf(self.library, self._cache, notes), notes)
+        self._indexer.prepare(everything, notes)
+        return [*dict.fromkeys(notes), *self._indexer.lacks]
 
     def search(self, query: str, count: int = 5, filters: Filters = _EVERYTHING) -> Results:
         if len(query) > LONGEST_QUERY:
