@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.project import put
 
-from rienda import UsageError, tool
+from rienda import RiendaError, UsageError, tool
 from rienda.apps.slack.config import Config
 from rienda.cli import card
 from rienda.cli import slack as cli
@@ -36,7 +36,7 @@ async def test_only_listed_tools_run_and_nothing_of_the_operators_is_loaded(runn
     mine = {"AGENTS.md": "PRIVATE", "memory/a.md": "PRIVATE", "extensions/x.py": "raise SystemExit('PRIVATE')"}
     mine |= {"skills/s/SKILL.md": "---\nname: s\ndescription: PRIVATE\n---\n", "harness.toml": "policy.deny = ['read']"}
     put(home / ".rienda", mine | {"mcp.json": '{"mcpServers": {"mine": {"command": "false"}}}'})
-    put(file.parent, {"AGENTS.md": "PRIVATE"})
+    put(file.parent, {"AGENTS.md": "PRIVATE", ".git/HEAD": "PRIVATE"})
     toml = f"""{CHANNELS}tools = ["read", "write"]
         [channels.C3]
         profile = "q"
@@ -47,6 +47,7 @@ async def test_only_listed_tools_run_and_nothing_of_the_operators_is_loaded(runn
     file.write_text(toml)
     theirs = Config.read(file).folder("C1")
     paths = ["n.txt", theirs / "workspace/n.txt", theirs / "threads/1.5.jsonl", file.with_name("board.csv"), file]
+    paths.append(file.with_name(".git") / "HEAD")
     steps = [
         [call("write", path="n.txt", content="ACME'S"), call("bash", command="id"), call("grep", pattern="a")],
         "ok",
@@ -59,7 +60,7 @@ async def test_only_listed_tools_run_and_nothing_of_the_operators_is_loaded(runn
         await bot.ask("and?", thread_ts="1.5")
         assert (results(bot)[-1].strip(), bot.model.requests[-1].tools) == ("ACME'S", ["read", "write"])
         assert await bot.ask("look around", channel="C2", thread_ts="1.5") == ["ok"]
-        assert [result.error for result in bot.model.requests[-1].results] == [True] * 5
+        assert [result.error for result in bot.model.requests[-1].results] == [True] * 6
         assert "ACME'S" not in str(bot.model.requests[-1])
         await bot.ask("search", channel="C3")
         assert "grep is not among this channel's tools" in results(bot)[0]
@@ -103,6 +104,39 @@ async def test_the_board_answers_alike_for_anothers_item_and_for_none(running):
         own, anothers, missing, empty, forged = results(bot)
     assert json.loads(own) == {"id": "1", "title": "PDFs", "status": "open"}
     assert (anothers, empty, "unknown field `partner`" in forged) == (missing, missing, True)
+
+
+async def test_a_board_on_github_gives_only_issues_with_the_partners_label(running, monkeypatch):
+    from aiohttp import web
+    from aiohttp.test_utils import TestServer
+
+    def issue(*labels, **more):
+        return {"title": "PDFs", "state": "open", "body": "hush", "labels": [{"name": name} for name in labels], **more}
+
+    issues = {"1": issue("Partner:Acme", "status: in review", "partner:faro"), "2": issue("partner:acme-labs")}
+    issues["3"] = issue("partner:acme", pull_request={})
+
+    async def get(request):
+        if request.headers["Authorization"].split()[-1] != "a-token":
+            return web.json_response({"message": "Bad credentials"}, status=401)
+        number = request.match_info.get("number", "1")
+        status = 200 if number in issues else {"4": 410, "6": 500}.get(number, 404)
+        return web.json_response(issues.get(number, {}), status=status)
+
+    app = web.Application()
+    app.add_routes([web.get("/repos/us/work", get), web.get("/repos/us/work/issues/{number}", get)])
+    toml = BOARD.replace('csv = "board.csv"', 'github = "us/work"')
+    async with TestServer(app) as github:
+        monkeypatch.setenv("GITHUB_API_URL", str(github.make_url("/")))
+        monkeypatch.setenv("GITHUB_TOKEN", "another")
+        with pytest.raises(RiendaError, match="us/work: HTTP 401"):
+            await running(toml).__aenter__()
+        monkeypatch.setenv("GITHUB_TOKEN", "a-token")
+        async with running(toml, [call("board", id=id) for id in (1, 2, 3, 4, 5, "5/../1", 6)], "ok") as bot:
+            await bot.ask("hello")
+    own, *absent, outage = results(bot)
+    assert json.loads(own) == {"id": "1", "title": "PDFs", "status": "open, in review"}
+    assert (absent, "cannot be read now" in outage) == (["This partner has no item with that id."] * 5, True)
 
 
 async def test_an_unchecked_status_goes_back_and_is_never_posted(running, slack):
@@ -184,6 +218,20 @@ async def test_a_thread_takes_turns_and_only_so_many_agents_are_open(running, sl
     assert (max(map(len, most)), ["1", "1"] in most) == (2, False)
 
 
+async def test_a_partner_with_a_backlog_does_not_hold_up_another(running, slack):
+    async with running(f"at_once = 1{CHANNELS}", *["ok"] * 7) as bot:
+        for channel in ["C1"] * 6 + ["C2"]:
+            bot.receive(slack.event("UOWN", channel, channel))
+        await bot.idle()
+    assert [seen.messages[0].text[-2:] for seen in bot.model.requests].index("C2") < 3
+
+
+def test_a_workspace_inside_a_wider_repository_is_refused(file):
+    put(file.parent, {".git/HEAD": "", "acme/a.txt": "", file.name: '[channels.C1]\nworkspace = "acme"'})
+    with pytest.raises(UsageError, match="would open all of"):
+        Config.read(file)
+
+
 async def test_the_example_starts_once_someone_accepts_it_and_the_card_names_them(running, file, capsys, monkeypatch):
     file.with_name("board.csv").unlink()
     cli.main(["init", str(file.parent), "--url", "https://bot.example.net"])
@@ -216,6 +264,7 @@ async def test_the_example_starts_once_someone_accepts_it_and_the_card_names_the
         (CHANNELS + "limits.turn = 1", "profiles.p: unknown key 'limits.turn'"),
         (CHANNELS + 'sandbox.writable = ["/srv/shared"]', "acme and faro would share"),
         (CHANNELS + 'sandbox.readable = ["../../.."]', "acme could reach"),
+        (CHANNELS + 'policy.allow = ["read(/**)"]', "name folders in sandbox.readable"),
         (CHANNELS + 'sandbox.tier = "off"', "leaves the sandbox"),
         (CHANNELS + 'tools = ["read"]\nsandbox.readable = ["/srv/docs"]', "lethal trifecta"),
         (CHANNELS.replace('"acme"', '"acme"\nworkspace = "code"') + 'tools = ["read"]', "lethal trifecta"),

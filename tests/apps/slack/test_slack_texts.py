@@ -129,3 +129,6 @@ async def test_the_board_is_read_as_spreadsheets_save_it_and_afresh(data, tmp_pa
     path.write_text("id,socio,título,estado\n7,Peña,A,lista\n7,Peña,A,abierta\n")
     with pytest.raises(RiendaError, match="rows that differ"):
         await board.item("peña", "7")
+    path.write_text("id,socio,título,estado\n7.0,Peña,A, B,lista\n")
+    with pytest.raises(RiendaError, match="more cells than the header"):
+        await board.item("peña", "7")

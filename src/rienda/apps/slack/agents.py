@@ -6,14 +6,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, Self
 
-from rienda import Agent, Tool, UsageError, bare_agent, shared_model, tool
+from rienda import Agent, Tool, UsageError, bare_agent, shared_model, tool, write_private
 from rienda.apps.slack.board import board_tool, open_board
 from rienda.apps.slack.config import BOARD, HAND_OVER, WEAKEST, Config, Profile
 from rienda.apps.slack.servers import Servers
 from rienda.apps.slack.trifecta import OWN_TOOLS
 from rienda.apps.slack.turn import Turn
 from rienda.models.contract import Model
-from rienda.state.store import make_private_folders
 
 HandOver = Callable[[str], Awaitable[None]]
 log = logging.getLogger("rienda.slack")
@@ -39,7 +38,6 @@ class Agents:
             self._closing = stack
             if config.options.board:
                 board = open_board(config.options.board, config)
-                stack.push_async_callback(board.close)
                 await board.check()
                 self._boards = {partner: board_tool(board, partner) for partner in config.partners}
             for name, profile in config.options.profiles.items():
@@ -63,7 +61,7 @@ class Agents:
         named = [name for name in profile.tools if name not in OWN_TOOLS and not name.startswith("mcp__")]
         workspace = config.workspace(channel) if named or profile.checks else None
         if workspace and not config.options.channels[channel].workspace:
-            make_private_folders(str(workspace))
+            _prepare(workspace)
         parts = [config.persona.instructions("slack"), _GROUND_RULES]
         parts += [config.word(profile.instructions)] if profile.instructions else []
         settings["limits"]["usd"] = usd
@@ -90,7 +88,6 @@ class Agents:
                     pass
 
     async def _model(self, channel: str) -> Model:
-        """That of its own profile, also where the weakest applies, so that a doubt changes no provider."""
         profile, options = self._config.profile(channel), self._config.options
         if id(profile) not in self._models:
             choice, price = self._chosen or profile.model or options.model, options.unknown_price
@@ -101,7 +98,7 @@ class Agents:
         return self._models[id(profile)]
 
     async def _own_tools(self, channel: str, profile: Profile, hand_over: HandOver) -> list[Tool[Any]]:
-        tools: list[Tool[Any]] = [] if profile is WEAKEST else [*await self._servers_of(channel).tools()]
+        tools: list[Tool[Any]] = [*await self._servers_of(channel).tools()] if profile.tools else []
         if BOARD in profile.tools:
             tools.append(self._boards[self._config.partner(channel)])
         if HAND_OVER in profile.tools:
@@ -113,6 +110,12 @@ class Agents:
             self._servers[channel] = Servers(self._config, channel)
             self._closing.push_async_callback(self._servers[channel].close)
         return self._servers[channel]
+
+
+def _prepare(workspace: Path) -> None:
+    """The sandbox would open the history of a repository around it, such as the operator's. This ends the search."""
+    if not (marker := workspace / ".git").exists():
+        write_private(str(marker), b"gitdir: /dev/null\n")
 
 
 def _hand_over_tool(send: HandOver) -> Tool[Any]:

@@ -4,12 +4,14 @@ import asyncio
 import logging
 from functools import partial
 
+from msgspec.structs import replace
+
 from rienda import ToolError
 from rienda.apps.slack import markup
 from rienda.apps.slack.agents import Agents
 from rienda.apps.slack.budgets import Allowance, Budgets
 from rienda.apps.slack.client import Refused, Slack
-from rienda.apps.slack.config import WEAKEST, Config, Profile
+from rienda.apps.slack.config import Config, Profile
 from rienda.apps.slack.messages import Message, Sender
 from rienda.apps.slack.pauses import Pauses
 from rienda.apps.slack.store import Post, Store, cause
@@ -25,8 +27,7 @@ _LONGEST_SUMMARY = 600
 class Answers:
     def __init__(self, config: Config, store: Store, slack: Slack, agents: Agents) -> None:
         self._config, self._store, self._slack, self._agents = config, store, slack, agents
-        self._pauses, self._budgets = Pauses(config), Budgets(store, config.monthly_usd)
-        self._places = asyncio.Semaphore(config.options.at_once)
+        self._pauses, self._budgets = Pauses(config), Budgets(store, config.monthly_usd, config.options.at_once)
         self._starting = asyncio.Lock()
 
     async def posts(self, message: Message, sender: Sender) -> list[str]:
@@ -45,7 +46,7 @@ class Answers:
     async def _answer(self, message: Message, sender: Sender) -> str | Fixed:
         config, profile = self._config, self._profile(message)
         cap = profile.settings["limits"]["usd"]
-        async with self._places, self._budgets.allowance(config.partner(message.channel), cap) as allowance:
+        async with self._budgets.allowance(config.partner(message.channel), cap) as allowance:
             async with self._starting:  # one for each round of the event loop, so that acknowledgements get between
                 await asyncio.sleep(0)
             if pause := self._pauses.text(message.channel):  # read after every wait
@@ -67,10 +68,11 @@ class Answers:
     def _profile(self, message: Message) -> Profile:
         """If outsiders can read a channel for which the file names none, it is in doubt whom a reply would reach."""
         teams = self._config.options.channels[message.channel].teams or ()
-        if message.shared and set(teams) <= {self._slack.me.team_id}:
+        profile = self._config.profile(message.channel)
+        if profile.tools and message.shared and set(teams) <= {self._slack.me.team_id}:
             log.warning("%s is shared with a team that the file does not name, so it has no tools", message.channel)
-            return WEAKEST
-        return self._config.profile(message.channel)
+            return replace(profile, tools=(), checks=())
+        return profile
 
     async def _turn(self, message: Message, sender: Sender, profile: Profile, allowance: Allowance) -> str | Fixed:
         config, channel = self._config, message.channel

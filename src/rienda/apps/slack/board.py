@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import logging
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +19,7 @@ Item = dict[str, str]
 log = logging.getLogger("rienda.slack")
 
 _LARGEST = 20_000_000
+_MISALIGNED: Item = {}  # its cells may have slid under the wrong columns
 _MISSING = "This partner has no item with that id."
 _UNAVAILABLE = "The board cannot be read now. Say so, and state no status."
 
@@ -30,12 +32,12 @@ class Source(Protocol):
     async def item(self, partner: str, id: str) -> Item | None:
         """None for another partner's item too."""
 
-    async def close(self) -> None: ...
-
 
 def open_board(board: Board, config: Config) -> Source:
     if board.csv:
         return Spreadsheet(config.place(board.csv), board)
+    if not find_spec("githubkit"):
+        raise UsageError("a board on GitHub needs rienda's `github` extra: in a clone, run pip install '.[github]'")
     from rienda.apps.slack.issues import Issues
 
     return Issues(board)
@@ -69,12 +71,11 @@ class Spreadsheet:
 
     async def item(self, partner: str, id: str) -> Item | None:
         rows = (await asyncio.to_thread(self._items)).get((caseless(partner), id), [])
+        if _MISALIGNED in rows:
+            raise RiendaError(f"{self._path}: the row of {partner}'s item {id} has more cells than the header")
         if any(row != rows[0] for row in rows):
-            raise RiendaError(f"{self._path} has rows that differ for {partner}'s item {rows[0]['id']}; keep one")
+            raise RiendaError(f"{self._path} has rows that differ for {partner}'s item {id}; keep one")
         return rows[0] if rows else None
-
-    async def close(self) -> None:
-        pass
 
     def _items(self) -> dict[tuple[str, str], list[Item]]:
         try:
@@ -102,5 +103,6 @@ class Spreadsheet:
             partner, id, *shown = (row[place].strip() if place < len(row) else "" for place in sheet.places)
             if id:
                 item = {"id": id, **dict(zip(board.show, shown, strict=True))}
-                items.setdefault((caseless(partner), item_id(id)), []).append(item)
+                too_wide = any(map(str.strip, row[len(sheet.rows[sheet.header]) :]))
+                items.setdefault((caseless(partner), item_id(id)), []).append(_MISALIGNED if too_wide else item)
         return items

@@ -57,6 +57,7 @@ _UNSTATED = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _LONGEST_SENTENCE = 1000
+_NO_LOOK_UP = (HAND_OVER, "write", "edit", "todo")  # they only give back what the model has said
 
 
 class LookUps(Value):
@@ -71,7 +72,7 @@ class LookUps(Value):
         calls = {c.id: c for message in turn if isinstance(message, AssistantMessage) for c in message.calls}
         done = cls(set(), set(), set())
         for result in turn:
-            if isinstance(result, ToolResult) and result.call_id in calls and result.name != HAND_OVER:
+            if isinstance(result, ToolResult) and result.call_id in calls and result.name not in _NO_LOOK_UP:
                 asked = set(map(item_id, re.findall(r"[a-z0-9-]*\d\b", fold(calls[result.call_id].arguments))))
                 done.tried.update(asked)
                 if not result.error:
@@ -88,8 +89,8 @@ class LookUps(Value):
 
 
 def item_id(text: str) -> str:
-    """As it is compared. A spreadsheet turns 007 into 7."""
-    return re.sub(r"\A#?\s*0*(?=.)", "", fold(text))
+    """As it is compared. A spreadsheet turns 007 into 7, or 7.0."""
+    return re.sub(r"\A#?\s*0*(?=.)|(?<=\d)[.,]0+\Z", "", fold(text))
 
 
 def unchecked(reply: str, question: str, look_ups: LookUps, *, has_board: bool) -> list[str]:

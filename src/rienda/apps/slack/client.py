@@ -149,8 +149,10 @@ class Slack:
                 return False
 
     def _is_ours(self, shown: dict[str, Any], post: Post) -> bool:
-        marked = (shown.get("metadata") or {}).get("event_payload") == {"key": post.key}
-        return marked and shown.get("user", self.me.user_id) == self.me.user_id
+        """Slack may leave metadata out, and then the text has to do."""
+        mark = (shown.get("metadata") or {}).get("event_payload")
+        same = mark == {"key": post.key} if mark else shown.get("text") == post.text
+        return same and shown.get("user", self.me.user_id) == self.me.user_id
 
     async def _patiently(self, method: str, call: Call) -> AsyncSlackResponse:
         delay = FIRST_DELAY

@@ -1,6 +1,8 @@
 """The operator's file, read and checked."""
 
 import os
+import unicodedata
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,10 +15,12 @@ from rienda.apps.tables import Table, read_table
 from rienda.batteries.mcp.catalogue import prefix
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
+from rienda.environment.repository import find_repository
 from rienda.harness.extensions.batteries import DORMANT, FORWARDING
 from rienda.harness.settings import validated
 from rienda.models.prices import Price
 from rienda.policy.limits import Count
+from rienda.policy.rules import Rule
 from rienda.tools.contract import Label
 from rienda.tools.roster import BUILT_IN
 
@@ -227,8 +231,21 @@ def _require_apart(config: Config) -> None:
         for path in _opened(config, name, kinds=("writable",)):
             for other in (p for p, theirs in opened if p != config.partner(name) and _overlap(path, theirs)):
                 raise UsageError(f"{config.partner(name)} and {other} would share {path}; give each their own")
-        if config.profile(name).sandbox.get("tier") == "off" or config.profile(name).sandbox.get("command"):
-            raise UsageError(f"profiles.{channel.profile} leaves the sandbox, which is what keeps partners apart")
+        repository = find_repository(str(config.workspace(name))) if channel.workspace else None
+        if repository and not Path(repository.common_dir).is_relative_to(config.workspace(name)):
+            raise UsageError(
+                f"the workspace of {name} would open all of {repository.common_dir}; give it its own clone"
+            )
+    for name, profile in config.options.profiles.items():
+        if profile.sandbox.get("tier") == "off" or profile.sandbox.get("command"):
+            raise UsageError(f"profiles.{name} leaves the sandbox, which is what keeps partners apart")
+        for rule in filter(_opens_files, profile.policy.get("allow", ())):
+            raise UsageError(f"profiles.{name} allows {rule}; name folders in sandbox.readable or sandbox.writable")
+
+
+def _opens_files(text: str) -> bool:
+    rule = Rule.parse(text, "/", "/")
+    return any(fnmatchcase(tool, rule.name) for tool in BUILT_IN if tool != "bash")
 
 
 def _opened(config: Config, channel: str, kinds: tuple[str, ...] = ("readable", "writable")) -> list[Path]:
@@ -245,4 +262,4 @@ def _overlap(one: Path, other: Path) -> bool:
 
 def caseless(name: str) -> str:
     """For partners' names. Accents stay, since Peña and Pena may be two."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
