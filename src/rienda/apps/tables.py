@@ -1,5 +1,6 @@
 """The TOML files in which an operator configures an app. They are data: nothing in them is run."""
 
+import io
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,16 +26,25 @@ T = TypeVar("T", bound=Table)
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return decoded(path.read_bytes(), path)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def decoded(data: bytes, path: Path | str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_table(path: Path, kind: type[T]) -> T:
+    return parse_table(read_text(path), path, kind)
+
+
+def parse_table(text: str, path: Path | str, kind: type[T]) -> T:
     try:
-        given = tomllib.loads(read_text(path))
+        given = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     try:

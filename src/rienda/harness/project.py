@@ -47,19 +47,22 @@ class Project(Value):
         config: str | os.PathLike[str] | None = None,
         overrides: Mapping[str, Any] | None = None,
         trust: bool = False,
+        committed: Layer | None = None,
     ) -> Project:
+        """`committed` is a harness.toml from git's history. With it, the workspace's own files have no say."""
         cwd, folders = existing_folder(folder), Folders.of_user()
         root = default_workspace(cwd, folders) if workspace is None else existing_folder(workspace)
         cwd = cwd if root is None or is_under(cwd, root) else root
         user = read_layer(users_file := os.path.join(folders.config, FILE_NAME))
-        project = read_layer(os.path.join(root, FILE_NAME)) if root and root != folders.config else {}
+        on_disk = committed is None and root != folders.config
+        project = read_layer(os.path.join(root, FILE_NAME)) if root and on_disk else committed or {}
         given = None if config is None else os.path.abspath(os.path.expanduser(config))
         later = [read_layer(given, required=True) if given else {}, validated(overrides or {}, OPTIONS)]
         if "secrets" in project.get("sandbox", {}):
             raise UsageError(
                 f"{root}/{FILE_NAME}: only your own settings can bind a secret to a host (sandbox.secrets)"
             )
-        files, loosening = read_starters(root) if root else ({}, {})
+        files, loosening = read_starters(root) if root and committed is None else ({}, {})
         if root and (project or loosening):
             from rienda.harness.trust import Trust, split
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -73,6 +73,21 @@ class BrowserSettings(_Table):
     program: str = ""  # Chromium's path, or its name on PATH
 
 
+class LanguageServer(Value, forbid_unknown_fields=True, omit_defaults=True):
+    command: tuple[str, ...] = ()
+    files: dict[str, str] = {}  # each ending's language  # noqa: RUF012
+    markers: tuple[str, ...] = ()  # names of files in a project's root
+    options: dict[str, Any] | None = None  # sent as it starts
+    settings: dict[str, Any] = {}  # noqa: RUF012
+    enabled: bool = True
+
+
+class DebugAdapter(_Table):
+    command: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    files: tuple[str, ...] = ()  # endings
+    launch: dict[str, Any] = {}  # noqa: RUF012
+
+
 class Settings(_Table):
     roles: dict[str, str] = {}  # noqa: RUF012
     models: dict[str, ModelSettings] = {}  # noqa: RUF012
@@ -85,18 +100,25 @@ class Settings(_Table):
     checks: tuple[CheckSettings, ...] = ()
     workspace: WorkspaceSettings = WorkspaceSettings()
     memory: MemorySettings = MemorySettings()
+    lsp: dict[str, LanguageServer] = {}  # noqa: RUF012
+    debug: dict[str, DebugAdapter] = {}  # noqa: RUF012
     browser: BrowserSettings = BrowserSettings()
 
 
 def read_layer(path: str, *, required: bool = False) -> Layer:
     if not required and not os.path.lexists(path):
         return {}
+    try:
+        return parse_layer(read_regular(os.path.realpath(path), _LARGEST), path)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def parse_layer(data: bytes, path: str) -> Layer:
     import tomllib
 
     try:
-        layer = tomllib.loads(read_regular(os.path.realpath(path), _LARGEST).decode("utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+        layer = tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
@@ -206,4 +228,4 @@ def _combined(key: tuple[str, str], earlier: Any, later: Any) -> Any:
         return [*(earlier or ()), *later]
     if key == ("tools", "roster"):
         return roster.adjust(roster.DEFAULT if earlier is None else earlier, later)
-    return {**(earlier or {}), **later} if key[0] == "models" else later
+    return {**(earlier or {}), **later} if key[0] in ("models", "lsp") else later

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
+from rienda.core.copy import Copy
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.engine.midway import Midway
@@ -110,6 +111,14 @@ def in_workspace(project: Project) -> contextlib.AbstractAsyncContextManager[Try
     return _opened(project, sandbox, permissions_of(project, boundary.workspace), copied=False)
 
 
+def in_checkout(project: Project, copy: Copy) -> contextlib.AbstractAsyncContextManager[Tryout]:
+    """In a copy of the caller's own. It shares no cache and no saved grant with the project's sessions."""
+    project = _for_a_copy(project, granted=True)
+    policy, boundary = build_policy(project.settings, copy.folder), _around(copy, project)
+    permissions = Permissions(policy, copy.folder, boundary.home, None)
+    return _opened(project, build_sandbox(project.settings, boundary, None, None), permissions, copied=False)
+
+
 @contextlib.asynccontextmanager
 async def in_copy(project: Project, *, granted: bool = True) -> AsyncIterator[Tryout]:
     """Nothing that commands write lasts, and git's credentials are out of reach.
@@ -132,9 +141,7 @@ async def in_copy(project: Project, *, granted: bool = True) -> AsyncIterator[Tr
                 scratch = await stack.enter_async_context(copies.temporary_folder())
                 boundary = await copies.to_the_end(lambda: mirror(host, repository, scratch))
             else:
-                copy = await stack.enter_async_context(copies.fresh_copy(host, repository))
-                policy, own = build_policy(settings, copy.folder), find_repository(copy.folder)
-                boundary = copy.adapt(build_boundary(settings, policy, copy.folder, own, project.folders.all, ()))
+                boundary = _around(await stack.enter_async_context(copies.fresh_copy(host, repository)), project)
         except (OSError, RiendaError) as error:
             raise CannotTry(str(error)) from None
         boundary = boundary if granted else replace(boundary, local_ports=())
@@ -145,6 +152,11 @@ async def in_copy(project: Project, *, granted: bool = True) -> AsyncIterator[Tr
         if setup and not (prepared := await tryout.run(setup)).passed:
             raise CannotTry(f"workspace.setup (`{setup}`) failed in the copy: {prepared.reason}")
         yield tryout
+
+
+def _around(copy: Copy, project: Project) -> Boundary:
+    policy, own = build_policy(project.settings, copy.folder), find_repository(copy.folder)
+    return copy.adapt(build_boundary(project.settings, policy, copy.folder, own, project.folders.all, ()))
 
 
 def _here(project: Project) -> Boundary:
