@@ -26,6 +26,7 @@ COMMANDS = {
     "library": "keep and search a library of transcripts",
     "companion": "run a chat for your product's visitors",
     "slack": "answer your partners in Slack",
+    "factory": "take issues to pull requests, and merge with two keys",
     "trust": "review and accept a project's settings",
     "why": "name the rule that decides a call",
     "schema": "print the JSON Schema of events and commands",

@@ -53,8 +53,12 @@ class Clone:
         raise UsageError("name the base branch with --base" if branches else "this repository has no commit yet")
 
     async def read(self, commit: str, path: str) -> bytes:
-        """Empty if the commit has no such file."""
-        return os.fsencode(await self.apart("cat-file", "blob", f"{commit}:{path}", may_fail=True))
+        """Empty if the commit has no such file. A link is followed as long as it stays in the commit."""
+        found = await self.apart("cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=f"{commit}:{path}\n")
+        kind, _, content = found.partition("\n")
+        if kind != "blob" and not kind.endswith(" missing"):
+            raise UsageError(f"{path} is not a file in the commit {commit[:12]}")
+        return os.fsencode(content[:-1])
 
     async def fork_point(self, one: str, other: str) -> str:
         return (await self.apart("merge-base", one, other, may_fail=True)).strip()
@@ -63,15 +67,19 @@ class Clone:
         named = (word for parent in parents for word in ("-p", parent))
         return (await self.apart("-c", "core.fsync=loose-object", "commit-tree", *named, tree, stdin=message)).strip()
 
-    async def merged(self, base: str, head: str, message: str) -> str | None:
-        """A commit that holds both, which is `head` itself if it can be; None if they conflict."""
+    async def keep(self, commit: str, name: str) -> None:
+        """Saves a commit that is on no branch yet from being pruned."""
+        await self.git("update-ref", "--no-deref", f"refs/rienda/{name}", commit, env=IDENTITY)
+
+    async def merged(self, base: str, head: str, message: str) -> tuple[str, list[str]]:
+        """A commit that holds both, which is `head` itself if it can be, and the files that have conflicts in it."""
         if await self.fork_point(base, head) == base:
-            return head
-        output = await self.apart("merge-tree", "--write-tree", "--no-messages", base, head, may_fail=True)
-        if not output:
+            return head, []
+        arguments = "merge-tree", "--write-tree", "--name-only", "--no-messages", base, head
+        if not (output := await self.apart(*arguments, may_fail=True)):
             raise RiendaError("git could not merge the two branches; that takes a common history, and git 2.38")
-        tree, *conflicts = output.splitlines()
-        return None if conflicts else await self.commit(tree, message, base, head)
+        tree, *conflicts = output.split("\n")[:-1]
+        return await self.commit(tree, message, base, head), conflicts
 
     def lay_out(self, folder: str, head: str = "ref: refs/heads/none") -> None:
         """Makes `folder` a git folder that borrows the objects and has nothing else. It starts no process."""

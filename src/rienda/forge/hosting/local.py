@@ -180,8 +180,9 @@ class LocalForge:
         await self._require_at(entry.base, onto)
         if entry.draft:
             raise Refused("the pull request is a draft")
-        if (merged := await self._clone.merged(onto, head, f"Merge {entry.branch}\n\n{entry.title}\n")) is None:
-            raise Refused(f"{entry.branch} conflicts with {entry.base}")
+        merged, conflicts = await self._clone.merged(onto, head, f"Merge {entry.branch}\n\n{entry.title}\n")
+        if conflicts:
+            raise Refused(f"{entry.branch} conflicts with {entry.base} in {', '.join(conflicts)}")
         await self._move(entry.base, onto, merged)
 
     async def close(self) -> None:

@@ -1,0 +1,77 @@
+"""The settings, as the base branch has them. Neither a change nor the working tree has a say."""
+
+import os
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from msgspec.structs import replace
+
+from rienda import Check, UsageError
+from rienda.apps.factory.exposure import Diff, Exposure, judge, locked_patterns
+from rienda.apps.factory.settings import FILE_NAME, FactorySettings
+from rienda.apps.tables import decoded, parse_table
+from rienda.core.events import Value
+from rienda.core.globs import is_under
+from rienda.forge.hosting.clone import Clone
+from rienda.harness import settings as harness
+from rienda.harness.folders import home_folder
+from rienda.harness.project import Project
+from rienda.policy.rules import Rule
+
+_LONGEST_GUIDANCE = 32 << 10
+
+
+class Base(Value):
+    """`project` has harness.toml, narrowed for agents that read hostile text. `guidance` is AGENTS.md."""
+
+    commit: str
+    settings: FactorySettings
+    project: Project
+    guidance: str
+
+    @property
+    def checks(self) -> list[Check]:
+        return [Check(check.name or check.run, check.run) for check in self.project.settings.checks]
+
+    def exposure(self, diff: Diff) -> Exposure:
+        commands = [check.run for check in self.checks]
+        return judge(diff, commands, self.project.settings.policy.protected, self.settings.sensitive)
+
+
+async def read_settings(clone: Clone, commit: str, branch: str) -> FactorySettings:
+    name = f"{branch}:{FILE_NAME}"
+    return parse_table(decoded(await clone.read(commit, FILE_NAME), name), name, FactorySettings)
+
+
+async def read_base(clone: Clone, commit: str, branch: str, tokens: Collection[str], given: Mapping[str, Any]) -> Base:
+    """`given` are keywords of `Project.find`, and `tokens` the variables that hold the forge's credentials."""
+    layer = harness.parse_layer(await clone.read(commit, harness.FILE_NAME), f"{branch}:{harness.FILE_NAME}")
+    project = Project.find(clone.root, workspace=clone.root, committed=layer, **given)
+    guidance = (await clone.read(commit, "AGENTS.md"))[:_LONGEST_GUIDANCE].decode(errors="replace")
+    project = replace(project, settings=_narrowed(project.settings, clone.root, tokens))
+    return Base(commit, await read_settings(clone, commit, branch), project, guidance)
+
+
+def _narrowed(settings: harness.Settings, root: str, tokens: Collection[str]) -> harness.Settings:
+    """What a person has opened for their own sessions must not hand an issue's author a token, or their files."""
+    sandbox, policy = settings.sandbox, settings.policy
+    if sandbox.tier == "off" or sandbox.command:
+        raise UsageError("the factory acts on other people's text, so it needs the sandbox, on this machine")
+    values = {os.environ[name] for name in tokens if os.environ.get(name)}
+    withheld = {*tokens, *(name for name, value in os.environ.items() if any(token in value for token in values))}
+
+    def is_harmless(item: str) -> bool:
+        return not any(token in item for token in values) and not any(fnmatchcase(name, item) for name in withheld)
+
+    def stays_inside(text: str) -> bool:
+        rule = Rule.parse(text, root, home_folder())
+        return rule.git is None and (rule.glob is None or (is_under(rule.glob.base, root) and ".env" not in text))
+
+    secrets = {name: hosts for name, hosts in sandbox.secrets.items() if name not in withheld}
+    locked = locked_patterns([check.run for check in settings.checks])
+    return replace(
+        settings,
+        sandbox=replace(sandbox, writable=(), env=tuple(filter(is_harmless, sandbox.env)), secrets=secrets),
+        policy=replace(policy, allow=tuple(filter(stays_inside, policy.allow)), protected=(*policy.protected, *locked)),
+    )

@@ -1,0 +1,167 @@
+"""What a person or a program can ask of a factory."""
+
+import re
+from itertools import count
+
+from msgspec.structs import replace
+
+from rienda import RiendaError, UsageError
+from rienda.apps.factory import reviewing, rules, wording
+from rienda.apps.factory.approvals import answer_request, put_label
+from rienda.apps.factory.base import Base
+from rienda.apps.factory.crew import Crew
+from rienda.apps.factory.factory import Factory, Terminal
+from rienda.apps.factory.flow import flow
+from rienda.apps.factory.landing import require_open
+from rienda.apps.factory.record import FINAL, Chosen, Halt, Journal, Paused, Request, Started, Stood
+from rienda.apps.factory.run import Run
+from rienda.apps.factory.settings import FILE_NAME, Level
+from rienda.apps.factory.status import Status, pull_of, status_of
+from rienda.core.errors import did_you_mean
+from rienda.forge.hosting.contract import Issue, Review
+from rienda.forge.hosting.log import try_lock
+
+
+class Busy(RiendaError):
+    """Another process is at work on the issue."""
+
+
+async def advance(
+    factory: Factory,
+    issue: Issue,
+    *,
+    level: Level | None = None,
+    kind: str | None = None,
+    again: bool = False,
+    terminal: Terminal | None = None,
+    with_agents: bool = True,
+) -> Status:
+    """Takes the issue as far as it can go now, from wherever it stands."""
+    journal = Journal(factory.folder, issue.key)
+    with try_lock(journal.lock) as free:
+        if not free:
+            raise Busy(f"another rienda is at work on {issue.key}")
+        last = journal.last(Stood)
+        if again or not (last and last.state in FINAL):
+            base = await factory.base()
+            choice = await _choice(factory, base, issue, level, kind)
+            if again or not journal.last(Started):
+                await _start(factory, journal, base, issue, await factory.person() if terminal else "")
+            _note_choice(journal, choice, factory.model if isinstance(factory.model, str) else None)
+            await _pass(Run(factory, journal, base, terminal, with_agents=with_agents))
+    return status_of(journal)
+
+
+async def _pass(run: Run) -> None:
+    try:
+        if number := pull_of(run.journal):
+            require_open(await run.forge.pull(number))
+        await run.heed()
+        _note_settings(run)
+        await flow(run)
+    except Halt as halt:
+        run.stand(halt)
+    except RiendaError as error:
+        run.stand(Halt("error", str(error)))
+        if isinstance(error, UsageError):
+            raise
+
+
+async def _choice(factory: Factory, base: Base, issue: Issue, level: Level | None, kind: str | None) -> rules.Choice:
+    if kind and kind not in base.settings.kinds:
+        known = did_you_mean(kind, base.settings.kinds) if base.settings.kinds else "it has none"
+        raise UsageError(f"{FILE_NAME} has no kind {kind!r}; {known}")
+    granted = rules.autonomy(base.settings, replace(issue, title="", body=""), rules.Choice()).level
+    if kind or level == "autopilot" or (level and rules.LEVELS.index(level) > rules.LEVELS.index(granted)):
+        await factory.named_person(f"--level {level}" if level else "--kind")
+    return rules.Choice(by=await factory.person() if level or kind else "", level=level, kind=kind)
+
+
+def _note_choice(journal: Journal, choice: rules.Choice, model: str | None) -> None:
+    """What was chosen holds for the passes that follow, whoever starts them."""
+    before = journal.last(Chosen) or Chosen(rules.Choice(), None)
+    now = Chosen(choice if choice.level or choice.kind else before.choice, model or before.model)
+    if (now.choice, now.model) != (before.choice, before.model):
+        journal.append(now)
+
+
+def _note_settings(run: Run) -> None:
+    settings, autonomy, key = run.base.settings, run.autonomy, run.issue.key
+    accounts = ", ".join(
+        f"{act.replace('_', ' ')} by the {getattr(settings.attribution, act)}"
+        for act in settings.attribution.__struct_fields__
+    )
+    if autonomy.source != rules.THE_ISSUE:
+        by = autonomy.by or run.start.settings_by
+        run.factory.record.enable(by, f"the level {autonomy.level} ({autonomy.source})", key)
+    labelling = "; the loop labels for a person who is present" if settings.label_when_present else ""
+    run.factory.record.enable(run.start.settings_by, f"{accounts}{labelling}", key)
+
+
+async def _start(factory: Factory, journal: Journal, base: Base, issue: Issue, by: str) -> None:
+    """A pull request that is still open is taken over, so that an issue never has two."""
+    if not base.checks:
+        raise UsageError(
+            f"only checks can give a green, and harness.toml on {factory.forge.base} has none; "
+            "`rienda init` finds them, and they count once they are committed"
+        )
+    ours = {entry.branch for entry in journal.entries() if isinstance(entry, Started)}
+    for number in count(1):
+        branch = f"factory/{issue.key}" + (f".{number}" if number > 1 else "")
+        pull = await factory.forge.find_pull(branch)
+        if pull and pull.state == "open" and branch not in ours:
+            raise UsageError(f"{issue.key} has a pull request from a run elsewhere ({pull.link}); close that one first")
+        if pull.state == "open" if pull else branch in ours or await factory.forge.tip(branch) is None:
+            break
+    setter = await factory.clone.apart("log", "-1", "--format=%an", base.commit, "--", FILE_NAME)
+    published = await factory.forge.tip(branch) if branch in ours else None
+    journal.append(Started(issue, base.commit, branch, published, by, setter.strip() or "the defaults"))
+
+
+async def approve(factory: Factory, issue: Issue, digest: str = "", note: str = "") -> Request:
+    """Answers what the run last asked. With `digest`, only if that is what it asked."""
+    await factory.named_person("an approval")
+    journal = Journal(factory.folder, issue.key)
+    request = status_of(journal).request if journal.last(Started) else None
+    if request is None:
+        raise UsageError(f"nothing of {issue.key} waits for an approval; see `rienda factory status`")
+    if not request.digest.startswith(digest):
+        raise UsageError(f"what waits now is not {digest}; look at it with `rienda factory status {issue.key}`")
+    if request.phase == "merge" and not note:
+        account = (await factory.base()).settings.attribution.label
+        await put_label(factory, issue.key, pull_of(journal) or 0, request.digest, account, by_loop=False)
+    else:
+        await answer_request(factory, issue.key, request, note)
+    return request
+
+
+async def merge(factory: Factory, issue: Issue) -> Status:
+    """It runs checks if they are due, but no agent, and it puts no label."""
+    if not pull_of(Journal(factory.folder, issue.key)):
+        raise UsageError(f"no run here has opened a pull request for {issue.key}")
+    return await advance(factory, issue, with_agents=False)
+
+
+async def review(factory: Factory, number: int) -> Review:
+    pull = await factory.forge.pull(number)
+    if pull.state != "open" or pull.base != factory.forge.base:
+        raise UsageError(f"pull request {number} is not an open one into {factory.forge.base}")
+    named = re.fullmatch(r"factory/([a-z0-9-]+)(\.\d+)?", pull.branch)
+    issue = await factory.forge.issue(named[1]) if named else None
+    crew = Crew(factory, Journal(factory.folder, issue.key if issue else f"pull.{number}"), factory.model)
+    try:
+        return await reviewing.review(factory, crew, await factory.base(), pull, issue)
+    except Halt as halt:
+        raise RiendaError(halt.reason) from None
+
+
+async def pause(factory: Factory, issue: Issue | None, reason: str = "") -> None:
+    """Anybody may stop it."""
+    factory.record.append(Paused(await factory.person() or "somebody", True, issue.key if issue else "", reason))
+
+
+async def resume(factory: Factory, issue: Issue | None) -> None:
+    key = issue.key if issue else ""
+    if key not in factory.record.pauses():
+        raise UsageError(f"there is no pause of {key or 'the whole factory'} to lift; see `rienda factory status`")
+    factory.record.append(Paused(await factory.named_person("lifting a pause"), False, key, ""))

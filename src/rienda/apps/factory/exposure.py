@@ -1,0 +1,107 @@
+"""What a change touches, judged from its diff alone. No model has a say."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from rienda.core.events import Value
+from rienda.core.globs import Glob
+from rienda.feedback.evidence import is_test
+from rienda.forge.hosting.local import ISSUES
+
+LONGEST_PATCH = 200_000  # characters that a reviewer is shown
+
+# What tells the factory, its reviewers or a forge's automation what to do.
+_LOCKED = f"""
+    ./harness.toml ./factory.toml ./.rienda ./{ISSUES}/*.md ./AGENTS.md ./CLAUDE.md CODEOWNERS ./.github ./.gitea
+    ./.forgejo ./.gitlab ./.gitlab-ci.yml ./.ci ./.circleci ./.buildkite ./.woodpecker* ./.drone.yml ./.travis.yml
+    ./azure-pipelines.yml ./bitbucket-pipelines.yml ./Jenkinsfile ./.pre-commit-config.yaml ./.husky ./.githooks
+""".split()
+# What decides how a check runs, whether or not its command names it.
+_STEERING = re.compile(
+    r"(?i)(^|/)((gnu)?makefile|justfile|rakefile|taskfile\.ya?ml|cmakelists\.txt|package\.json|pyproject\.toml"
+    r"|setup\.(cfg|py)|\.?(tox|pytest|mypy|ruff)\.(ini|toml)|(noxfile|conftest|sitecustomize|usercustomize)\.py"
+    r"|cargo\.toml|build\.(rs|gradle.*)|go\.mod|pom\.xml|tsconfig.*\.json|[^/]*\.(config\.\w+|pth|mk)|\.\w+rc(\.\w+)?"
+    r"|\.git(attributes|modules))$|(^|/)(node_modules|\.venv|\.cargo)/"
+)
+_SENSITIVE = re.compile(
+    r"\b(o?auth[nz2]?|(un)?authenticat\w*|(un)?authori[sz]\w*|log ?in|sign ?in|sso|saml|oidc|jwt|csrf|acl|rbac"
+    r"|permissions?|passw(or)?ds?|passphrase|secrets?|credentials?|bearer|(api|private|signing|access) ?keys?"
+    r"|(access|api|refresh|session|github) ?tokens?|(en|de)crypt\w*|(multi)?tenan(ts?|cy)|partners?"
+    r"|contraseñas?|secretos?|credencial(es)?|autentica\w*|autoriza\w*|permisos?)\b"
+)
+_SECRET_FILE = re.compile(r"(?i)(^|/)(\.env(\.[^/]*)?|id_(rsa|ecdsa|ed25519))$|\.(pem|key|p12|pfx|jks)$")
+_BINARY = re.compile(r"(?m)^Binary files (?:.* and )?b/(.*) differ$")
+
+
+class Touched(Value):
+    """A file is `plain` unless it is now a link or a submodule."""
+
+    path: str
+    added: bool = False
+    plain: bool = True
+
+
+class Diff(Value):
+    files: tuple[Touched, ...]
+    patch: str
+
+
+class Exposure(Value):
+    """A `locked` file never leaves the factory. What is `sensitive` gets a security review and waits for a person.
+    What is `noticed` may have swayed the checks or escaped the reviewers, so only a person's own label merges it."""
+
+    locked: tuple[str, ...] = ()
+    sensitive: tuple[str, ...] = ()
+    noticed: tuple[str, ...] = ()
+
+
+def locked_patterns(commands: Iterable[str]) -> list[str]:
+    """With the scripts that the checks run."""
+    scripts = (word for command in commands for word in _words(command) if word.endswith((".sh", ".bash", ".bats")))
+    programs = (word for command in commands for word in _words(command)[:1] if command.lstrip().startswith("./"))
+    return [*_LOCKED, *(f"./{name}" for name in (*scripts, *programs) if not name.startswith(("/", "..")))]
+
+
+def judge(diff: Diff, commands: Sequence[str], protected: Sequence[str], sensitive: Sequence[str]) -> Exposure:
+    """`commands` are those of the checks. The patterns are those of the settings."""
+    paths = [file.path for file in diff.files]
+    by_name = (path for path in paths if _SECRET_FILE.search(path) or _SENSITIVE.search(_as_words(path)))
+    changed_lines = "\n".join(re.findall(r"(?m)^[+-].*", diff.patch))
+    words = sorted({found[0] for found in _SENSITIVE.finditer(_as_words(changed_lines))})
+    return Exposure(
+        locked=_matching(paths, [*locked_patterns(commands), *protected]),
+        sensitive=tuple(dict.fromkeys((*_matching(paths, sensitive), *by_name, *(f'the word "{w}"' for w in words)))),
+        noticed=tuple(_noticed(diff, {word for command in commands for word in _words(command)})),
+    )
+
+
+def _noticed(diff: Diff, named: set[str]) -> Iterator[str]:
+    for file in diff.files:
+        # A new `unittest.py` or `pytest/` would be imported in the place of the real one.
+        stands_in = file.added and file.path.removesuffix("/__init__.py").removesuffix("/__main__.py") != file.path
+        module = posixpath.dirname(file.path) if stands_in else posixpath.splitext(file.path)[0]
+        if _STEERING.search(file.path) or not named.isdisjoint((file.path, module, module.replace("/", "."))):
+            yield f"{file.path} has a say in the checks"
+        elif is_test(file.path) and not file.added:
+            yield f"{file.path} is an existing test"
+        elif not file.plain:
+            yield f"{file.path} is a link or a submodule"
+    yield from (f"{path} is binary, so no reviewer has read it" for path in _BINARY.findall(diff.patch))
+    if len(diff.patch) > LONGEST_PATCH:
+        yield "the diff is too long to be shown to a reviewer whole"
+
+
+def _matching(paths: Sequence[str], patterns: Sequence[str]) -> tuple[str, ...]:
+    """Whatever the case, since the file system on which the change lands may ignore it."""
+    globs = [Glob.parse(pattern.lower(), "/") for pattern in patterns]
+    return tuple(path for path in paths if any(glob.matches(f"/{path.lower()}") for glob in globs))
+
+
+def _words(command: str) -> list[str]:
+    return [posixpath.normpath(word) for word in re.findall(r"[\w@+./-]+", command)]
+
+
+def _as_words(text: str) -> str:
+    """`checkAPIKey` and `check_api_key` both become `check api key`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_-]", " ", text).lower()

@@ -1,0 +1,159 @@
+"""From an open pull request to a merge: the two keys, and the checks on what the base branch would become."""
+
+from msgspec.structs import replace
+
+from rienda.apps.factory import rules, wording
+from rienda.apps.factory.approvals import merge_of, put_label
+from rienda.apps.factory.record import Halt, Request
+from rienda.apps.factory.results import Proof, Rework
+from rienda.apps.factory.reviewing import review
+from rienda.apps.factory.run import Run
+from rienda.core.events import Value
+from rienda.forge.hosting.contract import Actor, Label, Moved, Pull, Refused
+
+_TRIES = 5  # while others keep moving a branch
+
+
+class _Turn(Value):
+    outcome: str | Rework
+
+
+async def land(run: Run, number: int, proof: Proof, body: str, turn: int) -> str | Rework:
+    """Returns a new head that somebody has pushed, or work for the builder. Otherwise it raises Halt."""
+    if earlier := run.recall("turn", (proof.checks.commit, turn), _Turn):
+        return earlier.outcome
+    for _ in range(_TRIES):
+        try:
+            outcome = await _land(run, number, proof, body)
+        except Moved:
+            continue
+        return run.remember("turn", (proof.checks.commit, turn), _Turn(outcome)).outcome
+    raise Halt("error", "the branches kept moving while it tried to merge")
+
+
+async def _land(run: Run, number: int, proof: Proof, body: str) -> str | Rework:
+    factory, head, key = run.factory, proof.checks.commit, run.issue.key
+    await run.heed()
+    run.base = await factory.base()
+    pull = require_open(await run.forge.pull(number))
+    if pull.head != head:
+        return pull.head
+    evidence = await _evidence(run, pull, proof)
+    if await _is_ours_to_review(run, evidence):
+        await run.step("review", head, object, lambda: review(factory, run.crew, run.base, pull, run.issue))
+        evidence = await _evidence(run, pull, proof)
+    if rework := await _sent_back(run, evidence):
+        return rework
+
+    settings, request = (
+        run.base.settings,
+        Request("merge", head, f"{wording.change(head, await run.diff(head))}\n\n{body}"),
+    )
+    by_loop = rules.loop_may_label(
+        run.autonomy.level, settings.label_when_present, await run.starter_is_present(), evidence
+    )
+    if missing := rules.obstacles(evidence):
+        halt = Halt("ready", wording.missing(pull, missing), request)
+        if not by_loop:
+            await run.say(wording.ready(key, pull))
+            if missing != ["label"] or not await run.confirmed_at_terminal(
+                halt, request, f"Merge it into {pull.base}?"
+            ):
+                raise halt
+        await run.heed()
+        await put_label(factory, key, number, head, settings.attribution.label, by_loop=by_loop)
+    async with factory.merging:
+        return await _merge(run, pull, proof, request)
+
+
+async def _merge(run: Run, pull: Pull, proof: Proof, request: Request) -> Rework:
+    clone, head = run.factory.clone, pull.head
+    run.base = await run.factory.base()
+    onto = run.base.commit
+    merged, conflicts = await clone.merged(onto, head, f"Merge {pull.base}\n")
+    failures = conflicts or (await run.check(merged)).failures
+    if failures:
+        notes = (f"Resolve the conflict with {pull.base} in {path}." for path in conflicts) if conflicts else failures
+        return Rework(start=merged, notes=tuple(notes), parents=() if merged == head else (head, onto))
+    await run.heed()
+    evidence = await _evidence(run, pull, proof)  # afresh: the checks took time, and a key may have been taken back
+    if missing := rules.obstacles(evidence):
+        raise Halt("ready", wording.missing(pull, missing), request)
+    assert evidence.label
+    run.factory.record.enable(evidence.label.by.name, merge_of(head), run.issue.key)
+    author = run.base.settings.attribution.pull_request
+    try:
+        await run.step(
+            "merge", (head, onto), None, lambda: run.forge.merge(pull.number, head=head, onto=onto, by=author)
+        )
+    except Refused as refusal:
+        raise Halt("ready", f"{refusal}\nOnce that is settled: rienda factory merge {run.issue.key}", request) from None
+    raise _ended(replace(pull, state="merged"))
+
+
+def require_open(pull: Pull) -> Pull:
+    if pull.state != "open":
+        raise _ended(pull)
+    return pull
+
+
+def _ended(pull: Pull) -> Halt:
+    if pull.state == "merged":
+        return Halt("merged", f"pull request {pull.number} is in {pull.base}")
+    return Halt("closed", f"pull request {pull.number} was closed without a merge")
+
+
+async def _evidence(run: Run, pull: Pull, proof: Proof) -> rules.Evidence:
+    forge, settings = run.forge, run.base.settings
+    reviewer = await forge.identity(settings.attribution.approvals)
+    return rules.Evidence(
+        head=pull.head,
+        author=pull.author,
+        reviewer=settings.reviewer or (reviewer.name if reviewer else ""),
+        risks=proof.frame.risks,
+        exposure=run.base.exposure(await run.diff(pull.head)),
+        green_on=proof.checks.green_on,
+        secure_on=proof.checks.commit if proof.security and proof.security.approves else None,
+        cleared_on=proof.cleared_on,
+        draft=pull.draft,
+        ci=await forge.ci(pull.head),
+        reviews=tuple(await forge.reviews(pull.number)),
+        label=await _label(run, pull),
+    )
+
+
+async def _label(run: Run, pull: Pull) -> Label | None:
+    """One from the agent's account is a person's only if the record says that it was put for them."""
+    label = next((label for label in await run.forge.labels(pull.number) if label.name == rules.MERGE_LABEL), None)
+    agent = await run.forge.identity("agent") if run.base.settings.attribution.label == "agent" else None
+    people = run.factory.record.who_enabled(merge_of(pull.head), run.issue.key)
+    if label and agent and label.by.name == agent.name and people:
+        return replace(label, by=Actor(people[-1], is_person=True, may_write=True))
+    return label
+
+
+async def _is_ours_to_review(run: Run, evidence: rules.Evidence) -> bool:
+    """Without the reviewer's credential, `rienda factory review` does it wherever that is kept."""
+    own = await run.forge.identity(run.base.settings.attribution.approvals)
+    is_the_reviewer = own is not None and own.name.casefold() == evidence.reviewer.casefold()
+    return is_the_reviewer and rules.verdict_of(evidence.reviewer, evidence.head, evidence.reviews) is None
+
+
+async def _sent_back(run: Run, evidence: rules.Evidence) -> Rework | None:
+    """Only the reviewer, CI and people with the right are heard: anybody can write a review."""
+    head, reviews = evidence.head, evidence.reviews
+    people = (rules.verdict_of(name, head, reviews) for name in sorted({r.by.name for r in reviews if r.by.has_right}))
+    notes = [
+        r.text or "A person asks for changes."
+        for r in people
+        if r and not r.approves and r.by.name != evidence.reviewer
+    ]
+    if (answer := rules.answer_to(head, await run.forge.comments(run.issue.key))) and answer.note:
+        notes.append(answer.note)
+    if notes:
+        return Rework(start=head, notes=tuple(notes), by_person=True)
+    if (verdict := rules.verdict_of(evidence.reviewer, head, reviews)) and not verdict.approves:
+        return Rework(start=head, notes=(verdict.text,))
+    if evidence.ci.state == "failed":
+        return Rework(start=head, notes=(f"CI fails: {', '.join(evidence.ci.failures)}",))
+    return None
