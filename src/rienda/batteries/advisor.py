@@ -19,7 +19,6 @@ broken something, or claimed what it has not shown. You may read files to make s
 level "none". A "note" goes to the user alone. A "concern" goes to the agent, so say in two sentences what to do."""
 _LONGEST_ITEM, _LONGEST_UPDATE = 4_000, 40_000  # characters
 _MOST_CONCERNS = 3  # in one run, so that two models cannot argue for ever
-_LAST_WORD_SECONDS = 20
 
 
 @dataclass
@@ -60,15 +59,16 @@ class Advisor:
         return self._take_concerns()
 
     async def before_finishing(self, _reply: object) -> str | None:
-        """An answer is where work is claimed, and it has been shown already. So the run stays open for a moment."""
-        if self._reading and not self._reading.done() and not self._concerns:
+        """An answer is where work is claimed, so a person may choose to wait for the advisor's word on it."""
+        seconds = self._api.settings.advisor.wait_seconds
+        if seconds and self._reading and not self._reading.done() and not self._concerns:
             self._show()
             self._api.set_status("the advisor reads the answer")
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._caught_up.wait(), _LAST_WORD_SECONDS)
+                await asyncio.wait_for(self._caught_up.wait(), seconds)
             self._api.set_status("")
             if not self._caught_up.is_set():
-                self._api.notify(f"The advisor did not review the answer within {_LAST_WORD_SECONDS} s.")
+                self._api.notify(f"The advisor did not review the answer within {seconds:g} s.")
         return self._take_concerns()
 
     def _show(self) -> None:

@@ -65,6 +65,10 @@ class WorkspaceSettings(_Table):
     setup: str | None = None
 
 
+class AdvisorSettings(_Table):
+    wait_seconds: Annotated[float, msgspec.Meta(ge=0, le=25)] = 0  # for its word on a run's last answer
+
+
 class MemorySettings(_Table):
     tokens: Count = 1000  # of the user's notes, and again of a project's
 
@@ -99,6 +103,7 @@ class Settings(_Table):
     limits: Limits = Limits()
     checks: tuple[CheckSettings, ...] = ()
     workspace: WorkspaceSettings = WorkspaceSettings()
+    advisor: AdvisorSettings = AdvisorSettings()
     memory: MemorySettings = MemorySettings()
     lsp: dict[str, LanguageServer] = {}  # noqa: RUF012
     debug: dict[str, DebugAdapter] = {}  # noqa: RUF012

@@ -16,8 +16,7 @@ from rienda.testing import Price, ScriptedModel, call
 ADVISED = {"roles": {"advisor": "openai/scripted"}, "models": {"openai/scripted": {"price": {"input": 1, "output": 4}}}}
 
 
-async def test_the_advisor_steers_reads_only_and_holds_up_no_turn(workspace, provider, monkeypatch):
-    monkeypatch.setattr("rienda.batteries.advisor._LAST_WORD_SECONDS", 0)
+async def test_the_advisor_steers_reads_only_and_holds_up_no_turn(workspace, provider):
     said, last = asyncio.Event(), Hold()
     concern = json.dumps({"level": "concern", "text": "That is the wrong file."})
     provider.play([Call("write", {"path": "b", "content": "x"}), Call("read", {"path": "~/.gitconfig"})], concern, last)
@@ -37,7 +36,7 @@ async def test_the_advisor_steers_reads_only_and_holds_up_no_turn(workspace, pro
     crew = Crew([call("write", path="a", content="x"), after_the_advice, while_the_advisor_thinks])
     played = await work(workspace, crew, ["read", "write"], settings=ADVISED, extensions=[listen])
     assert (played.result.status, played.result.changed, played.result.denied) == ("unverified", ["a"], [])
-    assert played.notices == ["Advisor: That is the wrong file.", "The advisor did not review the answer within 0 s."]
+    assert played.notices == ["Advisor: That is the wrong file."]
     assert crew.requests[-1].messages[-1].text.endswith("says: That is the wrong file.")
     assert b"Call: write" in provider.requests[0].raw
     assert b"no tool named 'write'" in provider.requests[1].raw
@@ -45,7 +44,7 @@ async def test_the_advisor_steers_reads_only_and_holds_up_no_turn(workspace, pro
     assert await asyncio.to_thread(last.hung_up.wait, 20)
 
 
-async def test_the_advisor_reviews_the_last_answer(workspace, provider):
+async def test_an_advisor_that_is_waited_for_reviews_the_last_answer(workspace, provider):
     def advise(request):
         claimed = (
             "All tests pass." in [text for text in request.user_texts if "Agent: " in text or "Call: " in text][-1]
@@ -54,13 +53,12 @@ async def test_the_advisor_reviews_the_last_answer(workspace, provider):
 
     provider.play(*[advise] * 4)
     crew = Crew([call("write", path="a", content="x"), "All tests pass.", "I ran none."])
-    played = await work(workspace, crew, ["write"], settings=ADVISED)
+    played = await work(workspace, crew, ["write"], settings=ADVISED | {"advisor": {"wait_seconds": 20}})
     assert (played.result.text, played.notices) == ("I ran none.", ["Advisor: No test was run."])
     assert b"Agent: I ran none." in provider.requests[-1].raw
 
 
-async def test_near_a_spend_limit_the_agent_does_not_wait_for_the_advisor(workspace, provider, monkeypatch):
-    monkeypatch.setattr("rienda.batteries.advisor._LAST_WORD_SECONDS", 0)
+async def test_near_a_spend_limit_the_agent_does_not_wait_for_the_advisor(workspace, provider):
 
     async def once_it_has_asked():
         while not provider.requests:
