@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+import rienda
 from rienda import Connect, Execute, ToolError
 
 if TYPE_CHECKING:
@@ -24,13 +25,21 @@ Message = TypeVar("Message")
 
 _LOCAL = re.compile(r"(?:.+\.)?localhost|127\.0\.0\.1|0\.0\.0\.0|::1")
 _LONGEST_URL = 8_000
+# The sandbox can read rienda's package, but under Landlock not list the folder that holds it, as `import` would.
+_BOOT = """
+import importlib.util, runpy, sys
+spec = importlib.util.spec_from_file_location("rienda", sys.argv[1])
+sys.modules["rienda"] = package = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(package)
+runpy.run_module(sys.argv[2], run_name="__main__")
+"""
 
 
 def address(given: str, schemes: Sequence[str]) -> str:
     """`given` as a whole URL. Without a scheme it is https, or http on the loopback."""
     url = given.strip()
     try:
-        if "://" not in url and not re.match(r"[a-zA-Z][\w+.-]*:(?!\d+(?:[/?#]|$))", url):
+        if not re.match(r"[a-zA-Z][\w+.-]*:(?!\d+(?:[/?#]|$))", url):
             url = f"{'http' if _LOCAL.fullmatch(urlsplit(f'//{url}').hostname or '') else 'https'}://{url}"
         parts = urlsplit(url)
         if parts.scheme not in schemes:
@@ -65,8 +74,9 @@ async def running(
     module: str, libraries: Sequence[str], place: Place, env: Mapping[str, str] | None = None
 ) -> AsyncIterator[Piped]:
     """The module as a program in the sandbox. It imports nothing from the workspace."""
-    await asyncio.to_thread(_compile, *libraries)
-    async with place.spawn([sys.executable, "-E", "-P", "-m", module], env=env) as program:
+    await asyncio.to_thread(_compile, module.rpartition(".")[0], *libraries)
+    argv = [sys.executable, "-E", "-P", "-c", _BOOT, os.path.realpath(rienda.__file__), module]
+    async with place.spawn(argv, env=env) as program:
         yield program
 
 

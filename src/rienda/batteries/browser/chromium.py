@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Coroutine
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -29,13 +30,20 @@ class Chromium:
         self._steps: asyncio.Queue[Step] = asyncio.Queue()
         self._report: asyncio.Future[Report] | None = None
         self._life: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._shown = ""  # the last report that had refs
         self._fate = _NO_PAGE  # why it is not running
 
     @property
     def is_running(self) -> bool:
         return self._life is not None and not self._life.done()
 
-    async def start(self, program: str) -> None:
+    def element(self, ref: str) -> str:
+        """Its role and name when it was last shown, such as `button "Send"`."""
+        before, found, _ = self._shown.partition(f" [ref={ref}]")
+        return before.rpartition("\n")[2].lstrip(" -'") if found else ""
+
+    def start(self, program: str) -> None:
         self._steps, self._fate = asyncio.Queue(), _NO_PAGE
         self._life = asyncio.create_task(self._live(program))
 
@@ -66,13 +74,27 @@ class Chromium:
         try:
             async with running("rienda.batteries.browser.driver", ["playwright"], self._place, _NO_BUSES) as driver:
                 send(driver, launch)
-                forwarding = asyncio.create_task(self._forward(driver))
+                self._beside(self._forward(driver))
                 try:
                     await self._listen(driver)
                 finally:
-                    forwarding.cancel()
+                    for task in self._tasks:
+                        task.cancel()
         except (ToolError, RiendaError) as error:
             self._fate = f"{error}".rstrip(".") + ". It also ends when the sandbox restarts or the mode changes."
+
+    def _beside(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _rule(self, enquiry: Enquiry, driver: Piped) -> None:
+        """The proxy then finds the person's answer given, and does not ask again."""
+        connection = Connect(enquiry.host, enquiry.port)
+        if enquiry.may_ask:
+            refusal = await self._place.sandbox.gate(connection)
+            send(driver, Ruling(enquiry.number, refusal is None, refusal or ""))
+        else:
+            send(driver, Ruling(enquiry.number, self._place.verdict_on(connection) == "allow"))
 
     async def _forward(self, driver: Piped) -> None:
         while True:
@@ -82,8 +104,9 @@ class Chromium:
         while True:
             said = await receive(driver, _SAID, "The browser")
             if isinstance(said, Enquiry):
-                send(driver, Ruling(said.number, self._place.verdict_on(Connect(said.host, said.port)) == "allow"))
+                self._beside(self._rule(said, driver))
             elif self._report and not self._report.done():
+                self._shown = said.text if "[ref=" in said.text else self._shown
                 self._report.set_result(said)
             elif said.fatal:
                 self._fate = said.text

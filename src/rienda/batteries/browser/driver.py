@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import itertools
 import os
 import re
@@ -20,7 +21,13 @@ from rienda.batteries.browser.tabs import Tabs
 from rienda.environment.worker.processes import descendants
 
 # Playwright adds those that turn off updates, sync, extensions and other background requests.
-_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-audio-output", "--allow-insecure-localhost"]
+_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-audio-output",
+    "--disable-auto-reload",
+    "--allow-insecure-localhost",
+]
 # What Chromium requests for itself, outside the pages' context, then leads nowhere.
 _ONLY_BY_THE_RELAY = [
     "--no-proxy-server",
@@ -28,13 +35,14 @@ _ONLY_BY_THE_RELAY = [
     "EXCLUDE localhost, EXCLUDE 127.0.0.1, EXCLUDE 0.0.0.0, EXCLUDE ::1",
 ]
 _LONGEST_LINE = 16 << 20
+_SET_CHILD_SUBREAPER = 36
 
 
 class Driver:
     def __init__(self, downloads: str) -> None:
         self._downloads = downloads
         self._steps: asyncio.Queue[Step] = asyncio.Queue()
-        self._rulings: dict[int, asyncio.Future[bool]] = {}
+        self._rulings: dict[int, asyncio.Future[Ruling]] = {}
         self._numbers = itertools.count()
 
     async def run(self) -> None:
@@ -47,8 +55,8 @@ class Driver:
                     self._working = asyncio.create_task(self._work(launch))
                 case Step() as step:
                     self._steps.put_nowait(step)
-                case Ruling(number, allowed):
-                    self._rulings.pop(number).set_result(allowed)
+                case Ruling() as ruling:
+                    self._rulings.pop(ruling.number).set_result(ruling)
 
     async def _work(self, launch: Launch) -> None:
         failure = "The browser did not start"
@@ -61,20 +69,21 @@ class Driver:
             _say(Report(f"{failure}: {_cause(error)}", error=True, fatal=True))
 
     async def _launch(self, playwright: Playwright, launch: Launch) -> Tabs:
-        relay = Relay(proxy := os.environ.get("https_proxy", ""), self._is_allowed)  # noqa: SIM112
+        relay = Relay(proxy := os.environ.get("https_proxy", ""), self._enquire)
         flags, route = _FLAGS, None
         if launch.proxied:
             login, server = urlsplit(proxy), f"http://127.0.0.1:{await relay.listen()}"
             route = ProxySettings(server=server, bypass="localhost,*.localhost,127.0.0.1,0.0.0.0,[::1]")
             route |= {"username": login.username, "password": login.password} if login.username else {}
             flags = [*_FLAGS, *_ONLY_BY_THE_RELAY]
-        browser = await playwright.chromium.launch(executable_path=launch.program, args=flags, timeout=0)
-        browser.on("disconnected", lambda _: _say(Report("The browser crashed. Use open.", error=True, fatal=True)))
+        env: dict[str, str | float | bool] = {**os.environ, "TMPDIR": "."}  # the path of its socket must be short
+        browser = await playwright.chromium.launch(executable_path=launch.program, args=flags, env=env, timeout=0)
+        browser.on("disconnected", lambda _: _say(Report("The browser crashed.", error=True, fatal=True)))
         return Tabs(await browser.new_context(proxy=route), relay, self._downloads)
 
-    async def _is_allowed(self, host: str, port: int) -> bool:
+    async def _enquire(self, host: str, port: int, may_ask: bool) -> Ruling:
         self._rulings[number := next(self._numbers)] = ruling = asyncio.get_running_loop().create_future()
-        _say(Enquiry(number, host, port))
+        _say(Enquiry(number, host, port, may_ask))
         return await ruling
 
 
@@ -88,20 +97,34 @@ def _cause(error: Exception) -> str:
     text = error.message if isinstance(error, Error) else repr(error)
     said = dict.fromkeys(re.findall(r"\[pid=\d+\]\[err\] (.+)", text))
     ended = re.findall(r"<process did exit: (.*)>", text)
-    return "\n".join([*list(said)[-5:], *ended[-1:]]) or text.partition("\n")[0]
+    fatal = [line for line in said if ":FATAL:" in line]
+    return "\n".join([*(fatal or list(said))[-5:], *ended[-1:]]) or text.partition("\n")[0]
+
+
+def _end_descendants() -> None:
+    """Returns when they are gone."""
+    while family := descendants(os.getpid()):
+        for process in family:
+            with contextlib.suppress(OSError):
+                os.kill(process, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            os.wait()
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
 
 
 async def _main() -> None:
     """The profile is thrown away, so nothing is gained by letting Chromium take its time to close."""
+    if sys.platform == "linux":  # Chromium's crash handler leaves its parent, and is to stay among our descendants
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     temporary = tempfile.gettempdir()
     profile = tempfile.mkdtemp(prefix="browser-")
-    os.environ |= {"TMPDIR": profile, "XDG_CONFIG_HOME": profile, "XDG_CACHE_HOME": profile}
+    os.chdir(profile)
+    os.environ |= {"TMPDIR": profile, "XDG_CONFIG_HOME": profile}
     try:
         await Driver(f"{temporary}/downloads").run()
     finally:
-        for process in descendants(os.getpid()):
-            with contextlib.suppress(OSError):
-                os.kill(process, signal.SIGKILL)
+        _end_descendants()
         shutil.rmtree(profile, ignore_errors=True)
         os._exit(0)
 

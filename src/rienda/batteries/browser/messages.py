@@ -1,8 +1,10 @@
 """What the host and the driver say to each other, as lines of JSON."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+HOST = r"^[a-z0-9_.:-]{1,253}\Z"
 
 Action = Literal[
     "open", "snapshot", "click", "type", "select", "press", "upload", "back", "wait", "console", "screenshot", "close"
@@ -36,13 +38,15 @@ class Report(Struct, tag=True):
 
 
 class Enquiry(Struct, tag=True):
-    """Whether the rules allow a connection, so that nobody would be asked."""
+    """Whether a connection may be made. Unless it `may_ask` the person, only the rules decide, and nothing is recorded."""
 
     number: int
-    host: str
-    port: int
+    host: Annotated[str, Meta(pattern=HOST)]
+    port: Annotated[int, Meta(ge=1, le=65535)]
+    may_ask: bool
 
 
 class Ruling(Struct, tag=True):
     number: int
     allowed: bool
+    refusal: str = ""  # for the model, if the gate was asked

@@ -6,6 +6,8 @@ import re
 from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
+from rienda.batteries.browser.messages import HOST, Ruling
+
 Authority = tuple[str, int]
 
 _FROM_THE_PROXY = re.compile(rb"HTTP/1.1 \d+ [\w ]+ \(rienda's sandbox\): ([^\r]*)")
@@ -16,23 +18,24 @@ def authority(url: str) -> Authority | None:
     """Without a scheme, the port is that of https."""
     try:
         parts = urlsplit(url if "://" in url else f"https://{url}")
-        return (parts.hostname or "").removesuffix("."), parts.port or (80 if parts.scheme in ("http", "ws") else 443)
+        host = (parts.hostname or "").removesuffix(".")
+        return (host, parts.port or (80 if parts.scheme in ("http", "ws") else 443)) if re.match(HOST, host) else None
     except ValueError:
         return None
 
 
 class Relay:
-    """While it is `attended`, a `wanted` place goes on to the proxy, which may ask. Others pass if they are `allowed`.
+    """While it is `attended`, the person may be asked about a `wanted` place. Others pass if a rule allows them.
 
     This spares the person, and guards nothing: the proxy judges all that gets through.
     """
 
-    def __init__(self, proxy: str, allowed: Callable[[str, int], Awaitable[bool]]) -> None:
-        self._proxy, self._allowed = urlsplit(proxy), allowed
+    def __init__(self, proxy: str, enquire: Callable[[str, int, bool], Awaitable[Ruling]]) -> None:
+        self._proxy, self._enquire = urlsplit(proxy), enquire
         self.attended = False
         self.wanted: set[Authority | None] = set()
         self.withheld: set[Authority | None] = set()
-        self.refusals: dict[Authority | None, str] = {}  # in the proxy's words
+        self.refusals: dict[Authority | None, str] = {}  # in the words of the gate or the proxy
         self.undecided = 0  # connections that may be waiting for the person
 
     async def listen(self) -> int:
@@ -46,28 +49,30 @@ class Relay:
             _, target, _ = (line := await reader.readline()).decode().split(" ")
             if (place := authority(target)) is None:
                 return
-            if await self._allowed(*place):
-                await self._carry(place, line, reader, writer, may_ask=False)
-            elif self.attended and place in self.wanted:
-                await self._carry(place, line, reader, writer, may_ask=True)
-            else:
-                self.withheld.add(place)
+            if await self._may_pass(place):
+                await self._carry(place, line, reader, writer)
 
-    async def _carry(
-        self, place: Authority, line: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, may_ask: bool
-    ) -> None:
+    async def _may_pass(self, place: Authority) -> bool:
+        may_ask = self.attended and place in self.wanted
+        self.undecided += may_ask
+        ruling = await self._enquire(*place, may_ask)
+        self.undecided -= may_ask
         self.withheld.discard(place)
         self.refusals.pop(place, None)
+        if ruling.refusal:
+            self.refusals[place] = ruling.refusal
+        elif not ruling.allowed:
+            self.withheld.add(place)
+        return ruling.allowed
+
+    async def _carry(
+        self, place: Authority, line: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         answers, onward = await asyncio.open_connection(self._proxy.hostname, self._proxy.port)
         onward.write(line)
         with contextlib.closing(onward):
             sending = asyncio.create_task(_copy(reader, onward))
-            self.undecided += may_ask
-            try:
-                status = await answers.readline()
-            finally:
-                self.undecided -= may_ask
-            if refusal := _FROM_THE_PROXY.match(status):
+            if refusal := _FROM_THE_PROXY.match(status := await answers.readline()):
                 self.refusals[place] = refusal[1].decode(errors="replace")
             else:
                 writer.write(status)

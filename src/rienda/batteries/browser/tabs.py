@@ -14,7 +14,6 @@ from rienda.batteries.browser.relay import Relay, authority
 
 _ACTION_MS, _WAIT_MS = 5_000, 15_000
 _MOST_CHARACTERS = 4 << 20
-_REF = re.compile(r"(?<=\[ref=)\w+(?=\])")
 
 
 class Mistake(Exception):
@@ -25,7 +24,7 @@ class Tabs:
     def __init__(self, context: BrowserContext, relay: Relay, downloads: str) -> None:
         self._context, self._relay = context, relay
         self._activity = Activity(context, relay, downloads)
-        self._shown: Page | None = None  # the tab that the model last saw
+        self._marks: dict[Page, str] = {}  # what each tab's refs start with, since Playwright's would be alike
         self._watched: dict[Page, asyncio.Task[None]] = {}
         self._crashed: set[Page] = set()
         context.set_default_timeout(0)  # the host keeps the time, and stops its clock while the person decides
@@ -43,8 +42,7 @@ class Tabs:
         except Mistake as mistake:
             report = Report(str(mistake), error=True)
         except Error as error:
-            if (browser := self._context.browser) and not browser.is_connected():
-                raise
+            await self._context.cookies()  # raises in turn if the whole browser is gone
             crashed = self._crashed.intersection(self._context.pages) or "crashed" in error.message.partition("\n")[0]
             report = Report("The page crashed. Use open." if crashed else _explained(error), error=True)
         self._relay.attended, self._activity.accepting = False, None
@@ -106,13 +104,19 @@ class Tabs:
                 await page.close()
         page = self._context.pages[0] if self._context.pages else await self._context.new_page()
         await self._watched[page]
+        moved = asyncio.Event()
+        page.once("framenavigated", lambda _: moved.set())
         try:
             await page.goto(url, wait_until="commit")
         except Error as error:
-            await self._activity.settled()
-            if "Download is starting" not in error.message:
-                cause = found[0] if (found := re.search(r"net::\w+", error.message)) else _explained(error)
-                raise Mistake(f"{url} did not open{'.' if self._relay.refusals else f': {cause}'}") from None
+            if "Download is starting" in error.message:
+                return
+            if not (cause := re.search(r"net::ERR_(?!ABORTED)(\w+)", error.message)):
+                raise
+            await moved.wait()  # to Chromium's error page, which would otherwise interrupt the next step
+            if authority(url) in self._relay.refusals:  # a note says why
+                raise Mistake(f"{url} did not open.") from None
+            raise Mistake(f"{url} did not open: {cause[1].replace('_', ' ').capitalize()}.") from None
 
     async def _back(self) -> None:
         page = self._page
@@ -128,21 +132,22 @@ class Tabs:
             raise Mistake(f"{text!r} did not show in {_WAIT_MS // 1000} s.\n{await self._snapshot()}") from None
 
     async def _element(self, ref: str) -> Locator:
-        if re.fullmatch(r"(f\d+)?e\d+", ref) and self._page is self._shown:
+        if found := re.fullmatch(rf"{self._marks[self._page]}((?:f\d+)?e\d+)", ref):
             with contextlib.suppress(Error):  # its frame is gone
-                if await (element := self._page.locator(f"aria-ref={ref}")).count():
+                if await (element := self._page.locator(f"aria-ref={found[1]}")).count():
                     return element
         raise Mistake(f"{ref!r} is not a ref on the page as it is now. Use one of these.\n{await self._snapshot()}")
 
     async def _snapshot(self) -> str:
-        self._shown = page = self._page
-        tree = await page.aria_snapshot(mode="ai")
+        page = self._page
+        tree = (await page.aria_snapshot(mode="ai")).replace(" [ref=", f" [ref={self._marks[page]}")
         if len(tree) > _MOST_CHARACTERS:
             tree = f"{tree[:_MOST_CHARACTERS]}\n[The rest is left out: the snapshot is over 4 MB.]"
         tab = " (in a new tab; back leaves it)" if len(self._context.pages) > 1 else ""
         return f"Page: {page.url[:2000]}{tab}\nTitle: {(await page.title())[:500]}\n{tree or '[The page is empty.]'}"
 
     def _adopt(self, page: Page) -> None:
+        self._marks[page] = f"t{len(self._marks)}" if self._marks else ""
         self._watched[page] = asyncio.create_task(self._want_destinations(page))
         page.on("crash", self._crashed.add)
 

@@ -77,7 +77,10 @@ class BrowserTool(Tool[Browsing]):
         if args.action in (*_ONLY_LOOK, "close"):
             return [Opaque(read_only=True, granted=True)]
         url = address(args.url, _SCHEMES) if args.action == "open" else ""
-        effects = effects_of_running(self.name, self.subject(args), url, place, read_only=False)
+        subject, browser = self.subject(args), self._browsers.get(place.sandbox)
+        if browser and (element := browser.element(args.ref)):  # a ref alone tells a person nothing
+            subject = subject.replace(args.ref, f"{args.ref} ({element})", 1)
+        effects = effects_of_running(self.name, subject, url, place, read_only=False)
         if url.lower().startswith("file:"):
             effects.append(_reading(unquote(urlsplit(url).path), place))
         elif args.action == "upload":
@@ -96,7 +99,7 @@ class BrowserTool(Tool[Browsing]):
             if step.action == "open":
                 step = replace(step, url=address(step.url, _SCHEMES))
                 if not browser.is_running:
-                    await browser.start(self._find(call.place))
+                    browser.start(self._find(call.place))
             elif step.action == "upload":
                 step = replace(step, path=call.place.target(step.path).named)
             try:
@@ -124,7 +127,7 @@ class BrowserTool(Tool[Browsing]):
             raise ToolError(f"There is no browser: {lacking}. {remedy}.")
         if place.sandbox.boundary.hides(real := os.path.realpath(found)):
             raise ToolError(f"The sandbox cannot read {real}. The user can add its folder to sandbox.readable.")
-        return found
+        return os.path.abspath(found)
 
 
 def _reading(path: str, place: Place) -> Read:

@@ -15,7 +15,7 @@ _LANGUAGE = re.compile(r"\b(?:language|lang|highlight)-([\w+#]+)")
 def markdown(html: str, url: str) -> str:
     """Menus come last, so that they are what a cut for length takes. Links are whole URLs."""
     with warnings.catch_warnings(action="ignore"):  # of markup that looks like XML, or like a file's name
-        page = BeautifulSoup(html, "html.parser")
+        page = BeautifulSoup(html, "lxml")  # the standard library's parser knows no implied end tags
     title = page.title.get_text(" ", strip=True) if page.title else ""
     base, menus, scripted = url, [], False
     for tag in page.find_all(True):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rienda import CallContext, Effect, Place
 
 _SCHEMES = ("http", "https")
+_LIBRARIES = ("bs4", "soupsieve", "markdownify")
 _SECONDS = 60
 
 
@@ -48,9 +49,7 @@ class FetchTool(Tool[Fetching]):
         return effects_of_running(self.name, url, url, place, read_only=True)
 
     async def run(self, args: Fetching, call: CallContext) -> Output:
-        async with running(
-            "rienda.batteries.fetch.download", ["bs4", "soupsieve", "markdownify"], call.place
-        ) as program:
+        async with running("rienda.batteries.fetch.download", _LIBRARIES, call.place) as program:
             send(program, Fetching(address(args.url, _SCHEMES), args.raw))
             fetched = await receive(program, msgspec.json.Decoder(_Fetched), self.name)
         return Output(fetched.text, fetched.error)
