@@ -21,6 +21,7 @@ from rienda.core.text import one_line
 log = logging.getLogger("rienda.slack")
 
 _MOST_ATTEMPTS = 3  # a message that keeps ending the process must not hold up the others for good
+_ROUNDS_APART = 8
 _LONGEST_SUMMARY = 600
 
 
@@ -47,8 +48,7 @@ class Answers:
         config, profile = self._config, self._profile(message)
         cap = profile.settings["limits"]["usd"]
         async with self._budgets.allowance(config.partner(message.channel), cap) as allowance:
-            async with self._starting:  # one for each round of the event loop, so that acknowledgements get between
-                await asyncio.sleep(0)
+            await self._give_way()
             if pause := self._pauses.text(message.channel):  # read after every wait
                 log.info("paused channel=%s ts=%s", message.channel, message.ts)
                 return pause
@@ -64,6 +64,12 @@ class Answers:
                 self._store.count_attempt(message, -1)  # an orderly stop is not the message's fault
                 raise
             return Fixed("out_of_budget") if answer == Fixed("over_limit") and allowance.usd < cap else answer
+
+    async def _give_way(self) -> None:
+        """Turns begin one by one, some rounds of the event loop apart, so a backlog delays no acknowledgement."""
+        async with self._starting:
+            for _ in range(_ROUNDS_APART):
+                await asyncio.sleep(0)
 
     def _profile(self, message: Message) -> Profile:
         """If outsiders can read a channel for which the file names none, it is in doubt whom a reply would reach."""
