@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rienda.core.durations import seconds_in
-    from rienda.core.effects import Connect, Effect, Execute, Opaque, Read
+    from rienda.core.effects import Connect, Effect, Execute, Opaque, Read, Write
     from rienda.core.entries import ApprovalRequest, Check, Question, Result
     from rienda.core.errors import LimitReached, RiendaError, UsageError
     from rienda.core.events import Event
@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from rienda.harness.extensions.api import ExtensionAPI, Surroundings
     from rienda.harness.responder import Responder
     from rienda.harness.sessions import SessionChoice
+    from rienda.harness.settings import DebugAdapter, LanguageServer
     from rienda.state.store import write_private
     from rienda.state.tokens import estimate as estimate_tokens
     from rienda.tools.contract import Arguments, CallContext, Output, Picture, Place, Tool, ToolError
     from rienda.tools.function import tool
     from rienda.tools.images import describe as describe_image
     from rienda.tools.schema_tool import SchemaTool
+    from rienda.tools.shell_effects import effects_of as command_effects
 
 # Each name is imported when it is first used, so that no command pays for what it does not need.
 _HOMES = {
@@ -41,11 +43,13 @@ _HOMES = {
     "Child": "harness.children",
     "ChildChoices": "harness.children",
     "Connect": "core.effects",
+    "DebugAdapter": "harness.settings",
     "Effect": "core.effects",
     "Event": "core.events",
     "Execute": "core.effects",
     "ExtensionAPI": "harness.extensions.api",
     "Fragment": "engine.watching",
+    "LanguageServer": "harness.settings",
     "LimitReached": "core.errors",
     "Opaque": "core.effects",
     "Output": "tools.contract",
@@ -68,7 +72,9 @@ _HOMES = {
     "ToolError": "tools.contract",
     "Until": "engine.until",
     "UsageError": "core.errors",
+    "Write": "core.effects",
     "bare_agent": "harness.bare",
+    "command_effects": "tools.shell_effects:effects_of",
     "describe_image": "tools.images:describe",
     "estimate_tokens": "state.tokens:estimate",
     "seconds_in": "core.durations",
@@ -87,11 +93,13 @@ __all__ = [
     "Child",
     "ChildChoices",
     "Connect",
+    "DebugAdapter",
     "Effect",
     "Event",
     "Execute",
     "ExtensionAPI",
     "Fragment",
+    "LanguageServer",
     "LimitReached",
     "Opaque",
     "Output",
@@ -114,7 +122,9 @@ __all__ = [
     "ToolError",
     "Until",
     "UsageError",
+    "Write",
     "bare_agent",
+    "command_effects",
     "describe_image",
     "estimate_tokens",
     "seconds_in",

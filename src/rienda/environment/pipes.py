@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
-from rienda.environment.sandbox import Outcome, Sandbox
+from rienda.environment.sandbox import Sandbox
 
 _LONGEST_LINE = 64 << 20
 _GRACE_SECONDS = 1.0  # to end by itself, once its input is closed
@@ -25,12 +25,17 @@ class Piped(Value):
 
 
 @contextlib.asynccontextmanager
-async def piped(sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> AsyncIterator[Piped]:
-    """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it, with its children."""
+async def piped(
+    sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[str, str], *, judged: bool = False
+) -> AsyncIterator[Piped]:
+    """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it, with its children.
+
+    A sandbox that cannot hold it to the boundary refuses it, unless the gate has `judged` it.
+    """
     await sandbox.ready()
     if sandbox.boundary.elsewhere:
         raise RiendaError("the workspace is on another machine, where no program can be given pipes")
-    if gap := sandbox.gap():
+    if not judged and (gap := sandbox.gap()):
         raise RiendaError(f"{gap.reason}. To fix it: {gap.remedy}")
     temporary = next(root for root in sandbox.boundary.roots if root.source)
     names = [f".{os.urandom(8).hex()}.{end}" for end in ("in", "out")]
@@ -50,18 +55,21 @@ async def piped(sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[st
         outgoing, flow = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, writing)
         stdin = asyncio.StreamWriter(outgoing, flow, None, loop)
 
-        async def run() -> Outcome:
+        async def run() -> None:
+            """Its children go with it, or they would hold its pipes open, and its end would look like silence."""
             with theirs, contextlib.closing(stderr):
-                return await sandbox.run(script, cwd, stderr, sandbox.boundary)
+                if survivors := (await sandbox.run(script, cwd, stderr, sandbox.boundary)).survivors:
+                    ending.append(asyncio.create_task(sandbox.end_group(survivors)))
 
+        ending: list[asyncio.Task[None]] = []
         running = asyncio.create_task(run())
         try:
             yield Piped(stdin, stdout, stderr.reader)
         finally:
             stdin.close()
             with contextlib.suppress(TimeoutError, RiendaError):
-                if survivors := (await asyncio.wait_for(running, _GRACE_SECONDS)).survivors:
-                    await sandbox.end_group(survivors)
+                await asyncio.wait_for(running, _GRACE_SECONDS)
+            await asyncio.gather(*ending)
 
 
 def _fifo(path: str, cleanup: contextlib.ExitStack) -> tuple[BinaryIO, BinaryIO]:

@@ -95,6 +95,8 @@ class Rule(Value):
             return self.text == "git" or any(self.command and _matches(self.command, words) for words in typed)
         if self.command is not None and isinstance(effect, Execute):
             return any(_matches(self.command, words) for words in _spellings(effect))
+        if self.text == "bash" and isinstance(effect, Execute):  # a command is one, whichever tool runs it
+            return True
         if self.glob is not None and isinstance(effect, _PATH_KINDS[self.name]):
             return self.glob.matches(effect.target.named) or self.glob.matches(effect.target.path)
         return self.permits(tool, effect)

@@ -82,8 +82,8 @@ class Command:
         signal_groups(self._stopping, signal.SIGTERM)
         self.deadline = time.monotonic() + _GRACE_SECONDS
 
-    def settle(self) -> None:
-        """Answers the host if the command is over."""
+    def settle(self, commands: list[Command]) -> None:
+        """Answers the host if the command is over. What it leaves running is safe from a stop of other `commands`."""
         if self.answered or self.code is None or self.deadline is None:
             return
         if time.monotonic() < self.deadline and (self.output_open or signal_groups(self._stopping, 0)):
@@ -94,6 +94,9 @@ class Command:
             self.read()
         survivors = not self._stopping and (self.output_open or bool(signal_groups({self.pid}, 0)))
         self.answered, self.deadline = True, None
+        for other in commands:
+            if not other.answered:
+                other._elders |= child_groups() - self._elders
         reply = {"id": self.id, "code": self.code, "skipped": self._skipped, "survivors": self.pid if survivors else 0}
         self._send({**reply, "busy": has_children()}, b"".join(self._tail))
         self._tail.clear()

@@ -60,7 +60,7 @@ class Server:
                 else:
                     return
             for command in self._commands:
-                command.settle()
+                command.settle(self._commands)
             for command in [c for c in self._commands if not c.output_open and c.output >= 0]:
                 self._poll.unregister(command.output)
                 os.close(command.output)

@@ -7,7 +7,6 @@ import os
 import shutil
 import tempfile
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,13 +15,13 @@ from rienda.core.errors import RiendaError
 from rienda.core.events import Entry
 from rienda.core.globs import is_under
 from rienda.core.history import Checkpoint
-from rienda.core.text import scrub
 from rienda.engine.calls import Calls
 from rienda.engine.output import Bounds
 from rienda.engine.session import Session
 from rienda.engine.setup import Parent, Setup
 from rienda.environment import copies
 from rienda.environment.host import find_program
+from rienda.harness import patching
 from rienda.harness.children import patches
 from rienda.harness.copies import boundary_of, copyable, sandbox_beside, set_up
 from rienda.harness.options import Options
@@ -30,7 +29,7 @@ from rienda.instructions.context_files import MovedContextFiles
 from rienda.state.changes import Changes
 from rienda.state.standing import standing
 from rienda.state.store import Store, write_private
-from rienda.tools.contract import Output, Place, Tool
+from rienda.tools.contract import Output, Place
 
 _IN_A_COPY = "You work in a copy of {0}, which you must leave alone. Where a path starts with it, use {1} instead."
 
@@ -49,7 +48,7 @@ class Isolation:
         self.copy, self._repository = copies.planned(self._original, parent.repository, scratch)
         self._cwd = self.copy.folder + parent.place.cwd.removeprefix(self.copy.origin)
         self._copying: asyncio.Task[None] | None = None
-        self._patch: patches.Patch = {}
+        self._patch: patching.Patch = {}
         self._problem = ""
         self.kept: str | None = None
         self.applied = False
@@ -131,13 +130,7 @@ class Isolation:
     async def apply(self, parent: Calls, by: str) -> Output:
         if self._problem or not self._patch:
             return Output(self._problem or "No file was changed.", error=bool(self._problem))
-        assert parent.setup.boundary
-        tool = patches.PatchTool(self._patch, parent.setup.boundary.workspace, parent, by)
-
-        async def reach(name: str) -> dict[str, Tool[Any]]:
-            return {name: tool}
-
-        output = await parent.nested(tool.name, {"paths": scrub(list(self._patch))}, reach)
+        output = await patching.apply(self._patch, parent, by)
         self.applied = not output.error
         return output
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary
 from rienda.core.choices import Mode
+from rienda.core.effects import Execute
 from rienda.core.entries import Check, Custom, Question, QuestionAnswer
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import StatusText, Value
@@ -35,7 +36,7 @@ from rienda.harness.project import Project
 from rienda.harness.settings import Settings
 from rienda.models.custom import ProviderSettings, with_custom
 from rienda.tools import roster
-from rienda.tools.contract import Output, Tool, ToolError
+from rienda.tools.contract import CallContext, Output, Tool, ToolError
 
 if TYPE_CHECKING:
     from rienda.engine.calls import Calls
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
     from rienda.engine.until import Spend, Until
     from rienda.environment.pipes import Piped
     from rienda.harness.children import Child, ChildChoices
-    from rienda.harness.options import Questioner
+    from rienda.harness.options import Options
 
 
 class Surroundings(Value, kw_only=True):
@@ -81,17 +82,10 @@ class Surroundings(Value, kw_only=True):
 class ExtensionAPI:
     """Each extension has its own. `project` is None for an agent that takes nothing from its surroundings."""
 
-    def __init__(
-        self,
-        name: str,
-        project: Project | None,
-        session: Session,
-        registry: Registry,
-        inbox: Inbox,
-        questioner: Questioner | None,
-    ) -> None:
-        self.name, self.project = name, Surroundings.of(project) if project else None
-        self._session, self._registry, self._inbox, self._questioner = session, registry, inbox, questioner
+    def __init__(self, name: str, options: Options, session: Session, registry: Registry, inbox: Inbox) -> None:
+        self.name, self.settings = name, options.settings
+        self.project = Surroundings.of(options.project) if options.project else None
+        self._session, self._registry, self._inbox, self._questioner = session, registry, inbox, options.questioner
 
     def on(self, hook: Hook, handler: Handler) -> None:
         handlers = self._registry.hooks.handlers
@@ -176,14 +170,33 @@ class ExtensionAPI:
         return await self._calls.nested("bash", {"command": command, "timeout": timeout}, bash)
 
     def spawn(
-        self, argv: Sequence[str], *, cwd: str | None = None, env: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        call: CallContext | None = None,
     ) -> AbstractAsyncContextManager[Piped]:
-        """A long-lived program in the sandbox, for as long as the block lasts. It is no call, so no rule judges it."""
+        """A long-lived program in the sandbox, for as long as the block lasts. It is no call, so no rule judges it.
+
+        A tool that has the command among its effects passes its `call`. The program then runs in the caller's
+        sandbox, which may be a child's, and a person's yes to a weak sandbox holds for it.
+        """
         from rienda.environment.pipes import piped
 
-        if (place := self._registry.place) is None:
+        if (place := call.place if call else self._registry.place) is None:
             raise UsageError("there is no sandbox during set-up; start the program in a `ready` handler")
-        return piped(place.sandbox, argv, cwd or place.cwd, env or {})
+        judged = call is not None and any(isinstance(effect, Execute) for effect in call.effects)
+        return piped(place.sandbox, argv, cwd or place.cwd, env or {}, judged=judged)
+
+    async def apply(self, files: Mapping[str, tuple[bytes, bytes]], *, by: str) -> Output:
+        """Takes each file from its first content to its second, as one call: whole or not at all, and it can be undone.
+
+        What has changed in a file since then is merged, or else is a conflict. `by` tells the person what this is.
+        """
+        from rienda.harness.patching import apply_contents
+
+        return await apply_contents(files, self._calls.acting, by)
 
     def child(self, name: str, **choices: Unpack[ChildChoices]) -> AbstractAsyncContextManager[Child]:
         """A child agent, for as long as the block lasts. It never holds more than its parent: docs/subagents.md."""

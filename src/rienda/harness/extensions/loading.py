@@ -84,7 +84,7 @@ class Loader:
         from rienda.harness.extensions.api import ExtensionAPI
 
         options = self._options
-        api = ExtensionAPI(name, options.project, self._session, self.registry, self._inbox, options.questioner)
+        api = ExtensionAPI(name, options, self._session, self.registry, self._inbox)
         if inspect.isawaitable(setting_up := extension(api)):
             await setting_up
         self.registry.loaded.append(name)
