@@ -98,6 +98,8 @@ DORMANT: dict[str, Dormant] = {
     "todo": Dormant(tools=("todo",), commands={"todo": "Show the to-do list, or clear it"}, records=("todo",)),
     "task": Dormant(tools=("task",), commands={"agents": "List the types of subagent"}),
     "review": Dormant(commands={"review": "[BASE] [focus]  Have a fresh agent review the changes"}),
+    "lsp": Dormant(tools=("lsp",)),
+    "debug": Dormant(tools=("debug",)),
     "advisor": Dormant(wanted=lambda at: "advisor" in at.options.settings.roles),
 }
 
