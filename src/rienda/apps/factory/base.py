@@ -20,6 +20,7 @@ from rienda.harness.project import Project
 from rienda.policy.rules import Rule
 
 _LONGEST_GUIDANCE = 32 << 10
+_CREDENTIALS = "~/.config/gh ~/.config/git/credentials ~/.git-credentials ~/.netrc ~/.ssh .git/config".split()
 
 
 class Base(Value):
@@ -68,10 +69,17 @@ def _narrowed(settings: harness.Settings, root: str, tokens: Collection[str]) ->
         rule = Rule.parse(text, root, home_folder())
         return rule.git is None and (rule.glob is None or (is_under(rule.glob.base, root) and ".env" not in text))
 
+    def shows_no_credentials(path: str) -> bool:
+        opened = os.path.realpath(os.path.join(root, os.path.expanduser(path)))
+        kept = (os.path.realpath(os.path.join(root, os.path.expanduser(place))) for place in _CREDENTIALS)
+        return not any(is_under(place, opened) or is_under(opened, place) for place in kept)
+
+    readable = tuple(filter(shows_no_credentials, sandbox.readable))
+    env = tuple(filter(is_harmless, sandbox.env))
     secrets = {name: hosts for name, hosts in sandbox.secrets.items() if name not in withheld}
     locked = locked_patterns([check.run for check in settings.checks])
     return replace(
         settings,
-        sandbox=replace(sandbox, writable=(), env=tuple(filter(is_harmless, sandbox.env)), secrets=secrets),
+        sandbox=replace(sandbox, readable=readable, writable=(), env=env, secrets=secrets),
         policy=replace(policy, allow=tuple(filter(stays_inside, policy.allow)), protected=(*policy.protected, *locked)),
     )

@@ -13,7 +13,7 @@ from rienda.apps.factory.crew import Crew
 from rienda.apps.factory.factory import Factory, Terminal
 from rienda.apps.factory.flow import flow
 from rienda.apps.factory.landing import require_open
-from rienda.apps.factory.record import FINAL, Chosen, Halt, Journal, Paused, Request, Started, Stood
+from rienda.apps.factory.record import Chosen, Halt, Journal, Paused, Request, Started, Stood
 from rienda.apps.factory.run import Run
 from rienda.apps.factory.settings import FILE_NAME, Level
 from rienda.apps.factory.status import Status, pull_of, status_of
@@ -42,7 +42,7 @@ async def advance(
         if not free:
             raise Busy(f"another rienda is at work on {issue.key}")
         last = journal.last(Stood)
-        if again or not (last and last.state in FINAL):
+        if again or not (last and last.state == "merged"):
             base = await factory.base()
             choice = await _choice(factory, base, issue, level, kind)
             if again or not journal.last(Started):

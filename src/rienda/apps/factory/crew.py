@@ -1,5 +1,6 @@
 """The agents. Each is new for its phase, with its own instructions, model role, roster and checkout."""
 
+import asyncio
 import contextlib
 import os
 import shutil
@@ -89,7 +90,7 @@ class Crew:
             if (usd := min(share.usd, for_the_issue, own.limits.usd or inf)) <= 0:
                 raise Halt("limit", "the budget is spent")
             settings["limits"]["usd"] = None if usd == inf else usd
-            stack.callback(shutil.rmtree, f"{transcript}.files", ignore_errors=True)
+            stack.push_async_callback(asyncio.to_thread, shutil.rmtree, f"{transcript}.files", ignore_errors=True)
             opening = bare_agent(
                 model,
                 instructions=_instructions(role, base.guidance),

@@ -14,7 +14,6 @@ from rienda.forge.hosting.log import Log
 T = TypeVar("T")
 
 State = Literal["working", "waiting", "ready", "paused", "merged", "closed", "failed", "limit", "error"]
-FINAL: tuple[State, ...] = ("merged", "closed", "failed")
 
 
 class _Entry(Value, kw_only=True):

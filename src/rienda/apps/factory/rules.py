@@ -43,17 +43,19 @@ class Autonomy(Value):
 
 def autonomy(settings: FactorySettings, issue: Issue, choice: Choice) -> Autonomy:
     """People grant a level: for the repository, for a kind of work, or for this run. The issue can only tighten it."""
-    kinds = {name: Autonomy(g.level, g.by, f"{FILE_NAME}, for {name}") for name, g in settings.kinds.items()}
+    kinds = {name.lower(): Autonomy(g.level, g.by, f"{FILE_NAME}, for {name}") for name, g in settings.kinds.items()}
     granted = Autonomy(settings.level, settings.by, FILE_NAME)
     vouched = [value for key, value in _claims(x.name for x in issue.labels if x.by.has_right) if key == "kind"]
-    if known := [kinds[name] for name in (choice.kind if choice.by else None, *vouched) if name in kinds]:
+    if known := [
+        kinds[name] for name in (choice.kind.lower() if choice.kind and choice.by else "", *vouched) if name in kinds
+    ]:
         granted = _strictest(known)
     if choice.level:
         chosen = Autonomy(choice.level, choice.by, "--level")
         granted = chosen if choice.by else _strictest([granted, chosen])
     claims = _claims([issue.title, issue.body, *(label.name for label in issue.labels)])
     asked = [Autonomy(level, "", THE_ISSUE) for level in LEVELS if ("level", level) in claims]
-    return _strictest([granted, *asked, *(kinds[name] for name in kinds if ("kind", name.lower()) in claims)])
+    return _strictest([granted, *asked, *(kinds[name] for name in kinds if ("kind", name) in claims)])
 
 
 def _claims(texts: Iterable[str]) -> list[tuple[str, str]]:

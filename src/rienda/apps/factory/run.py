@@ -18,6 +18,8 @@ from rienda.state.store import digest
 
 T = TypeVar("T")
 
+_OUTSIDE = ("comment", "pull request", "review", "merge")  # the disk has the whole journal before one of these begins
+
 
 class Run:
     """A step is known by its inputs, so a pass finds what earlier ones did, and never mistakes other work for it."""
@@ -61,7 +63,7 @@ class Run:
 
     def remember(self, name: str, inputs: object, result: T) -> T:
         self._done[step := self.digest(name, inputs)] = plain = msgspec.to_builtins(result)
-        self.journal.append(Done(name, step, plain))
+        self.journal.append(Done(name, step, plain), sync=False)
         return result
 
     async def step(self, name: str, inputs: object, kind: Any, work: Callable[[], Awaitable[T]]) -> T:
@@ -69,7 +71,7 @@ class Run:
         if (step := self.digest(name, inputs)) in self._done:
             return msgspec.convert(self._done[step], kind)  # type: ignore[no-any-return]
         await self.heed()
-        self.journal.append(Begun(name, step))
+        self.journal.append(Begun(name, step), sync=name in _OUTSIDE)
         self.factory.report(self.issue.key, name)
         return self.remember(name, inputs, await work())
 
