@@ -9,6 +9,7 @@ import shutil
 import signal
 
 import pytest
+from support.crew import Crew, task, work
 from support.project import put
 from support.sandboxes import assert_all_ran, bash, processes_named, require, run_on, then, yes
 from support.servers import web_server
@@ -70,7 +71,8 @@ def processes(mark):
 
 def signalled(mark, number):
     def send():
-        assert (found := processes(mark))
+        found = processes(mark)
+        assert found
         for pid in found:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
@@ -103,12 +105,13 @@ def test_a_form_is_filled_on_a_server_that_bash_started(workspace):
     _, opened, _, _, dismissed, sent, stale, console, _, _, left, server = played.texts
     assert (workspace / "order").read_text() == "name=In%C3%A9s+%26+co&size=l"
     assert "Title: Order" in opened
-    assert "uncaught: ReferenceError: missing is not defined" in opened
+    assert "And 1 more. See console.]" in opened
     assert "A dialog (confirm) said 'Really?', and was dismissed" in dismissed
     assert 'heading "Thank you"' in sent
     assert "is not a ref on the page as it is now" in stale
     assert [result.text for result in played.results if result.error] == [stale]
     assert "log: ready" in console
+    assert "uncaught: ReferenceError: missing is not defined" in console
     assert "failed: GET http://localhost:8000/gone.png: HTTP 404" in console
     assert [image.media_type for image in played.results[8].images] == ["image/png"]
     assert (left.strip(), server.strip()) == ("0", "<h1>Thank you</h1>")
@@ -266,6 +269,34 @@ async def test_read_only_mode_gets_a_browser_of_its_own_that_cannot_write(worksp
     assert "did not open: Connection refused." in early.text
     assert "It also ends when the sandbox restarts or the mode changes. Use open." in ended.text
     assert (opened.error, sent.error, (workspace / "order").exists()) == (False, True, False)
+
+
+@needs_chromium
+@pytest.mark.exhaustive
+def test_what_never_arrives_does_not_hang_it(names, workspace):
+    pages = {
+        "/poll": "<h1>Poll</h1><script>fetch('/never'); for (let i = 0; i < 30; i++) alert(i)</script>",
+        "/lazy": "<h1 style='height: 20000px'>Lazy</h1><iframe loading=lazy src=/poll></iframe>",
+        "/frame": "<h1>Frame</h1><iframe src=/never></iframe>",
+        "/script": "<title>Script</title><script src=/never></script><h1>Late</h1>",
+    }
+    with web_server(lambda r: page(pages[r.path])(r) if r.path in pages else r.rfile.read(1)) as site:
+        steps = [browser("open", url=f"http://a.test:{site.port}{path}") for path in pages]
+        played = run(workspace, *steps, approver=yes)
+    poll, lazy, frame, script = played.texts
+    assert ('"Poll"' in poll, '"Poll"' in lazy, '"Frame"' in frame, "Title: Script" in script) == (True,) * 4
+    assert ["Loading was stopped" in text for text in played.texts] == [False, False, False, True]
+
+
+@needs_chromium
+@pytest.mark.exhaustive
+async def test_a_subagent_has_a_browser_in_its_own_sandbox(workspace):
+    put(workspace, {"shop.py": SHOP, "index.html": FORM})
+    crew = Crew([task("Look."), browser("snapshot")], {"Look.": [SERVE, browser("open", url="localhost:8000")]})
+    await work(workspace, crew, tools=["+task", "+browser"])
+    assert "Title: Order" in crew.results("Look.")[1]
+    assert crew.results()[1] == "No page is open. Use open."
+    assert not processes("chromium")
 
 
 async def attempt(workspace, program, *steps, limits=None):

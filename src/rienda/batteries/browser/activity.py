@@ -1,6 +1,7 @@
 """What pages do by themselves: requests, console messages, dialogs and downloads."""
 
 import asyncio
+import contextlib
 import os
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from playwright.async_api import BrowserContext, ConsoleMessage, Dialog, Downloa
 
 from rienda.batteries.browser.relay import Relay, authority
 
-_QUIET_SECONDS, _PATIENCE_SECONDS, _TICK_SECONDS = 0.15, 3, 0.025
+_QUIET_SECONDS, _PATIENCE_SECONDS, _TICK_SECONDS = 0.15, 3.0, 0.025
 _MOST_LINES, _MOST_NOTES, _MOST_HOSTS, _LONGEST_LINE = 200, 10, 20, 1_000
 
 
@@ -36,8 +37,9 @@ class Lines:
 class Activity:
     def __init__(self, context: BrowserContext, relay: Relay, downloads: str) -> None:
         self._relay, self._downloads = relay, downloads
-        self.console = Lines(_MOST_LINES)
+        self._console = Lines(_MOST_LINES)
         self._notes = Lines(_MOST_NOTES)  # for the next report, whatever it is about
+        self._first_problem, self._problems = "", 0  # since the last report
         self._left_out: dict[str, None] = {}
         self._pending: set[Request | Download] = set()  # of those that began during this step
         self._stirred = 0.0
@@ -51,12 +53,19 @@ class Activity:
         context.on("dialog", self._dialog)
         context.on("page", lambda page: page.on("download", self._download))
 
+    def drain_console(self) -> list[str]:
+        self._problems = 0
+        return self._console.drain()
+
     def note(self, text: str) -> None:
         self._notes.add(f"[{text}]")
 
     def drain_notes(self) -> list[str]:
         notes, hosts = self._notes.drain(), list(self._left_out)
-        self._left_out.clear()
+        if self._problems:
+            more = f" And {self._problems - 1:,} more." if self._problems > 1 else ""
+            notes.append(f"[{self._first_problem}.{more} See console.]")
+        self._left_out, self._problems = {}, 0
         if hosts:
             named = ", ".join(hosts[:_MOST_HOSTS]) + (" and others" if hosts[_MOST_HOSTS:] else "")
             notes.append(f"[Not loaded, since no rule allows them: {named}. If needed, ask for them in hosts.]")
@@ -103,17 +112,20 @@ class Activity:
             return
         source = message.location
         where = f" ({source['url']}:{source['lineNumber'] + 1})" if source["url"] else ""
-        (self._problem if message.type == "error" else self.console.add)(f"{message.type}: {message.text}{where}")
+        (self._problem if message.type == "error" else self._console.add)(f"{message.type}: {message.text}{where}")
 
     def _problem(self, line: str) -> None:
-        self.console.add(line)
-        self.note("A problem, which console shows in full: " + line.partition("\n")[0][:200])
+        self._console.add(line)
+        if not self._problems:
+            self._first_problem = line.partition("\n")[0][:200]
+        self._problems += 1
 
     async def _dialog(self, dialog: Dialog) -> None:
         accepted = self.accepting is not None or dialog.type in ("alert", "beforeunload")
         fate = "accepted" if accepted else "dismissed; to say yes, repeat the action with accept"
         self.note(f"A dialog ({dialog.type}) said {dialog.message[:500]!r}, and was {fate}.")
-        await (dialog.accept(self.accepting or dialog.default_value) if accepted else dialog.dismiss())
+        with contextlib.suppress(Error):  # its page has gone
+            await (dialog.accept(self.accepting or dialog.default_value) if accepted else dialog.dismiss())
 
     async def _download(self, download: Download) -> None:
         self._began(download)

@@ -50,7 +50,7 @@ class Chromium:
     async def take(self, step: Step) -> Report:
         """A step that is interrupted may be stuck anywhere in the browser, so that ends it."""
         if self._life and self.is_running:
-            self._report = report = asyncio.get_running_loop().create_future()
+            self._report = report = asyncio.Future[Report]()
             self._steps.put_nowait(step)
             try:
                 await asyncio.wait([report, self._life], return_when=asyncio.FIRST_COMPLETED)

@@ -27,6 +27,9 @@ _FLAGS = [
     "--disable-audio-output",
     "--disable-auto-reload",
     "--allow-insecure-localhost",
+    # A snapshot would wait for a lazy frame. This replaces Playwright's flag, so it too says that there is a mouse.
+    "--blink-settings=lazyLoadEnabled=false,"
+    "primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 ]
 # What Chromium requests for itself, outside the pages' context, then leads nowhere.
 _ONLY_BY_THE_RELAY = [
@@ -82,7 +85,7 @@ class Driver:
         return Tabs(await browser.new_context(proxy=route), relay, self._downloads)
 
     async def _enquire(self, host: str, port: int, may_ask: bool) -> Ruling:
-        self._rulings[number := next(self._numbers)] = ruling = asyncio.get_running_loop().create_future()
+        self._rulings[number := next(self._numbers)] = ruling = asyncio.Future[Ruling]()
         _say(Enquiry(number, host, port, may_ask))
         return await ruling
 

@@ -38,7 +38,7 @@ class Report(Struct, tag=True):
 
 
 class Enquiry(Struct, tag=True):
-    """Whether a connection may be made. Unless it `may_ask` the person, only the rules decide, and nothing is recorded."""
+    """Whether a connection may be made. Unless it `may_ask` the person, the rules alone decide, off the record."""
 
     number: int
     host: Annotated[str, Meta(pattern=HOST)]

@@ -12,7 +12,7 @@ from rienda.batteries.browser.activity import Activity
 from rienda.batteries.browser.messages import Report, Step
 from rienda.batteries.browser.relay import Relay, authority
 
-_ACTION_MS, _WAIT_MS = 5_000, 15_000
+_FRAME_MS, _ACTION_MS, _WAIT_MS = 2_000, 5_000, 15_000
 _MOST_CHARACTERS = 4 << 20
 
 
@@ -58,7 +58,7 @@ class Tabs:
     async def _carry_out(self, step: Step) -> Report:
         match step.action:
             case "console":
-                return Report("\n".join(self._activity.console.drain()) or "Nothing new.")
+                return Report("\n".join(self._activity.drain_console()) or "Nothing new.")
             case "screenshot":
                 if step.ref:
                     image = await (await self._element(step.ref)).screenshot(timeout=_WAIT_MS)
@@ -140,11 +140,21 @@ class Tabs:
 
     async def _snapshot(self) -> str:
         page = self._page
-        tree = (await page.aria_snapshot(mode="ai")).replace(" [ref=", f" [ref={self._marks[page]}")
+        tree = (await self._tree(page)).replace(" [ref=", f" [ref={self._marks[page]}")
         if len(tree) > _MOST_CHARACTERS:
             tree = f"{tree[:_MOST_CHARACTERS]}\n[The rest is left out: the snapshot is over 4 MB.]"
         tab = " (in a new tab; back leaves it)" if len(self._context.pages) > 1 else ""
         return f"Page: {page.url[:2000]}{tab}\nTitle: {(await page.title())[:500]}\n{tree or '[The page is empty.]'}"
+
+    async def _tree(self, page: Page) -> str:
+        """Playwright leaves out a frame that never arrives only when its time is up. A script can hold up the body."""
+        lacks_a_frame = not all(frame.url for frame in page.frames)
+        for patience in (_FRAME_MS, _WAIT_MS) if lacks_a_frame else (_WAIT_MS,):
+            with contextlib.suppress(TimedOut):
+                return await page.aria_snapshot(mode="ai", timeout=patience)
+        self._activity.note(f"Loading was stopped after {_WAIT_MS // 1000} s, so parts of the page may be missing.")
+        has_body = await page.evaluate("window.stop(), Boolean(document.body)")
+        return await page.aria_snapshot(mode="ai") if has_body else ""
 
     def _adopt(self, page: Page) -> None:
         self._marks[page] = f"t{len(self._marks)}" if self._marks else ""
@@ -159,7 +169,8 @@ class Tabs:
         async def paused(event: dict[str, Any]) -> None:
             if event["frameId"] == top:
                 self._relay.wanted.add(authority(event["request"]["url"]))
-            await session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+            with contextlib.suppress(Error):  # the navigation was given up meanwhile
+                await session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
 
         session.on("Fetch.requestPaused", paused)
         await session.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
