@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_GET(self):
         self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.requests.append(self)
         self.server.answer(self)
 
-    do_POST = do_HEAD = do_CONNECT = do_GET  # noqa: N815
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_CONNECT = do_GET  # noqa: N815
 
     def reply(self, body, status=200, **headers):
         self.send_response(status)
