@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.github import refuse, serve_github, token_of
 from support.project import put
 
-from rienda import RiendaError, UsageError, tool
+from rienda import UsageError, tool
 from rienda.apps.slack.config import Config
 from rienda.cli import card
 from rienda.cli import slack as cli
@@ -106,33 +107,23 @@ async def test_the_board_answers_alike_for_anothers_item_and_for_none(running):
     assert (anothers, empty, "unknown field `partner`" in forged) == (missing, missing, True)
 
 
-async def test_a_board_on_github_gives_only_issues_with_the_partners_label(running, monkeypatch):
-    from aiohttp import web
-    from aiohttp.test_utils import TestServer
-
-    def issue(*labels, **more):
-        return {"title": "PDFs", "state": "open", "body": "hush", "labels": [{"name": name} for name in labels], **more}
-
-    issues = {"1": issue("Partner:Acme", "status: in review", "partner:faro"), "2": issue("partner:acme-labs")}
-    issues["3"] = issue("partner:acme", pull_request={})
-
-    async def get(request):
-        if request.headers["Authorization"].split()[-1] != "a-token":
-            return web.json_response({"message": "Bad credentials"}, status=401)
-        number = request.match_info.get("number", "1")
-        status = 200 if number in issues else {"4": 410, "6": 500}.get(number, 404)
-        return web.json_response(issues.get(number, {}), status=status)
-
-    app = web.Application()
-    app.add_routes([web.get("/repos/us/work", get), web.get("/repos/us/work/issues/{number}", get)])
-    toml = BOARD.replace('csv = "board.csv"', 'github = "us/work"')
-    async with TestServer(app) as github:
-        monkeypatch.setenv("GITHUB_API_URL", str(github.make_url("/")))
+async def test_a_board_on_github_gives_only_issues_with_the_partners_label(running, tmp_path, monkeypatch):
+    toml = BOARD.replace('csv = "board.csv"', 'github = "us/shop"')
+    with serve_github(tmp_path, monkeypatch) as github:
+        github.file_issue("PDFs", "hush", labels=["Partner:Acme", "status: in review", "partner:faro"])
+        github.file_issue(labels=["partner:acme-labs"])
+        github.open_pull("ana", "change", labels=["partner:acme"])
+        github.file_issue(labels=["partner:acme"], state="deleted")
         monkeypatch.setenv("GITHUB_TOKEN", "another")
-        with pytest.raises(RiendaError, match="us/work: HTTP 401"):
+        with pytest.raises(UsageError, match="does not accept GITHUB_TOKEN"):
             await running(toml).__aenter__()
-        monkeypatch.setenv("GITHUB_TOKEN", "a-token")
-        async with running(toml, [call("board", id=id) for id in (1, 2, 3, 4, 5, "5/../1", 6)], "ok") as bot:
+        monkeypatch.setenv("GITHUB_TOKEN", token_of("tri"))
+
+        def in_an_outage(_):
+            github.before["GET issues"].append(refuse(429, "Too many."))
+            return call("board", id=1)
+
+        async with running(toml, [call("board", id=id) for id in (1, 2, 3, 4, 5, "5/../1")], in_an_outage, "ok") as bot:
             await bot.ask("hello")
     own, *absent, outage = results(bot)
     assert json.loads(own) == {"id": "1", "title": "PDFs", "status": "open, in review"}

@@ -3,7 +3,6 @@
 import asyncio
 import csv
 import logging
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,6 +13,7 @@ from rienda.apps.sheets import LacksColumns, read_sheet
 from rienda.apps.slack.claims import item_id
 from rienda.apps.slack.config import BOARD, Board, Config, caseless
 from rienda.apps.slack.trifecta import OWN_TOOLS
+from rienda.forge.hosting.github import require_extra
 
 Item = dict[str, str]
 log = logging.getLogger("rienda.slack")
@@ -36,8 +36,7 @@ class Source(Protocol):
 def open_board(board: Board, config: Config) -> Source:
     if board.csv:
         return Spreadsheet(config.place(board.csv), board)
-    if not find_spec("githubkit"):
-        raise UsageError("a board on GitHub needs rienda's `github` extra: in a clone, run pip install '.[github]'")
+    require_extra()
     from rienda.apps.slack.issues import Issues
 
     return Issues(board)
