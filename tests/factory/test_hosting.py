@@ -34,7 +34,7 @@ def test_posted_text_stays_text(text):
     "labels", ["labels: [factory, 'bug']", "Labels: factory, bug", "labels:\n  - factory\n  - bug"]
 )
 def test_an_issue_as_people_save_it(encoding, labels):
-    text = f"---\n{labels}\n---\n\n# Envío gratis\n\nPlease."
+    text = f"---\n{labels}\n---\n\n#\xa0Envío gratis\n\nPlease."
     written = markdown.parse(text.replace("\n", "\r\n").encode(encoding), "a.md")
     assert written == markdown.Written("Envío gratis", text, ("factory", "bug"))
 

@@ -13,7 +13,7 @@ from rienda.apps.factory.exposure import LONGEST_PATCH, Diff, Exposure, Touched,
 from rienda.apps.factory.purse import Purse
 from rienda.apps.factory.results import Checks, Frame, Risk
 from rienda.apps.factory.rules import LEVELS, Choice, Evidence
-from rienda.apps.factory.settings import FactorySettings, Grant
+from rienda.apps.factory.settings import Attribution, FactorySettings, Grant
 from rienda.apps.tables import parse_table
 from rienda.forge.hosting.contract import Actor, Ci, Comment, Issue, Label, Review
 
@@ -92,6 +92,13 @@ def test_what_a_person_approves_at_each_level():
         "reviewed": ["security"],
         "autopilot": ["security"],
     }
+
+
+def test_the_reviewers_account_is_no_person_unless_the_settings_say_so():
+    settings = FactorySettings(reviewer="Ana")
+    assert not rules.speaks_for_a_person(ANA, settings)
+    assert rules.speaks_for_a_person(ANA, replace(settings, attribution=Attribution(approvals="person")))
+    assert [rules.speaks_for_a_person(who, FactorySettings()) for who in (ANA, VISITOR, AGENT)] == [True, False, False]
 
 
 def test_green_takes_a_check_that_passed_and_none_that_failed():

@@ -15,7 +15,7 @@ async def objection_to(run: Run, phase: rules.Phase, subject: object, text: str)
             return None
         await run.heed()
         await run.say(wording.waiting(key, request))
-        answer = rules.answer_to(request.digest, await run.forge.comments(key))
+        answer = await run.answer_to(request.digest)
         if answer is None:
             halt = Halt("waiting", f"for a person to approve the {wording.noun(phase)}", request)
             if not await run.confirmed_at_terminal(halt, request, f"Approve this {wording.noun(phase)}?"):

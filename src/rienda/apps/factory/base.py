@@ -35,6 +35,13 @@ class Base(Value):
     def checks(self) -> list[Check]:
         return [Check(check.name or check.run, check.run) for check in self.project.settings.checks]
 
+    @property
+    def guarded(self) -> Project:
+        """For a sandbox that builds or checks, in which the locked files cannot be written."""
+        settings, locked = self.project.settings, locked_patterns([check.run for check in self.checks])
+        policy = replace(settings.policy, protected=(*settings.policy.protected, *locked))
+        return replace(self.project, settings=replace(settings, policy=policy))
+
     def exposure(self, diff: Diff) -> Exposure:
         commands = [check.run for check in self.checks]
         return judge(diff, commands, self.project.settings.policy.protected, self.settings.sensitive)
@@ -46,10 +53,13 @@ async def read_settings(clone: Clone, commit: str, branch: str) -> FactorySettin
 
 
 async def read_base(clone: Clone, commit: str, branch: str, tokens: Collection[str], given: Mapping[str, Any]) -> Base:
-    """`given` are keywords of `Project.find`, and `tokens` the variables that hold the forge's credentials."""
+    """`given` are keywords of `Project.find`, and `tokens` the variables that hold the forge's credentials.
+
+    A file of settings cannot be a link, since its target would not be locked.
+    """
     layer = harness.parse_layer(await clone.read(commit, harness.FILE_NAME), f"{branch}:{harness.FILE_NAME}")
     project = Project.find(clone.root, workspace=clone.root, committed=layer, **given)
-    guidance = (await clone.read(commit, "AGENTS.md"))[:_LONGEST_GUIDANCE].decode(errors="replace")
+    guidance = (await clone.read(commit, "AGENTS.md", follow=True))[:_LONGEST_GUIDANCE].decode(errors="replace")
     project = replace(project, settings=_narrowed(project.settings, clone.root, tokens))
     return Base(commit, await read_settings(clone, commit, branch), project, guidance)
 
@@ -77,9 +87,8 @@ def _narrowed(settings: harness.Settings, root: str, tokens: Collection[str]) ->
     readable = tuple(filter(shows_no_credentials, sandbox.readable))
     env = tuple(filter(is_harmless, sandbox.env))
     secrets = {name: hosts for name, hosts in sandbox.secrets.items() if name not in withheld}
-    locked = locked_patterns([check.run for check in settings.checks])
     return replace(
         settings,
         sandbox=replace(sandbox, readable=readable, writable=(), env=env, secrets=secrets),
-        policy=replace(policy, allow=tuple(filter(stays_inside, policy.allow)), protected=(*policy.protected, *locked)),
+        policy=replace(policy, allow=tuple(filter(stays_inside, policy.allow))),
     )

@@ -6,7 +6,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from rienda import RiendaError, UsageError
-from rienda.apps.factory import reviewing, rules, wording
+from rienda.apps.factory import reviewing, rules
 from rienda.apps.factory.approvals import answer_request, put_label
 from rienda.apps.factory.base import Base
 from rienda.apps.factory.crew import Crew
@@ -61,7 +61,7 @@ async def _pass(run: Run) -> None:
         await flow(run)
     except Halt as halt:
         run.stand(halt)
-    except RiendaError as error:
+    except (RiendaError, OSError) as error:
         run.stand(Halt("error", str(error)))
         if isinstance(error, UsageError):
             raise

@@ -69,15 +69,16 @@ class Crew:
 
     @contextlib.asynccontextmanager
     async def _checkout(self, role: Role, base: Base, commit: str) -> AsyncIterator[workspaces.Checkout]:
-        async with workspaces.checkout(self._factory.clone, commit) as made:
-            if "bash" in _ROSTERS[role]:
+        runs_commands = "bash" in _ROSTERS[role]
+        async with workspaces.checkout(self._factory.clone, commit, with_history=runs_commands) as made:
+            if runs_commands:
                 await workspaces.prepare(base, made.copy)
             yield made
 
     @contextlib.asynccontextmanager
     async def _agent(self, role: Role, base: Base, workspace: Copy | None) -> AsyncIterator[Agent]:
         """It takes no extension, server or memory from the person's setup: any of them might hold a token."""
-        own = base.project.settings
+        own = (base.guarded if role == "build" else base.project).settings
         settings = msgspec.json.decode(to_json(own)) | {"checks": [], "tools": {"exclude": own.tools.exclude}}
         if "bash" not in _ROSTERS[role]:
             settings["policy"]["mode"] = "read-only"

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from rienda.core.events import Value
 from rienda.core.globs import Glob
@@ -56,7 +57,7 @@ class Exposure(Value):
     noticed: tuple[str, ...] = ()
 
 
-def locked_patterns(commands: Iterable[str]) -> list[str]:
+def locked_patterns(commands: Sequence[str]) -> list[str]:
     """With the scripts that the checks run."""
     scripts = (word for command in commands for word in _words(command) if word.endswith((".sh", ".bash", ".bats")))
     programs = (word for command in commands for word in _words(command)[:1] if command.lstrip().startswith("./"))
@@ -94,8 +95,13 @@ def _noticed(diff: Diff, named: set[str]) -> Iterator[str]:
 
 def _matching(paths: Sequence[str], patterns: Sequence[str]) -> tuple[str, ...]:
     """Whatever the case, since the file system on which the change lands may ignore it."""
-    globs = [Glob.parse(pattern.lower(), "/") for pattern in patterns]
+    globs = list(map(_glob, patterns))
     return tuple(path for path in paths if any(glob.matches(f"/{path.lower()}") for glob in globs))
+
+
+@cache
+def _glob(pattern: str) -> Glob:
+    return Glob.parse(pattern.lower(), "/")
 
 
 def _words(command: str) -> list[str]:

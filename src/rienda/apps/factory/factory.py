@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 from rienda import UsageError
@@ -103,11 +104,11 @@ async def open_factory(
         branch = "" if github else base or await clone.base_branch()
         if branch and (commit := await clone.resolve(f"refs/heads/{branch}")):
             github = (await read_settings(clone, commit, branch)).github
-        forge: Forge = LocalForge(clone, branch, data, lambda text: report("", text))
+        forge: Forge = LocalForge(clone, branch, data, notify := partial(report, ""))
         if github:
             from rienda.forge.hosting.github import connect
 
-            forge, data = await connect(clone, github, base), os.path.join(data, "github", github.lower())
+            forge, data = await connect(clone, github, base, notify), os.path.join(data, "github", github.lower())
         stack.push_async_callback(forge.close)
         with contextlib.suppress(OSError):  # a log says so when it cannot be written
             make_private_folders(data)

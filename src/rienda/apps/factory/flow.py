@@ -1,8 +1,9 @@
 """The way from an issue to a merge. Every pass starts at the top, and skips the steps that the journal holds."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from functools import partial
 from itertools import count
-from typing import NoReturn, TypeVar
+from typing import Literal, NoReturn, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,56 +13,68 @@ from rienda.apps.factory.landing import land
 from rienda.apps.factory.record import Halt
 from rienda.apps.factory.results import Delivery, Design, Frame, Opinion, Proof, Rework
 from rienda.apps.factory.run import Run
+from rienda.core.text import to_json
 from rienda.forge.hosting import inert
 
-T = TypeVar("T", Frame, Design)
+T = TypeVar("T")
 
 
 async def flow(run: Run) -> NoReturn:
     """It ends by raising Halt, also when it has merged."""
     start = run.start.base
-    frame = await _agreed(run, "frame", lambda notes: run.ask("frame", start, Frame, to_mend=notes), wording.frame)
+    frame = await _agreed(run, "frame", start, Frame, wording.frame)
     if not rules.may_build(frame.risks):
         raise Halt("failed", "nothing is built without a register of the four risks")
-    design = await _agreed(
-        run,
-        "design",
-        lambda notes: run.ask("design", start, Design, frame=frame, to_mend=notes),
-        lambda design: f"{wording.frame(frame)}\n\n{wording.design(design)}",
-    )
-    rework, setbacks, turns = Rework(start=start), 0, count()
-    while True:
-        outcome: str | Rework = await _build(run, frame, design, rework, next(turns))
+    design = await _agreed(run, "design", start, Design, partial(wording.design, frame), frame=frame)
+    task, setbacks, turns = Rework(start=start), 0, count()
+    while setbacks < run.base.settings.rounds:
+        built = await _build(run, frame, design, task, next(turns))
+        outcome: str | Rework = built
         while isinstance(outcome, str):  # a head: the builder's, or one that somebody has pushed since
-            proof = await _test(run, frame, design, rework, outcome)
-            outcome = proof if isinstance(proof, Rework) else await _deliver(run, proof, next(turns))
-        rework, setbacks = outcome, setbacks + (not outcome.by_person)
-        if setbacks >= run.base.settings.rounds:
-            await run.say(wording.given_up(setbacks, rework.notes))
-            raise Halt("failed", "\n".join(rework.notes))
+            outcome = await _try(run, frame, design, task, outcome, next(turns))
+        setbacks += not outcome.by_person or built == task.start  # a person's wish is free, unless it was ignored
+        task = outcome
+    await run.say(wording.given_up(setbacks, task.notes))
+    raise Halt("failed", "\n".join(task.notes))
 
 
 async def _agreed(
-    run: Run, phase: rules.Phase, work: Callable[[list[str]], Awaitable[T]], shown: Callable[[T], str]
+    run: Run,
+    phase: Literal["frame", "design", "deliver"],
+    commit: str,
+    output: type[T],
+    shown: Callable[[T], str],
+    **material: object,
 ) -> T:
-    notes: list[str] = []
+    """The phase's result, once a person has no objection to it."""
+    notes: tuple[str, ...] = ()
     while True:
-        result = await work(notes)
-        if not (note := await objection_to(run, phase, (result, notes), shown(result))):
+        result = await run.ask(phase, commit, output, **material, to_mend=notes)
+        if not (note := await objection_to(run, phase, (commit, result, notes), shown(result))):
             return result
-        notes = [*notes, f"Of this: {shown(result)}\nA person says: {note}"]
+        notes += (f"Of this answer: {to_json(result).decode()}\nA person says: {note}",)
 
 
-async def _build(run: Run, frame: Frame, design: Design, rework: Rework, turn: int) -> str:
+async def _build(run: Run, frame: Frame, design: Design, task: Rework, turn: int) -> str:
     async def work() -> str:
         message = f"{inert.line(run.issue.title)}\n\nBuilt by the rienda factory, for the issue {run.issue.key}.\n"
         commit = await run.crew.build(
-            run.base, rework, message, issue=wording.issue(run.issue), frame=frame, design=design
+            run.base, task, message, issue=wording.issue(run.issue), frame=frame, design=design
         )
         await run.factory.clone.keep(commit, run.start.branch)
         return commit
 
-    return await run.step("build", (design, rework, turn), str, work)
+    return await run.step("build", (design, task, turn), str, work)
+
+
+async def _try(run: Run, frame: Frame, design: Design, task: Rework, head: str, turn: int) -> str | Rework:
+    """A head that has been left behind stays there. Only the last one is judged again, by the settings of the day."""
+    outcome: str | Rework | None = run.recall("outcome", (head, turn), str | Rework)
+    if outcome is None:
+        proof = await _test(run, frame, design, task, head)
+        outcome = proof if isinstance(proof, Rework) else await _deliver(run, proof, turn)
+        run.remember("outcome", (head, turn), outcome)
+    return outcome
 
 
 async def _test(run: Run, frame: Frame, design: Design, task: Rework, head: str) -> Proof | Rework:
@@ -99,20 +112,20 @@ async def _test(run: Run, frame: Frame, design: Design, task: Rework, head: str)
 async def _deliver(run: Run, proof: Proof, turn: int) -> str | Rework:
     forge, head, branch = run.forge, proof.checks.commit, run.start.branch
     diff, author = await run.diff(head), run.base.settings.attribution.pull_request
-    delivery = await run.ask("deliver", head, Delivery, design=proof.design, diff=wording.patch(diff))
-    title = inert.line(delivery.title)
-    body = wording.pull_request(run.issue, run.autonomy, proof, delivery, run.base.exposure(diff))
-    if note := await objection_to(run, "deliver", (head, delivery), f"{inert.block(title)}\n\n{body}"):
-        return Rework(start=head, notes=(note,), by_person=True)
+    describe = partial(wording.pull_request, run.issue, run.autonomy, proof, run.base.exposure(diff))
+    material = {"design": proof.design, "diff": wording.patch(diff)}
+    delivery = await _agreed(
+        run, "deliver", head, Delivery, lambda it: f"{inert.block(it.title)}\n\n{describe(it)}", **material
+    )
+    title, body = inert.line(delivery.title), describe(delivery)
 
     async def publish() -> int:
         await forge.push(head, branch, replacing=run.published, by=author)
+        run.note_published(head)
         pull = await forge.open_pull(branch, title, body, by=author)
         if (pull.title, pull.body) != (title, body):
             await forge.describe(pull.number, title, body, by=author)
         return pull.number
 
-    number = await run.step("pull request", (head, turn), int, publish)
-    outcome = await land(run, number, proof, body, turn)
-    run.published = outcome if isinstance(outcome, str) else head
-    return outcome
+    number = await run.step("pull request", (head, delivery, turn), int, publish)
+    return await land(run, number, proof, body)

@@ -1,5 +1,7 @@
 """From an open pull request to a merge: the two keys, and the checks on what the base branch would become."""
 
+import contextlib
+
 from msgspec.structs import replace
 
 from rienda.apps.factory import rules, wording
@@ -8,26 +10,16 @@ from rienda.apps.factory.record import Halt, Request
 from rienda.apps.factory.results import Proof, Rework
 from rienda.apps.factory.reviewing import review
 from rienda.apps.factory.run import Run
-from rienda.core.events import Value
 from rienda.forge.hosting.contract import Actor, Label, Moved, Pull, Refused
 
 _TRIES = 5  # while others keep moving a branch
 
 
-class _Turn(Value):
-    outcome: str | Rework
-
-
-async def land(run: Run, number: int, proof: Proof, body: str, turn: int) -> str | Rework:
+async def land(run: Run, number: int, proof: Proof, body: str) -> str | Rework:
     """Returns a new head that somebody has pushed, or work for the builder. Otherwise it raises Halt."""
-    if earlier := run.recall("turn", (proof.checks.commit, turn), _Turn):
-        return earlier.outcome
     for _ in range(_TRIES):
-        try:
-            outcome = await _land(run, number, proof, body)
-        except Moved:
-            continue
-        return run.remember("turn", (proof.checks.commit, turn), _Turn(outcome)).outcome
+        with contextlib.suppress(Moved):
+            return await _land(run, number, proof, body)
     raise Halt("error", "the branches kept moving while it tried to merge")
 
 
@@ -37,7 +29,7 @@ async def _land(run: Run, number: int, proof: Proof, body: str) -> str | Rework:
     run.base = await factory.base()
     pull = require_open(await run.forge.pull(number))
     if pull.head != head:
-        return pull.head
+        return run.note_published(pull.head)
     evidence = await _evidence(run, pull, proof)
     if await _is_ours_to_review(run, evidence):
         await run.step("review", head, object, lambda: review(factory, run.crew, run.base, pull, run.issue))
@@ -129,7 +121,7 @@ async def _label(run: Run, pull: Pull) -> Label | None:
     people = run.factory.record.who_enabled(merge_of(pull.head), run.issue.key)
     if label and agent and label.by.name == agent.name and people:
         return replace(label, by=Actor(people[-1], is_person=True, may_write=True))
-    return label
+    return label if label and rules.speaks_for_a_person(label.by, run.base.settings) else None
 
 
 async def _is_ours_to_review(run: Run, evidence: rules.Evidence) -> bool:
@@ -148,7 +140,7 @@ async def _sent_back(run: Run, evidence: rules.Evidence) -> Rework | None:
         for r in people
         if r and not r.approves and r.by.name != evidence.reviewer
     ]
-    if (answer := rules.answer_to(head, await run.forge.comments(run.issue.key))) and answer.note:
+    if (answer := await run.answer_to(head)) and answer.note:
         notes.append(answer.note)
     if notes:
         return Rework(start=head, notes=tuple(notes), by_person=True)

@@ -8,7 +8,7 @@ from rienda.apps.factory.exposure import Exposure
 from rienda.apps.factory.results import Risks
 from rienda.apps.factory.settings import FILE_NAME, FactorySettings, Level
 from rienda.core.events import Value
-from rienda.forge.hosting.contract import Ci, Comment, Issue, Label, Review
+from rienda.forge.hosting.contract import Actor, Ci, Comment, Issue, Label, Review
 
 WATCH_LABEL, MERGE_LABEL, PAUSE_LABEL = "factory", "factory:merge", "factory:paused"
 THE_ISSUE = "the issue"
@@ -126,6 +126,12 @@ def obstacles(evidence: Evidence) -> list[Obstacle]:
         "label": label is not None and label.by.has_right and label.commit == head,
     }
     return [name for name, holds in met.items() if not holds]
+
+
+def speaks_for_a_person(actor: Actor, settings: FactorySettings) -> bool:
+    """A reviewer's account may look like a person's. It would then hold both keys."""
+    is_the_reviewer = actor.name.casefold() == settings.reviewer.casefold()
+    return actor.has_right and (not is_the_reviewer or settings.attribution.approvals == "person")
 
 
 def verdict_of(reviewer: str, head: str, reviews: Sequence[Review]) -> Review | None:

@@ -36,7 +36,6 @@ class Run:
         )
         (self.start,) = journal.attempt(Started)
         self.issue = self._issue_now = self.start.issue
-        self.published = self.start.published
         self._chosen = journal.last(Chosen) or Chosen(rules.Choice(), None)
         self._crew = Crew(factory, journal, factory.model or self._chosen.model) if with_agents else None
         self._done = {entry.id: entry.result for entry in journal.attempt(Done)}
@@ -54,10 +53,19 @@ class Run:
             raise Halt("waiting", f"there is work for an agent first: rienda factory run {self.issue.key}")
         return self._crew
 
+    @property
+    def published(self) -> str | None:
+        """The head that the run has last pushed, or taken over. A push replaces no other."""
+        heads = (done.result for done in reversed(self.journal.attempt(Done)) if done.step == "published")
+        return next(heads, self.start.published)
+
+    def note_published(self, head: str) -> str:
+        return self.remember("published", head, head)
+
     def digest(self, *inputs: object) -> str:
         return digest(to_json((self.issue.key, self.start.time, *inputs)))[:16]
 
-    def recall(self, name: str, inputs: object, kind: type[T]) -> T | None:
+    def recall(self, name: str, inputs: object, kind: Any) -> Any:
         found = self._done.get(self.digest(name, inputs))
         return None if found is None else msgspec.convert(found, kind)
 
@@ -113,6 +121,10 @@ class Run:
                 await self.forge.comment(self.issue.key, f"{marker}\n{text}", by=account)
 
         await self.step("comment", text, None, post)
+
+    async def answer_to(self, digest: str) -> rules.Answer | None:
+        comments = await self.forge.comments(self.issue.key)
+        return rules.answer_to(digest, [c for c in comments if rules.speaks_for_a_person(c.by, self.base.settings)])
 
     def stand(self, halt: Halt) -> None:
         stood, last = Stood(halt.state, halt.reason, self.autonomy, halt.request), self.journal.entries()[-1]

@@ -10,7 +10,7 @@ from rienda.core.text import plural
 from rienda.forge.hosting.contract import Issue, Pull
 from rienda.forge.hosting.inert import block, line
 
-_MOST_LISTED = 30
+_MOST_LISTED = 40
 _NOUNS = {"frame": "framing", "test": "test report", "security": "sensitive change", "deliver": "pull request"}
 _NEEDS: dict[Obstacle, str] = {
     "risks": "a register of the four risks",
@@ -44,10 +44,9 @@ def frame(frame: Frame) -> str:
     return f"{_section('Problem', frame.problem, frame.acceptance)}\n\n{_risks(frame.risks)}"
 
 
-def design(design: Design) -> str:
-    return _section(
-        "Design", design.approach, [f"file: {x}" for x in design.files] + [f"test: {x}" for x in design.tests]
-    )
+def design(framed: Frame, design: Design) -> str:
+    items = [*(f"file: {name}" for name in design.files), *(f"test: {test}" for test in design.tests)]
+    return f"{frame(framed)}\n\n{_section('Design', design.approach, items)}"
 
 
 def change(head: str, diff: Diff) -> str:
@@ -68,7 +67,7 @@ def secured(exposure: Exposure, report: Opinion) -> str:
     return f"{touched}\n\n### The security reviewer says\n\n{opinion(report)}"
 
 
-def pull_request(issue: Issue, autonomy: Autonomy, proof: Proof, delivery: Delivery, exposure: Exposure) -> str:
+def pull_request(issue: Issue, autonomy: Autonomy, proof: Proof, exposure: Exposure, delivery: Delivery) -> str:
     parts = [
         block(delivery.summary),
         _section("For a person to run in production", "", delivery.operations),

@@ -7,6 +7,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
 
 from rienda.apps.factory.base import Base
 from rienda.apps.factory.exposure import Diff, Touched
@@ -28,10 +29,15 @@ class Checkout:
         self.copy = Copy(os.path.join(scratch, "copy", os.path.basename(clone.root)), clone.root, (clone.objects,))
         self._env = {"GIT_WORK_TREE": self.copy.folder, "GIT_INDEX_FILE": os.path.join(scratch, "index")}
 
-    async def fill(self) -> None:
-        self._clone.lay_out(own := os.path.join(self.copy.folder, ".git"), self._start)
+    async def fill(self, with_history: bool) -> None:
+        os.makedirs(self.copy.folder)
         await self._git("read-tree", "--reset", "-u", self._start)
-        shutil.copy2(self._env["GIT_INDEX_FILE"], own)
+        own = Path(self.copy.folder, ".git")
+        if with_history:
+            self._clone.lay_out(str(own), self._start)
+            shutil.copy2(self._env["GIT_INDEX_FILE"], own)
+        else:
+            own.touch()  # it leads nowhere, so no repository around the folder is taken for its own
 
     async def commit(self, message: str, parents: Sequence[str]) -> str:
         """The files as they are now, once no sandbox has them. It is the start itself if there is nothing new."""
@@ -53,9 +59,9 @@ class Checkout:
 
 
 @contextlib.asynccontextmanager
-async def checkout(clone: Clone, commit: str) -> AsyncIterator[Checkout]:
+async def checkout(clone: Clone, commit: str, *, with_history: bool = True) -> AsyncIterator[Checkout]:
     async with temporary_folder() as scratch:
-        await (made := Checkout(clone, commit, scratch)).fill()
+        await (made := Checkout(clone, commit, scratch)).fill(with_history)
         yield made
 
 
@@ -70,7 +76,7 @@ async def prepare(base: Base, copy: Copy) -> None:
 async def run_checks(clone: Clone, base: Base, commit: str) -> Checks:
     """The base's checks, on nothing but what `commit` holds."""
     passed, failures = [], []
-    async with checkout(clone, commit) as clean, in_checkout(base.project, clean.copy) as tryout:
+    async with checkout(clone, commit) as clean, in_checkout(base.guarded, clean.copy) as tryout:
         if failure := await _set_up(base, tryout):
             return Checks(commit, (), (failure,))
         for check in base.checks:

@@ -28,6 +28,8 @@ class Clone:
         self.repository, self.root = repository, repository.root
         self.objects = os.path.join(repository.common_dir, "objects")
         self.host_git = HostGit(boundary, "gc.auto=0", "maintenance.auto=false", "core.quotePath=false")
+        self._blobs: dict[str, bytes] = {}
+        self._forks: dict[tuple[str, str], str] = {}
 
     async def git(self, *arguments: str, env: Mapping[str, str] = {}, may_fail: bool = False) -> str:
         return await asyncio.to_thread(self.host_git, self.root, *arguments, env=env, may_fail=may_fail)
@@ -52,16 +54,25 @@ class Clone:
             return found
         raise UsageError("name the base branch with --base" if branches else "this repository has no commit yet")
 
-    async def read(self, commit: str, path: str) -> bytes:
-        """Empty if the commit has no such file. A link is followed as long as it stays in the commit."""
-        found = await self.apart("cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=f"{commit}:{path}\n")
-        kind, _, content = found.partition("\n")
-        if kind != "blob" and not kind.endswith(" missing"):
-            raise UsageError(f"{path} is not a file in the commit {commit[:12]}")
-        return os.fsencode(content[:-1])
+    async def read(self, commit: str, name: str, *, follow: bool = False) -> bytes:
+        """A file at the top of the commit, or nothing. With `follow` it may be a link to another file there."""
+        if not (listed := await self.apart("ls-tree", "-z", commit, "--", name)):
+            return b""
+        mode, _, blob = listed.partition("\t")[0].split()
+        if follow and mode == "120000":
+            target = os.path.normpath(await self.apart("cat-file", "blob", blob))
+            return os.fsencode(await self.apart("cat-file", "blob", f"{commit}:{target}", may_fail=True))
+        if not mode.startswith("100"):
+            raise UsageError(f"{name} has to be a file of its own, and in the commit {commit[:12]} it is not")
+        if blob not in self._blobs:
+            self._blobs[blob] = os.fsencode(await self.apart("cat-file", "blob", blob))
+        return self._blobs[blob]
 
     async def fork_point(self, one: str, other: str) -> str:
-        return (await self.apart("merge-base", one, other, may_fail=True)).strip()
+        """Of two commits, given by their ids. Empty if there is none."""
+        if not self._forks.get((one, other)):
+            self._forks[one, other] = (await self.apart("merge-base", one, other, may_fail=True)).strip()
+        return self._forks[one, other]
 
     async def commit(self, tree: str, message: str, *parents: str) -> str:
         named = (word for parent in parents for word in ("-p", parent))

@@ -6,13 +6,14 @@ import unicodedata
 
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
+from rienda.core.text import inert, one_line
 
 LARGEST = 256 << 10
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
 _LABELS = re.compile(r"(?im)^labels:(.*(?:\n[ \t]*- .*)*)")
 _TITLE = re.compile(r"(?im)^title:[ \t]*(\S.*)")
-_HEADING = re.compile(r"\A\s*#+[ \t]+(\S.*)")
+_HEADING = re.compile(r"\A\s*#+[^\S\n]+(\S.*)")
 
 
 class Written(Value):
@@ -31,7 +32,7 @@ def parse(data: bytes, name: str) -> Written:
     if not (title := _TITLE.search(front) or _HEADING.match(rest) or re.search(r"(\S.*)", rest)):
         raise UsageError(f"{name} is empty")
     listed = re.split(r"[,\[\]]|\n[ \t]*- ", labels[1]) if (labels := _LABELS.search(front)) else []
-    return Written(_unquoted(title[1]), text.strip(), tuple(filter(None, map(_unquoted, listed))))
+    return Written(one_line(inert(_unquoted(title[1])), 200), text.strip(), tuple(filter(None, map(_unquoted, listed))))
 
 
 def slug(name: str) -> str:
