@@ -1,11 +1,12 @@
 """The forge's contract on GitHub, trap by trap."""
 
 import contextlib
+import ssl
 import subprocess
 import time
 
 import pytest
-from support.github import NAME, refuse, sign_in, token_of
+from support.github import NAME, refuse, serve_github, sign_in, token_of
 from support.github_description import operation, require_description
 from support.project import commit, git
 from support.servers import web_server
@@ -358,3 +359,21 @@ async def test_a_wrong_setup_is_named_and_no_token_is_shown_or_sent_elsewhere(gi
         await refused("the next page")
         assert other.requests == []
         await refused("not answered as GitHub would", GITHUB_API_URL=elsewhere)
+        other.answer = lambda request: request.reply(b"<html>", 404)
+        await refused("often ends in /api/v3", GITHUB_API_URL=elsewhere)
+
+
+async def test_a_companys_certificate_counts_for_the_api_and_for_git(opened, workspace, tmp_path, monkeypatch):
+    import trustme
+
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "company.pem")
+    with serve_github(tmp_path / "company", monkeypatch, workspace, tls) as company:
+        head = company.push_commit("main")
+        with pytest.raises(RiendaError, match="CERTIFICATE_VERIFY_FAILED"):
+            async with opened():
+                pass
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "company.pem"))
+        async with opened() as forge:
+            assert await forge.tip("main") == head

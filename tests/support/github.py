@@ -412,7 +412,7 @@ def sign_in(monkeypatch, **logins):
 
 
 @contextlib.contextmanager
-def serve_github(root, monkeypatch, source=None):
+def serve_github(root, monkeypatch, source=None, tls=None):
     """It starts with the branch main of the repository `source`. Everybody is signed in."""
     require_description()
     github = GitHub(root)
@@ -420,8 +420,10 @@ def serve_github(root, monkeypatch, source=None):
         github.bare.mkdir(parents=True)
         git(github.bare, "init", "--quiet", "--bare", "--template=")
         git(github.bare, "fetch", "--quiet", "--no-auto-maintenance", str(source), "main:main")
-    with web_server(github.answer) as server:
-        github.url, github.web = (f"http://127.0.0.1:{server.port}{path}" for path in (_API, f"/{NAME}"))
+    with web_server(github.answer, tls) as server:
+        github.url, github.web = (
+            f"http{'s' * bool(tls)}://127.0.0.1:{server.port}{path}" for path in (_API, f"/{NAME}")
+        )
         monkeypatch.setenv("GITHUB_API_URL", github.url)
         sign_in(monkeypatch, agent="shop-agent", reviewer="shop-reviewer", person="ana")
         yield github

@@ -90,6 +90,8 @@ class Accounts:
                 app = self._apps.get(account)
                 self._users[account] = await (app.user() if app else api.get("/user", shapes.User))
             except Failed as failure:
+                if failure.status in (301, 302, 404, 406):
+                    raise UsageError(f"{failure}; check GITHUB_API_URL, which often ends in /api/v3") from None
                 if failure.status != 403 or "integration" not in failure.said:
                     raise
                 raise UsageError(

@@ -54,7 +54,7 @@ class Server:
             user_agent="rienda",
             follow_redirects=False,
             timeout=30,
-            ssl_verify=_certificates(),
+            ssl_verify=_certificates(os.environ.get("SSL_CERT_FILE") or None),
             http_cache=False,
             auto_retry=False,
         )
@@ -172,9 +172,12 @@ def with_token(server: Server, name: str, token: str, notify: Callable[[str], No
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
-    """The machine's own, which is where a company puts that of its server."""
-    return ssl.create_default_context()
+def _certificates(file: str | None) -> ssl.SSLContext:
+    """Without a file, the machine's own: that is where a company puts the one for its server."""
+    try:
+        return ssl.create_default_context(cafile=file)
+    except OSError as error:
+        raise UsageError(f"SSL_CERT_FILE names {file}, which gives no certificates: {error.strerror}") from None
 
 
 def _decoded(response: httpx.Response, shape: type[T]) -> T:
