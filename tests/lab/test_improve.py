@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.github import refuse, serve_github, sign_in
 from support.project import commit, git, put
 
 from rienda import UsageError
@@ -73,11 +74,34 @@ def test_a_real_gain_is_left_on_a_branch_and_nothing_else_moves(improve, workspa
     draft = Path(report["pull_request"]).read_text()
     assert draft.startswith("Revise units in AGENTS.md\n")
     assert "Held out, 1 task: +100 points" in draft
-    assert "`The passes name the unit, @everyone.`" in draft
+    assert "`The passes name the unit, @ everyone.`" in draft
+    assert report["link"] == f"git diff main...{report['branch']}"
     (shown,) = json.loads(provider.requests[0].user_texts[0])["contrasts"]
     assert (shown["shared"], shown["passing"], shown["failing"]) == ("› tea\nLooking it up.\n", "250 cents", "2.50")
     assert len(provider.requests) == 3
     assert not any(b"saffron" in request.raw for request in provider.requests)
+
+
+def test_on_github_it_opens_one_draft_that_holds_only_the_proposal(improve, workspace, provider, tmp_path, monkeypatch):
+    with serve_github(tmp_path / "github", monkeypatch, workspace) as github:
+        sign_in(monkeypatch, person="ana")
+        git(workspace, "switch", "--quiet", "--create", "private")
+        commit(workspace, {"notes.txt": "Not for GitHub."})
+        with pytest.raises(UsageError, match="HEAD has commits that the forge's main lacks"):
+            improve("--github", "us/shop")
+        git(workspace, "switch", "--quiet", "main")
+        provider.play(proposal(units="Always use cents."))
+        github.before["POST pulls"].append(refuse(422, "Draft pull requests are not supported in this repository."))
+        code, report = improve("--github", "us/shop")
+        assert (code, report["link"], "Draft pull requests are not supported" in report["reason"]) == (4, None, True)
+        code, report = improve("--github", "us/shop")
+        (pull,) = github.pulls
+        assert (code, report["link"]) == (0, f"{github.web}/pull/1")
+        assert (pull["title"], pull["by"], pull["draft"]) == ("Revise units in AGENTS.md", "ana", True)
+        assert pull["head"] == git(workspace, "rev-parse", report["branch"]).strip()
+        assert "Held out, 1 task: +100 points" in pull["body"]
+        pull["state"] = "closed"
+        assert (improve("--github", "us/shop")[1]["link"], len(github.pulls)) == (report["link"], 1)
 
 
 def test_an_overfit_wins_in_training_and_is_rejected(improve, workspace, provider):

@@ -5,16 +5,19 @@ import asyncio
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
+from rienda.apps.factory.factory import find_clone
 from rienda.cli import collect_garbage_again, options
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.text import inert, one_line, to_json
+from rienda.forge.hosting.github import connect
+from rienda.forge.hosting.local import LocalForge
 from rienda.harness.folders import Folders
 from rienda.lab.consulting import Consultant, opened
 from rienda.lab.experiment import Experiment
-from rienda.lab.improve import Attempt, Prompt, Report, split
+from rienda.lab.improve import Attempt, Drafts, Prompt, Report, split
 from rienda.lab.improve.report import evidence
 from rienda.lab.loading import read_experiment
 from rienda.lab.report.progress import Bar
@@ -42,6 +45,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--max-cost", type=float, metavar="USD", help="for all trials and the proposer")
     add("--out", type=Path, metavar="FOLDER", help="where the results go; what it holds already is not run again")
     add("-j", "--jobs", type=int, default=min(4, os.cpu_count() or 1), metavar="N", help="trials at a time")
+    add("--github", metavar="OWNER/NAME", help="push the branch there, and open the draft (default: plain git)")
+    add("--base", metavar="BRANCH", help="for the draft (default: GitHub's default branch, or the current one)")
     add("--trust", action="store_true", help="accept the repositories' harness.toml and extensions for this run")
     add("--json", action="store_true")
     return parser
@@ -80,7 +85,27 @@ async def _attempt(experiment: Experiment, folder: Path, args: argparse.Namespac
         if experiment.usd is not None and model.tariff is None:
             raise UsageError(f"the cap cannot be kept, because the price of {model.name} is unknown")
     attempt = Attempt(study, prompt, tasks, folder, LocalPool(args.jobs), _stage)
-    return await attempt.run(Consultant(settings, args.proposer))
+    async with _drafts(prompt, args) as drafts:
+        return await attempt.run(Consultant(settings, args.proposer), drafts)
+
+
+@contextlib.asynccontextmanager
+async def _drafts(prompt: Prompt, args: argparse.Namespace) -> AsyncIterator[Drafts]:
+    """Nothing is pushed unless this very command says so."""
+    clone, folder = find_clone(prompt.committed.root)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(clone.close)
+        if args.github:
+            forge = await connect(clone, args.github, args.base, lambda text: print(text, file=sys.stderr))
+        else:
+            forge = LocalForge(
+                clone, args.base or (await clone.git("rev-parse", "--abbrev-ref", "HEAD")).strip(), folder
+            )
+        stack.push_async_callback(forge.close)
+        drafts = Drafts(clone, forge)
+        if args.github or args.base:
+            await drafts.require_published(prompt.committed.base)
+        yield drafts
 
 
 def _stage(name: str) -> contextlib.AbstractContextManager[Bar]:
@@ -95,5 +120,7 @@ def _lines(report: Report) -> Iterator[str]:
     yield from evidence(report)
     yield f"\n{report.decision.replace('-', ' ').capitalize()}: {report.reason}. ${report.spent:.4f} spent."
     if report.branch:
-        yield f"Branch: {report.branch}\nDraft pull request: {report.pull_request}"
+        yield f"Branch: {report.branch}\nIts description: {report.pull_request}"
+    if report.link:
+        yield f"Draft pull request: {report.link}"
     yield f"To go on, add --out {report.folder}" if report.decision == "stopped" else f"Results: {report.folder}"

@@ -1,4 +1,4 @@
-"""Survey, propose, compare, confirm. All that an attempt can leave in a repository is a new branch."""
+"""Survey, propose, compare, confirm. All that an attempt can leave in a repository is a new branch, as a draft."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from rienda.core.errors import LimitReached, UsageError, did_you_mean
+from rienda.core.errors import LimitReached, RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.text import to_json
 from rienda.harness.agent import RunFailed
@@ -18,14 +18,15 @@ from rienda.lab.experiment import Experiment, Task
 from rienda.lab.improve.contrasts import Contrast, contrasts
 from rienda.lab.improve.prompt import Prompt
 from rienda.lab.improve.proposal import Proposal, propose
+from rienda.lab.improve.pull_request import Drafts
 from rienda.lab.improve.regions import edited
-from rienda.lab.improve.report import FORMAT, Decision, Report, pull_request
+from rienda.lab.improve.report import FORMAT, Decision, Report, draft_text
 from rienda.lab.outcome import Comparison, Results
 from rienda.lab.schedule import Pool
 from rienda.lab.study import Progress, Study
 from rienda.state.store import digest, write_private
 
-__all__ = ["Attempt", "Prompt", "Report", "Split", "split"]
+__all__ = ["Attempt", "Drafts", "Prompt", "Report", "Split", "split"]
 
 Watch = Callable[[str], AbstractContextManager[Progress]]  # is told the name of each stage
 
@@ -70,17 +71,17 @@ class Attempt:
         self._folder, self._pool, self._watch = folder, pool, watch
         self._report = Report(folder=str(folder), held_out_tasks=[task.name for task in tasks.held_out])
 
-    async def run(self, proposer: Consultant) -> Report:
+    async def run(self, proposer: Consultant, drafts: Drafts) -> Report:
         """Goes on from what the folder holds."""
         try:
-            decision, reason = await self._decide(proposer)
+            decision, reason = await self._decide(proposer, drafts)
         except (LimitReached, RunFailed) as error:
             decision, reason = "stopped", str(error)
         self._note(decision=decision, reason=reason)
         write_private(str(self._folder / "improvement.json"), to_json(self._report))
         return self._report
 
-    async def _decide(self, proposer: Consultant) -> tuple[Decision, str]:
+    async def _decide(self, proposer: Consultant, drafts: Drafts) -> tuple[Decision, str]:
         survey = await self._measure("survey", self._tasks.training, current=self._prompt.text)
         if not (found := contrasts(survey, self._folder / "survey")):
             return "nothing-to-fix", "every run of every training task passed"
@@ -96,7 +97,7 @@ class Attempt:
         self._note(held_out=(held_out := _pass_rates(results)))
         if held_out.verdict != "better":
             return "rejected", "its gain was not confirmed on the held-out tasks"
-        self._leave_branch(proposal, results)
+        await self._leave_draft(proposal, results, drafts)
         return "kept", "its gain was confirmed on the held-out tasks"
 
     async def _measure(self, stage: str, tasks: tuple[Task, ...], **versions: str) -> Results:
@@ -126,15 +127,19 @@ class Attempt:
             write_private(str(path), to_json(_Asked(FORMAT, asked.spent + proposer.spent, proposal)))
         return proposal
 
-    def _leave_branch(self, proposal: Proposal, results: Results) -> None:
+    async def _leave_draft(self, proposal: Proposal, results: Results, drafts: Drafts) -> None:
         committed, repeats = self._prompt.committed, self._study.experiment.repeats
         models = ", ".join(sorted({trial.model or "a command" for trial in results.trials}))
-        draft = pull_request(self._report, proposal, committed.name, repeats=repeats, date=results.date, models=models)
+        draft = draft_text(self._report, proposal, committed.name, repeats=repeats, date=results.date, models=models)
         write_private(path := str(self._folder / "pull-request.md"), draft.encode())
         branch = f"rienda/improve-{digest(to_json([proposal, draft]))[:8]}"
         if not committed.has_branch(branch):
             committed.branch(branch, edited(committed.text, proposal.regions), draft)
         self._note(branch=branch, pull_request=path)
+        try:
+            self._note(link=(await drafts.open(branch, draft)).link)
+        except RiendaError as error:
+            raise LimitReached(f"the gain is confirmed, but its pull request was not opened: {error}") from None
 
     def _left(self) -> float | None:
         cap = self._study.experiment.usd

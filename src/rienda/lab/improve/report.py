@@ -8,7 +8,8 @@ from typing import Literal
 from msgspec import field
 
 from rienda.core.events import Value
-from rienda.core.text import inert, one_line, plural
+from rienda.core.text import inert, plural
+from rienda.forge.hosting.inert import line
 from rienda.lab.consulting import prompt_text
 from rienda.lab.improve.proposal import Proposal
 from rienda.lab.outcome import Comparison
@@ -29,6 +30,7 @@ class Report(Value, kw_only=True):
     held_out: Comparison | None = None
     branch: str | None = None
     pull_request: str | None = None  # the path of its text
+    link: str | None = None  # where to find the draft
     spent: float = 0.0
 
 
@@ -36,21 +38,21 @@ def evidence(report: Report) -> Iterator[str]:
     for name, found in (("Training", report.training), ("Held out", report.held_out)):
         if found:
             effect, low, high = (f"{100 * (value or 0):+.0f}" for value in (found.effect, found.low, found.high))
-            line = f"{name}, {plural(found.tasks, 'task')}: {effect} points of pass rate (95%: {low} to {high})"
+            said = f"{name}, {plural(found.tasks, 'task')}: {effect} points of pass rate (95%: {low} to {high})"
             # The edit was written for the training tasks, so no test of it on them is fair.
-            yield f"{line}; {found.verdict}, p = {found.p:.2g}" if found is report.held_out else line
+            yield f"{said}; {found.verdict}, p = {found.p:.2g}" if found is report.held_out else said
 
 
-def pull_request(report: Report, proposal: Proposal, file: str, **facts: object) -> str:
+def draft_text(report: Report, proposal: Proposal, file: str, **facts: object) -> str:
     """Its first line is the title. What the model wrote stays text, whatever marks it holds."""
-    reason = one_line(inert(proposal.reason), 1000)
+    reason = line(inert(proposal.reason), 1000)
     return Template(prompt_text(__package__, "pull_request.md")).substitute(
         facts,
         file=file,
         regions=", ".join(proposal.regions),
         reason=_as_code(reason),
         failing="\n".join(f"- {_as_code(task)}: {ok} of {runs} passed" for task, (ok, runs) in report.failing.items()),
-        evidence="\n".join(f"- {line}" for line in evidence(report)),
+        evidence="\n".join(f"- {said}" for said in evidence(report)),
         held_out=", ".join(map(_as_code, report.held_out_tasks)),
     )
 
