@@ -1,6 +1,7 @@
 """What an add takes from a model, a file and a person, and what it refuses."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -28,10 +29,10 @@ def edit(library, path, old, new):
 
 async def test_an_invented_quote_goes_back_and_a_loose_one_is_cut_from_the_original(library):
     put(library.root, {"inbox/a.md": transcript()})
-    loose = draft(fragmentos=[f"«{QUOTE.lower().rstrip('.')}»"], temas=["Automatizacion", "Negocio local"])
-    model, agents = scripted(draft(fragmentos=[QUOTE, "Nunca dije esto."]), loose)
+    invented = draft(fragmentos=[QUOTE, "Nunca dije esto."], temas=["Automatizacion", "Negocio local"])
+    model, agents = scripted(invented, draft(fragmentos=[f"«{QUOTE.lower().rstrip('.')}»"]))
     added = await add(library, "a.md", agents=agents)
-    assert "not in the original: “Nunca dije esto.”" in str(model.requests[1].messages)
+    assert "no aparece en el original: «Nunca dije esto.»" in str(model.requests[1].messages)
     assert (added.card.quotes, added.card.topics) == ((QUOTE.rstrip("."),), ("automatización", "negocio-local"))
     assert model.requests[0].tools == []
 
@@ -43,6 +44,21 @@ async def test_a_model_that_stays_wrong_leaves_the_file_pending(library, answer)
     refused = await save(library, answers=[answer] * 3)
     assert (refused.cause, library.pending(), library.entries()) == ("draft", ["obrador.md"], [])
     assert "rechazada · `inbox/obrador.md` · El modelo no consiguió" in library.text("registro.md")
+
+
+async def test_a_clumsy_model_is_asked_only_for_what_was_wrong(library):
+    put(library.root, {"inbox/a.md": transcript()})
+    first = (
+        '<think>{"temas": ["pan"]}</think>Claro:\n```json\n{"temas": "automatización", "idea": "Dijo "hola" y calló.", '
+        f'"ideas": ["Una.", "Una.", "<otra idea distinta>"], "fragmentos": ["{QUOTE}"], "dudas": ["Sin", "cifras."],}}'
+    )
+    endless = '{"idea": "<Se empieza por poco.>", "ideas": [' + '"Y otra vez", ' * 400
+    model, agents = scripted(first, endless, '{"ideas": ["Una.", "Dos."], "temas": ["pan"]}')
+    card = (await add(library, "a.md", agents=agents)).card
+    asked = [re.findall(r'"(\w+)":', request.messages[-1].text) for request in model.requests]
+    assert asked == [["temas", "idea", "ideas", "fragmentos", "dudas"], ["idea", "ideas"], ["ideas"]]
+    assert (card.topics, card.idea, card.ideas) == (("automatización",), "Se empieza por poco.", ("Una.", "Dos."))
+    assert (card.quotes, card.doubts) == ((QUOTE,), "Sin cifras.")
 
 
 async def test_a_model_cannot_supply_a_fact_or_forge_a_line(library):
@@ -62,7 +78,7 @@ async def test_a_long_transcript_is_read_whole_in_parts(library):
     assert isinstance(await add(library, "larga.md", agents=agents, progress=lambda *step: steps.append(step)), Added)
     *parts, merging = [request.messages[0].text for request in model.requests]
     assert all(sum(line in part for part in parts) == 1 for line in lines)
-    assert (len(parts), max(map(len, parts)) < 4100, merging.count("fragmentos")) == (4, True, 4)
+    assert (len(parts), max(map(len, parts)) < 4500, merging.count(QUOTE)) == (4, True, 4)
     assert steps == [(done, 5) for done in range(5)]
 
 

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 import rienda
+from rienda.apps.library import form
 from rienda.apps.library.cards import Draft, unquoted
 from rienda.apps.library.library import Library
 from rienda.apps.library.models import Agents
 from rienda.apps.library.reading import Transcript
 from rienda.apps.library.taxonomy import as_topic
-from rienda.apps.library.words import Damaged, Words, flat
+from rienda.apps.library.words import Damaged, Language, Words, flat
+from rienda.core.entries import RequestFailed
+from rienda.core.events import Event, TextDelta
 from rienda.core.text import one_line, to_json
 
 if TYPE_CHECKING:
@@ -26,6 +31,9 @@ _ATTEMPTS = 3
 _IDEAS, _QUOTES, _QUOTE_WORDS, _QUOTE_CHARACTERS = 4, 2, 3, 800
 # A character for each token of the window leaves about two thirds of it for the instructions, answers and corrections.
 _UNKNOWN_WINDOW, _LONGEST_PART = 16_000, 120_000
+_LONGEST_REPLY = 4_000  # characters: the longest card that the form allows, with room to spare
+_THOUGHTS = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)  # some local servers leave them in the reply
+_NO_CARD = Words("El modelo no consiguió una ficha válida.", "The model gave no valid card.")
 
 
 class BadDraft(Damaged):
@@ -34,11 +42,20 @@ class BadDraft(Damaged):
 
 def verified(draft: Draft, transcript: Transcript, chosen: Sequence[str] = ()) -> Draft:
     """`draft` with its quotes as the transcript has them, and any topics that were `chosen` for it. Raises BadDraft."""
-    quotes, absent = [], []
-    for quote in filter(str.strip, draft.fragmentos):
-        span = transcript.locate(quote) or transcript.locate(unquoted(quote), loosely=True)
-        if span:
-            quotes.append(flat(transcript.text[span.start : span.end]))
+    quotes, ideas = _cut(draft.fragmentos, transcript), list(filter(None, map(flat, draft.ideas)))
+    topics = [flat(topic) for topic in chosen or draft.temas if as_topic(topic)]
+    present = {"temas": topics, "idea": draft.idea.strip(), "ideas": ideas, "fragmentos": quotes}
+    if empty := [name for name, value in present.items() if not value]:
+        raise BadDraft(_lacking(empty))
+    return replace(draft, temas=topics, ideas=ideas, fragmentos=quotes)
+
+
+def _cut(quotes: Iterable[str], transcript: Transcript) -> list[str]:
+    """Each quote in the transcript's own words. Raises BadDraft if one is not there."""
+    found, absent = [], []
+    for quote in filter(str.strip, quotes):
+        if span := transcript.locate(quote) or transcript.locate(unquoted(quote), loosely=True):
+            found.append(flat(transcript.text[span.start : span.end]))
         else:
             absent.append(one_line(quote, 200))
     if absent:
@@ -46,14 +63,12 @@ def verified(draft: Draft, transcript: Transcript, chosen: Sequence[str] = ()) -
         raise BadDraft(
             Words(f"Este fragmento no aparece en el original: {es}", f"This quote is not in the original: {en}")
         )
-    topics, ideas = (
-        [flat(topic) for topic in chosen or draft.temas if as_topic(topic)],
-        list(filter(None, map(flat, draft.ideas))),
-    )
-    present = {"temas": topics, "idea": draft.idea.strip(), "ideas": ideas, "fragmentos": quotes}
-    if empty := ", ".join(name for name, value in present.items() if not value):
-        raise BadDraft(Words(f"Al borrador le falta: {empty}.", f"The draft lacks: {empty}."))
-    return replace(draft, temas=topics, ideas=ideas, fragmentos=list(dict.fromkeys(quotes)))
+    return list(dict.fromkeys(found))
+
+
+def _lacking(fields: Iterable[str]) -> Words:
+    names = ", ".join(fields)
+    return Words(f"Al borrador le falta: {names}.", f"The draft lacks: {names}.")
 
 
 async def draft_card(library: Library, title: str, transcript: Transcript, agents: Agents, progress: Progress) -> Draft:
@@ -62,13 +77,14 @@ async def draft_card(library: Library, title: str, transcript: Transcript, agent
 
     async def drafted(prompt: str) -> Draft:
         async with agents(instructions) as agent:
-            return await _converse(agent, heading + prompt, transcript)
+            return await _converse(agent, heading + prompt, transcript, library.language)
 
     async with agents(instructions) as agent:
         room = min(agent.state.window or _UNKNOWN_WINDOW, _LONGEST_PART)
         if len(transcript.text) <= room:
             progress(0, 1)
-            return await _converse(agent, f"{heading}<transcript>\n{transcript.text}\n</transcript>", transcript)
+            whole = f"{heading}<transcript>\n{transcript.text}\n</transcript>"
+            return await _converse(agent, whole, transcript, library.language)
     parts, drafts = _parts(transcript.text, room), list[Draft]()
     for done, part in enumerate(parts):
         progress(done, len(parts) + 1)
@@ -81,29 +97,63 @@ async def draft_card(library: Library, title: str, transcript: Transcript, agent
     return drafts[0]
 
 
-async def _converse(agent: Agent, prompt: str, transcript: Transcript) -> Draft:
+async def _converse(agent: Agent, prompt: str, transcript: Transcript, language: Language) -> Draft:
+    """What is right in a reply is kept, and only the rest is asked for again."""
+    kept, wanted = dict[str, Any](), list(form.FIELDS)
     for _ in range(_ATTEMPTS):
-        try:
-            return _within_form(verified(await agent.run(prompt, output=Draft), transcript))
-        except BadDraft as fault:
-            problem = fault.words
-            prompt = f"{problem.en}\nCorrect the card. Copy each quote exactly from the text above."
-        except rienda.RunFailed as failure:
-            if failure.result.status != "limit":
-                raise
-            problem = Words(f"({failure.result.reason})", f"({failure.result.reason})")
-            break
-    raise BadDraft(Words("El modelo no consiguió una ficha válida.", "The model gave no valid card.").then(problem))
+        reply, problems = await _reply(agent, f"{prompt}\n\n{form.blank(wanted, language)}"), dict[str, Words]()
+        for field, value in form.filled(reply, wanted).items():
+            try:
+                kept[field] = _within_form(field, value, transcript)
+            except BadDraft as fault:
+                problems[field] = fault.words
+        if not (wanted := [field for field in form.FIELDS if field not in kept and field != "dudas"]):
+            return Draft(**kept)
+        absent = [field for field in wanted if field not in problems]
+        problem = reduce(Words.then, [*problems.values(), *[_lacking(absent)] * bool(absent)])
+        prompt = problem.of(language)
+    raise BadDraft(_NO_CARD.then(problem))
 
 
-def _within_form(draft: Draft) -> Draft:
+async def _reply(agent: Agent, prompt: str) -> str:
+    """A small model may write until its window is full, which takes many minutes, so it is stopped in time."""
+    heard = ""
+
+    def listen(event: Event) -> None:
+        nonlocal heard
+        if isinstance(event, RequestFailed):
+            heard = ""
+        elif isinstance(event, TextDelta) and _runs_on(heard := heard + event.text):
+            agent.abort()
+
+    stop_listening = agent.subscribe(listen)
+    try:
+        result = await agent.run(prompt)
+    finally:
+        stop_listening()
+    if result.status == "limit":
+        raise BadDraft(_NO_CARD.then(Words(f"({result.reason})", f"({result.reason})")))
+    if result.status not in ("verified", "unverified") and not _runs_on(heard):
+        raise rienda.RunFailed(result)
+    return _THOUGHTS.sub("", heard or result.text)
+
+
+def _runs_on(reply: str) -> bool:
+    return len(reply) > _LONGEST_REPLY and len(_THOUGHTS.sub("", reply)) > _LONGEST_REPLY
+
+
+def _within_form(field: str, value: str | list[str], transcript: Transcript) -> str | list[str]:
     """A person may write more or less than the card's form asks for. A model may not."""
-    quotes = [text for text in draft.fragmentos if len(text.split()) >= _QUOTE_WORDS and len(text) <= _QUOTE_CHARACTERS]
-    if not quotes:
+    if field == "fragmentos":
+        quotes = _cut(value, transcript)
+        if quotes := [text for text in quotes if len(text.split()) >= _QUOTE_WORDS and len(text) <= _QUOTE_CHARACTERS]:
+            return quotes[:_QUOTES]
         raise BadDraft(Words("Un fragmento debe ser de una o dos frases.", "A quote must be a sentence or two."))
-    if len(draft.ideas) < 2:
+    if field == "ideas":
+        if len(ideas := list(dict.fromkeys(value))) >= 2:
+            return ideas[:_IDEAS]
         raise BadDraft(Words("Hacen falta de dos a cuatro ideas.", "The card needs two to four ideas."))
-    return replace(draft, ideas=draft.ideas[:_IDEAS], fragmentos=quotes[:_QUOTES])
+    return value
 
 
 def _instructions(topics: Mapping[str, str], language: str) -> str:
