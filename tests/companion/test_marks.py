@@ -103,6 +103,15 @@ def test_the_text_around_a_broken_mark_survives(reply, shown):
     assert strip([reply]) == strip(list(reply)) == (shown, [])
 
 
+@pytest.mark.parametrize("depth", [17, 200])
+def test_no_depth_of_marks_inside_marks_shows_any(depth):
+    inside_tags = "A" + "<decl" * depth + "are>hush</declare>" * depth + "B"
+    inside_a_string = 'A<declare>{"goal": "' + "</declare> hush" * depth + '"}</declare>B'
+    for reply in (inside_tags, inside_a_string):
+        assert [strip(pieces)[0] for pieces in splits(reply, random.Random(3))] == ["AB"] * 3
+    assert strip(["<"] * depth + ["x"])[0] == "<" * depth + "x"
+
+
 def test_text_is_shown_as_soon_as_it_cannot_be_a_mark():
     stripper = Stripper(OPENINGS)
     assert [stripper.feed(piece) for piece in ("Hi", " <", "de", "v> x")] == ["Hi", "", "", " <dev> x"]

@@ -13,7 +13,6 @@ _BRACKETS = (("<",), tuple("&lt;"))
 # Controls, and what could hide inside a mark or reorder the text. The joiners stay: scripts and emoji need them.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
 _FIRSTS = "<&{"  # of an opening
-_DEEPEST = 16  # marks inside marks. A visitor can ask for a reply of nothing else, so the work has a bound
 _MAY_OPEN = re.compile(f"[{_FIRSTS}]")
 _CLOSING = re.compile(r"(?:<|&lt;)\s*+/\s*+(?:declar|verdict)\w*+ *+(?:>|&gt;|(?=[^>&]))", re.IGNORECASE)
 _LONE_TAG = re.compile(r"(?:<|&lt;)(?:\s*+/|[^>{\n]*/>)", re.IGNORECASE)
@@ -21,7 +20,7 @@ _TAG = re.compile(r"[^>{]*+>?\s*")
 _DECLARATION = re.compile(r"<\s*declare\s*>(.*)<\s*/\s*declare\s*>", re.IGNORECASE | re.DOTALL)
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _OBJECT = re.compile(rf'\{{(?:{_STRING}|[^"{{}}])*+\}}', re.DOTALL)
-_WHOLE_STRINGS = re.compile(rf'(?:{_STRING}|[^"])*+', re.DOTALL)
+_CLOSED = re.compile(rf'(?:{_STRING}|(?!{_CLOSING.pattern})[^"])*+{_CLOSING.pattern}', re.IGNORECASE | re.DOTALL)
 _CUT_TAG = re.compile(r"(?:(?:<|&lt;)(?:/[a-z]*|[a-z]+))+\Z", re.IGNORECASE)
 
 
@@ -48,14 +47,21 @@ class Openings:
         self.whole = re.compile("|".join(map("".join, ways)), re.IGNORECASE)
         self.begun = re.compile(rf"(?:{'|'.join(map(_any_start, ways))})\Z", re.IGNORECASE)
 
-    def undecided_from(self, text: str, end: int) -> int:
-        """Where the unfinished openings before `end` begin. All count: taking a mark out joins its two sides."""
-        for _ in range(_DEEPEST):
-            start = max(text.rfind(first, 0, end) for first in _FIRSTS)
+    def undecided_from(self, text: str, end: int, known: int) -> int:
+        """Where the unfinished openings before `end` begin. All count: taking a mark out joins its two sides.
+
+        The first `known` characters have been found to be such openings.
+        """
+        while end > known:
+            start = _last_first(text, end)
             if start < 0 or not self.begun.match(text, start, end):
-                break
+                return end
             end = start
-        return end
+        return 0
+
+
+def _last_first(text: str, end: int) -> int:
+    return max(text.rfind(first, 0, end) for first in _FIRSTS)
 
 
 def _any_start(atoms: Sequence[str]) -> str:
@@ -71,6 +77,7 @@ class Stripper:
     def __init__(self, openings: Openings) -> None:
         self.declared: list[dict[str, Any]] = []
         self._openings, self._held = openings, ""
+        self._known = 0  # so much of it is unfinished openings, which stay so while the one after them does
         self._space: str | None = None  # what was held back after the last word shown, once there is one
 
     def feed(self, text: str) -> str:
@@ -80,18 +87,19 @@ class Stripper:
             shown, self._held = self._held, ""
             return self._trimmed(shown)
         arriving = self._remove_marks(ended=False)
-        certain = self._openings.undecided_from(self._held, arriving)
+        certain = self._openings.undecided_from(self._held, arriving, self._known)
         shown, self._held = self._held[:certain], self._held[certain:]
+        self._known = max(0, _last_first(self._held, arriving - certain))
         return self._trimmed(shown)
 
     def end(self) -> str:
         self._remove_marks(ended=True)
-        last = self._openings.undecided_from(self._held, len(self._held))
+        last = self._openings.undecided_from(self._held, len(self._held), self._known)
         return self._trimmed(self._held[:last] + _CUT_TAG.sub("", self._held[last:]))
 
     def _remove_marks(self, ended: bool) -> int:
         """Returns where a mark that is still arriving begins, or else the length of what is held."""
-        while opening := self._openings.whole.search(self._held):
+        while opening := self._openings.whole.search(self._held, self._known):
             before, rest = self._held[: opening.start()], self._held[opening.start() :]
             if (length := _length(rest)) is None:
                 if not ended:
@@ -99,6 +107,7 @@ class Stripper:
                 length = _length_of_unclosed(rest)
             self._read(rest[:length])
             self._held = before + rest[length:]
+            self._known = min(self._known, max(0, _last_first(before, len(before))))
         return len(self._held)
 
     def _read(self, text: str) -> None:
@@ -124,10 +133,7 @@ def _length(text: str) -> int | None:
         return found.end() if (found := _OBJECT.match(text)) else None
     if (lone := _LONE_TAG.match(text)) and lone[0].endswith(">"):
         return lone.end()
-    for depth, closing in enumerate(_CLOSING.finditer(text)):
-        if depth == _DEEPEST or _WHOLE_STRINGS.fullmatch(text, 0, closing.start()):  # else it may be inside a string
-            return closing.end()
-    return None
+    return found.end() if (found := _CLOSED.match(text)) else None
 
 
 def _length_of_unclosed(text: str) -> int:
