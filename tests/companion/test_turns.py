@@ -1,7 +1,8 @@
 import asyncio
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from support.companion import EVERYTHING, Gate, change, declaring, kinds, say, stored_bytes
@@ -12,7 +13,7 @@ from rienda.apps.companion.companion import Companion, Visitor
 from rienda.apps.companion.config import Config, Limits
 from rienda.apps.companion.rules import Profile
 from rienda.apps.companion.store import Refused, Store
-from rienda.testing import Reply, ScriptedModel, call
+from rienda.testing import ModelError, Reply, ScriptedModel, call
 
 GIFT = declaring(**EVERYTHING)
 
@@ -114,10 +115,12 @@ async def test_past_a_limit_or_paused_it_calls_no_model_until_the_next_day(site,
         assert b"invoices" not in stored_bytes(site)  # it had stayed away past keep_days
 
 
-async def test_new_identities_at_one_address_cannot_farm_the_gift(site):
-    async with Companion(site, ScriptedModel(*[GIFT] * 6)) as companion:
-        given = ["action" in await kinds(companion, user=str(at), address=place) for at, place in enumerate("aaaaab")]
-    assert given == [True, True, True, False, False, True]
+async def test_a_new_identity_at_one_address_gets_no_second_gift_that_day_and_is_told_once(site, monkeypatch):
+    async with Companion(site, ScriptedModel(*[GIFT] * 5)) as companion:
+        turns = [await kinds(companion, user=user, address=place) for user, place in ("1a", "2a", "2a", "3b")]
+        assert turns == [["text", "action"], ["text", "put_off"], ["text"], ["text", "action"]]
+        monkeypatch.setattr("time.time", lambda tomorrow=time.time() + 86_400: tomorrow)
+        assert await kinds(companion, user="2", address="a") == ["text", "action"]
 
 
 def test_racing_processes_share_one_limit_and_one_gift(site):
@@ -127,10 +130,10 @@ def test_racing_processes_share_one_limit_and_one_gift(site):
         admitted, given = 0, []
         with closing(Store(site)) as store:
             for _ in range(5):
-                with suppress(Refused):
-                    number, _ = store.admit(Visitor("ana"), Limits(per_visitor=12))
+                (outcome,) = store.admit([Visitor("ana")], Limits(per_visitor=12))
+                if not isinstance(outcome, Refused):
                     admitted += 1
-                    given += store.settle(Visitor("ana"), number, rules, EVERYTHING)
+                    given += store.settle(Visitor("ana"), outcome.number, rules, EVERYTHING).performed
         return admitted, len(given)
 
     with ThreadPoolExecutor(6) as pool:
@@ -173,6 +176,18 @@ async def test_a_reply_without_words_still_gets_an_answer_and_no_tool_runs(site)
         assert await say(companion) == [("text", "Noted. Tell me more.")]
         assert await kinds(companion) == ["failed"]
     assert len(model.requests) == 3
+
+
+async def test_a_responder_drops_the_oldest_exchanges_that_do_not_fit_and_keeps_to_its_time():
+    model = ScriptedModel(ModelError("too long", "overflow"), "ok", "ok", Gate("never"))
+    async with Responder(model) as responder:
+        assert (await responder.reply("", list("aAbBcCdDe"), lambda _: None)).text == "ok"
+        model.context = 400
+        assert (await responder.reply("", ["word " * 900, "A", *"bBc"], lambda _: None)).status == "unverified"
+    assert ["".join(said.text for said in seen.messages) for seen in model.requests] == ["aAbBcCdDe", "cCdDe", "bBc"]
+    async with Responder(model, settings={"limits": {"seconds": 0.01}}) as responder:
+        result = await responder.reply("", ["Hi."], lambda _: None)
+    assert (result.status, result.reason) == ("limit", "the limit of 0.01 s was reached")
 
 
 async def test_what_cannot_be_used_is_refused_at_the_start(site):

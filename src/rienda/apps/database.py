@@ -1,5 +1,6 @@
 """An app's SQLite file: private, versioned, and with a write-ahead log."""
 
+import asyncio
 import contextlib
 import fcntl
 import os
@@ -17,6 +18,7 @@ class Database:
         self, path: Path, schema: Path, version: int, fill: Callable[[sqlite3.Connection], object] = lambda _: None
     ) -> None:
         self._path = path
+        self._syncing, self._syncs_begun, self._syncs_done = asyncio.Lock(), 0, 0
         with self._explained():
             if not (ignore := path.with_name(".gitignore")).exists():
                 write_private(str(ignore), b"*\n")
@@ -36,8 +38,16 @@ class Database:
     def close(self) -> None:
         self._db.close()
 
-    def flush(self) -> None:
-        """What is committed survives the process; after this it survives a power cut too. Any thread may call it."""
+    async def flush(self) -> None:
+        """What is committed survives the process; after this it survives a power cut too. Callers share one wait."""
+        needed = self._syncs_begun + 1
+        async with self._syncing:
+            if self._syncs_done < needed:
+                self._syncs_begun += 1
+                await asyncio.to_thread(self._sync)
+                self._syncs_done = self._syncs_begun
+
+    def _sync(self) -> None:
         with self._explained(), open(f"{self._path}-wal", "rb") as log:
             os.fsync(log)
 

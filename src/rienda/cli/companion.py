@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -18,6 +19,8 @@ from rienda.cli import collect_garbage_again, options
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.signals import on_signals
 from rienda.core.text import plural, to_json
+
+_YOUNG_OBJECTS = 50_000  # with Python's own 700, a crowd's first tokens wait for collections that find nothing
 
 
 def main(arguments: list[str]) -> int:
@@ -110,6 +113,7 @@ def _serve(args: argparse.Namespace) -> None:
         async with Companion(args.folder, args.model) as chat, serving_chat(chat, args.host, args.port) as site:
             on_signals((signal.SIGINT, signal.SIGTERM), ended.set)
             collect_garbage_again()
+            gc.set_threshold(_YOUNG_OBJECTS)
             print(f"{chat.config.persona.name} is at {site.url}", flush=True)
             await ended.wait()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import logging
 import os
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from msgspec.structs import replace
 
 from rienda import RiendaError
+from rienda.apps.companion.admissions import Admissions
 from rienda.apps.companion.config import Config, Refusal
 from rienda.apps.companion.histories import Exchange, Histories
 from rienda.apps.companion.marks import defused
@@ -29,9 +29,9 @@ _log = logging.getLogger("rienda.companion")
 
 
 class Piece(Value):
-    """`text` is more of the reply, and `restart` voids it. `action` and the refusals are code's own words."""
+    """`text` is more of the reply, and `restart` voids it. The other kinds are code's own words."""
 
-    kind: Literal["text", "restart", "action"] | Refusal
+    kind: Literal["text", "restart", "action", "put_off"] | Refusal
     text: str = ""
 
 
@@ -48,6 +48,7 @@ class Companion:
         async with contextlib.AsyncExitStack() as stack:
             await stack.enter_async_context(self._replies.responder)
             self.store = stack.enter_context(contextlib.closing(Store(self.config.folder)))
+            self._admissions = Admissions(self.store, self._limits)
             self.tidy()
             self._closing = stack.pop_all()
         return self
@@ -92,9 +93,9 @@ class Companion:
         if visitor.user in self._answering or len(self._answering) >= limits.at_once:
             raise Refused("busy")
         self.tidy()
-        number, profile = self.store.admit(visitor, limits)
         self._answering.add(visitor.user)
         try:
+            number, profile = await self._admissions.admit(visitor)
             reply = await self._replies.next(
                 replace(profile, facts=rules.valid(profile.facts)),  # the rules may have changed since
                 [text for each in self._histories.of(number) for text in (each.message, each.reply.remembered)],
@@ -105,12 +106,14 @@ class Companion:
             self._answering.discard(visitor.user)
         if not (reply.text or reply.facts):
             raise RiendaError("the model's reply was empty")
-        if (performed := self.store.settle(visitor, number, rules, reply.facts)) is None:
+        if (settled := self.store.settle(visitor, number, rules, reply.facts)) is None:
             return
         self._histories.add(number, Exchange(message, reply))
-        if performed:
-            await asyncio.to_thread(self.store.flush)
-        for record in performed:
+        if settled.performed:
+            await self.store.flush()
+        for record in settled.performed:
             show(Piece("action", self.announcement(record, visitor.language)))
-        if not (reply.text or performed):
+        if not (reply.text or settled.performed):
             show(Piece("text", self.config.text("noted", visitor.language)))
+        if settled.put_off:
+            show(Piece("put_off", self.config.text("put_off", visitor.language)))

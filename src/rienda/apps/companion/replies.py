@@ -37,7 +37,7 @@ class Replies:
 
     def __init__(self, config: Config, model: str | Model | None) -> None:
         settings = config.options.settings
-        limits = _LIMITS | settings.get("limits", {}) | {"turns": 1}
+        limits = _LIMITS | settings.get("limits", {})
         self.responder = Responder(model or config.options.model, settings=settings | {"limits": limits})
         self._config, self._prompt, self._openings = config, Prompt(config), Openings(config.rules.facts)
 

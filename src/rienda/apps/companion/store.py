@@ -9,8 +9,9 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -44,6 +45,13 @@ class Refused(Exception):
         self.reason, self.text = reason, text
 
 
+class Admission(NamedTuple):
+    """An erasure retires the `number` of a profile."""
+
+    number: int
+    profile: Profile
+
+
 class Record(Value):
     """An action that was performed. `user` is None once they are erased."""
 
@@ -54,37 +62,35 @@ class Record(Value):
     user: str | None
 
 
+class Settled(Value):
+    """`put_off` says that an action came due in this turn, and met one of its daily caps."""
+
+    performed: list[Record]
+    put_off: bool
+
+
 class Store(Database):
     def __init__(self, folder: Path) -> None:
         require_companion(folder)
         super().__init__(folder / "data" / "companion.db", _SCHEMA, _VERSION, _make_secret)
         self._swept = 0
         with self._explained():
-            self._secret: bytes = self._db.execute("SELECT value FROM settings WHERE name = 'secret'").fetchone()[0]
+            (secret,) = self._db.execute("SELECT value FROM settings WHERE name = 'secret'").fetchone()
+        self._keyed = hmac.new(secret, digestmod="sha256")
 
     def seal(self, *parts: object) -> bytes:
         """A hash that nobody can work out without this database."""
-        return hmac.digest(self._secret, to_json(parts), "sha256")[:16]
+        keyed = self._keyed.copy()
+        keyed.update(to_json(parts))
+        return keyed.digest()[:16]
 
-    def admit(self, visitor: Visitor, limits: Limits) -> tuple[int, Profile]:
-        """Counts a message, and returns the profile with its number. Raises Refused, and then writes nothing."""
-        who, day = self._who(visitor.user), _today()
-        with self._transaction() as db:
-            if (text := self.paused()) is not None:
-                raise Refused("paused", text)
-            caps = {
-                who: limits.per_visitor,
-                **self._at(visitor, day, "", limits.per_address),
-                _EVERYONE: limits.per_day,
-            }
-            if (full := self._count(day, caps)) is not None:
-                raise Refused("daily_limit" if full == _EVERYONE else "visitor_limit")
-            upsert = "INSERT INTO profiles (who, seen) VALUES (?1, ?2) ON CONFLICT (who) DO UPDATE SET seen = ?2"
-            db.execute(upsert, [who, day])
-            number, profile = self._read(who)
-            return number or 0, profile
+    def admit(self, visitors: Iterable[Visitor], limits: Limits) -> list[Admission | Refused]:
+        """Counts a message of each. Nothing is written for one that is refused."""
+        with self._transaction():
+            pause = self.paused()
+            return [self._admit(each, limits) if pause is None else Refused("paused", pause) for each in visitors]
 
-    def settle(self, visitor: Visitor, number: int, rules: Rules, facts: Facts) -> list[Record] | None:
+    def settle(self, visitor: Visitor, number: int, rules: Rules, facts: Facts) -> Settled | None:
         """Ends a turn, and performs the actions that are due. None if the profile was erased in the meantime."""
         who, day, performed = self._who(visitor.user), _today(), []
         with self._transaction() as db:
@@ -101,7 +107,7 @@ class Store(Database):
                     if self._count(day, caps) is None:
                         performed.append(self._record(who, visitor.user, name))
                         profile = replace(profile, done=(*profile.done, name))
-        return performed
+        return Settled(performed, put_off=any(name not in rules.due(before) for name in rules.due(profile)))
 
     def profile(self, user: str) -> Profile:
         return self.find(user)[1]
@@ -157,6 +163,16 @@ class Store(Database):
     def stages(self) -> dict[str | None, int]:
         with self._explained():
             return dict(self._db.execute("SELECT stage, count(*) FROM profiles GROUP BY stage"))
+
+    def _admit(self, visitor: Visitor, limits: Limits) -> Admission | Refused:
+        who, day = self._who(visitor.user), _today()
+        caps = {who: limits.per_visitor, **self._at(visitor, day, "", limits.per_address), _EVERYONE: limits.per_day}
+        if (full := self._count(day, caps)) is not None:
+            return Refused("daily_limit" if full == _EVERYONE else "visitor_limit")
+        upsert = "INSERT INTO profiles (who, seen) VALUES (?1, ?2) ON CONFLICT (who) DO UPDATE SET seen = ?2"
+        self._db.execute(upsert, [who, day])
+        number, profile = self._read(who)
+        return Admission(number or 0, profile)
 
     def _who(self, user: str) -> bytes:
         return self.seal("user", user)

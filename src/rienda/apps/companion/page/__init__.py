@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -14,18 +15,17 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from rienda import RiendaError
-from rienda.apps.companion.companion import Companion, Piece, Visitor
+from rienda.apps.companion.companion import Companion
+from rienda.apps.companion.page.answer import Answer
 from rienda.apps.companion.page.visitors import Visitors
 from rienda.apps.companion.reports import remembered
 from rienda.core.events import Value
 from rienda.core.text import from_json, to_json
 from rienda.web.assets import asset_routes
-from rienda.web.events import EventStream, frame
 from rienda.web.server import Site, serving
 
 _UPLOAD_SECONDS = 30
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: an escaped surrogate pair
-_GATHERING_SECONDS = 0.1  # after the first token: a write costs far more than a token does
 _TIDYING_SECONDS = 60
 
 _log = logging.getLogger("rienda.companion")
@@ -87,7 +87,7 @@ class _Chat:
             said = msgspec.convert(from_json(await _body(request)), _Said)
         except ValueError:
             raise HTTPException(400, 'Expected {"message": "text"}.') from None
-        return EventStream(self._frames(visitor, said.message))
+        return Answer(partial(self._companion.answer, visitor, said.message))
 
     async def profile(self, request: Request) -> Response:
         return _json(remembered(self._companion, self._visitors.known(request)))
@@ -102,29 +102,6 @@ class _Chat:
     async def failed(self, request: Request, error: Exception) -> Response:
         _log.error("%s", error)
         return Response(self._config.text("failed", None), 503, media_type="text/plain")
-
-    async def _frames(self, visitor: Visitor, message: str) -> AsyncGenerator[bytes, None]:
-        """A slow reader does not hold the turn up: a reply is small enough to wait here whole."""
-        frames, arrived = bytearray(), asyncio.Event()
-
-        def show(piece: Piece) -> None:
-            frames.extend(frame(piece))
-            arrived.set()
-
-        turn = asyncio.create_task(self._companion.answer(visitor, message, show))
-        turn.add_done_callback(lambda _: arrived.set())
-        try:
-            while await arrived.wait() and not turn.done():
-                gathered = bytes(frames)
-                frames.clear()
-                arrived.clear()
-                yield gathered
-                await asyncio.sleep(_GATHERING_SECONDS)
-            turn.result()
-            yield bytes(frames) + frame({"kind": "end"})
-        finally:
-            if turn.cancel():
-                await asyncio.wait([turn])
 
 
 async def _body(request: Request) -> bytes:

@@ -20,6 +20,7 @@ async function converse(message, reply, signal) {
     if (piece.kind === "text") reply.append(piece.text);
     else if (piece.kind === "restart") reply.replaceChildren();
     else if (piece.kind === "action") add("action", piece.text);
+    else if (piece.kind === "put_off") add("notice", piece.text);
     else answered = !add("notice", piece.text);
     if (following) log.scrollTop = log.scrollHeight;
   }
