@@ -10,7 +10,8 @@ import signal
 
 import pytest
 from support.crew import Crew, task, work
-from support.project import put
+from support.project import put, start_rienda, wait_until
+from support.provider import Call
 from support.sandboxes import assert_all_ran, bash, processes_named, require, run_on, then, yes
 from support.servers import web_server
 
@@ -297,6 +298,21 @@ async def test_a_subagent_has_a_browser_in_its_own_sandbox(workspace):
     assert "Title: Order" in crew.results("Look.")[1]
     assert crew.results()[1] == "No page is open. Use open."
     assert not processes("chromium")
+
+
+@needs_chromium
+@pytest.mark.exhaustive
+def test_the_toolbox_finds_it_and_it_dies_with_rienda(provider, workspace):
+    put(workspace, {"a.html": "<h1>Here</h1>"})
+    opening = {"call": "browser", "arguments": {"action": "open", "url": f"file://{workspace}/a.html"}}
+    provider.play(Call("toolbox", opening), Call("bash", {"command": "touch waiting; sleep 99"}))
+    with start_rienda(workspace, "-p", "Go.", "--tools", "+toolbox") as rienda:
+        wait_until((workspace / "waiting").exists, 90)
+        chromium = processes("chromium")
+        rienda.kill()
+    assert 'heading "Here"' in provider.requests[-1].body["messages"][-1]["content"]
+    assert chromium
+    wait_until(lambda: chromium.isdisjoint(processes_named("chromium")))
 
 
 async def attempt(workspace, program, *steps, limits=None):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Coroutine
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -53,7 +53,8 @@ class Chromium:
             self._report = report = asyncio.Future[Report]()
             self._steps.put_nowait(step)
             try:
-                await asyncio.wait([report, self._life], return_when=asyncio.FIRST_COMPLETED)
+                either: list[asyncio.Future[Any]] = [report, self._life]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 if not report.done() or report.result().fatal:
                     await self.close()
