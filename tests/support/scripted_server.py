@@ -1,8 +1,8 @@
 """A language server or debug adapter that does what its script says, for what no real one does on demand.
 
-The script maps a method or command to its answer: {"result": …}, with "first" for messages to send before it, or
-"crash", "hang", or {"raw": text}. What the client says to the server's own requests is kept in `heard.jsonl`.
-Without an entry for pulling them, it pushes a diagnostic for each line with BAD in it.
+The script maps a method or command to its answer: {"result": …}, with "first" for messages to send before it (so many
+"times") and a file that it "writes"; or "crash", "hang", or {"raw": text}. What the client says to the server's own
+requests is kept in `heard.jsonl`. It pushes a diagnostic for each line with BAD in it.
 """
 
 import json
@@ -46,7 +46,9 @@ while header := sys.stdin.buffer.readline():
     elif name == "textDocument/didChange":
         push(params["textDocument"], params["contentChanges"][0]["text"])
     elif "id" in message or "seq" in message:
-        for other in answer.get("first", ()):
+        if "writes" in answer:
+            open(answer["writes"], "w").close()
+        for other in answer.get("first", []) * answer.get("times", 1):
             send(other)
         if "id" in message:
             send({"id": message["id"], "result": answer["result"]})

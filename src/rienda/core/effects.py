@@ -57,6 +57,7 @@ class Execute(Value):
     git: GitAction | None = None
     tracking: tuple[str, ...] = ()
     upstreams: bool = False
+    resumed: bool = False  # it was passed as it started, and this call only lets it go on
 
 
 class Opaque(Value):

@@ -71,6 +71,8 @@ class _Judge(Value):
             return Decision("deny", f"deny: {rule.text}", f"{self._name(effect)} is denied by the rule {rule.text}")
         if self.policy.is_in("read-only") and self._changes_something(effect):
             return Decision("deny", "mode: read-only", f"{self._name(effect)} may write, and this run is read-only")
+        if isinstance(effect, Execute) and effect.resumed:
+            return Decision("allow", "passed as it started")
         if isinstance(effect, Transfer) and effect.direction == "push" and effect.remote and not effect.changes:
             return Decision("allow", "nothing is sent yet")  # so that the one question can say what would be
         allowed = self._allowing(effect)

@@ -1,12 +1,14 @@
 """`debug` with the real debugpy, and with adapters that misbehave."""
 
 import asyncio
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.language_servers import debug, heard, mark, put_on_path, scripted, texts
-from support.project import play, put
+from support.project import play, play_project, put
 from support.sandboxes import processes_named
 
 from rienda import Agent
@@ -133,6 +135,22 @@ async def test_an_adapter_gets_no_terminal_and_no_hidden_file(workspace):
     assert heard(workspace)[0]["success"] is False
 
 
+async def test_a_flood_keeps_its_ends_and_a_program_that_cannot_be_paused_goes_on(workspace, monkeypatch):
+    monkeypatch.setattr("rienda.batteries.debug.session.PAUSE_SECONDS", 0)
+    script = {
+        "initialize": {"first": [{"event": "output", "body": {"output": "x" * 9999 + "\n"}}], "times": 200},
+        "launch": {"first": [{"event": "initialized"}]},
+        "threads": {"result": {"threads": [{"id": 1}]}},
+    }
+    limits = {"artifact_mb": 1}
+    played = await play_project(
+        workspace, debug("launch", command="a.toy", pause_after=0.01), **toy(workspace, script, limits=limits)
+    )
+    kept = Path(re.search(r"all that was kept, are in (.+)]", texts(played)[0])[1]).read_text()
+    assert f"[{2_000_000 - (1 << 20) - (256 << 10):,} bytes were not kept" in kept
+    assert texts(played)[0].endswith("could not be paused: it may be waiting. Use continue or stop.")
+
+
 async def test_launching_and_evaluating_are_judged_as_commands_and_stepping_is_not(workspace):
     put(workspace, {"a.toy": "", "a.py": ""})
     steps = (
@@ -152,6 +170,18 @@ async def test_launching_and_evaluating_are_judged_as_commands_and_stepping_is_n
     played = await play(workspace, *steps[:2], **toy(workspace, {"stackTrace": "crash"}, policy={"mode": "read-only"}))
     assert "toy ended unexpectedly" in texts(played)[0]
     assert not (workspace / "reached").exists()
+
+
+async def test_only_the_launch_is_asked_about_and_what_the_program_writes_later_can_be_undone(workspace):
+    script = {"continue": {"writes": "out.txt", "first": [{"event": "terminated"}]}}
+    model, asked = ScriptedModel(debug("launch", command="a.toy"), debug("continue"), "Done."), []
+    options = toy(workspace, script, policy={"mode": "ask"})
+    async with Agent.from_project(workspace, model=model, approver=lambda r: not asked.append(r), **options) as agent:
+        await agent.run("Run it.")
+        assert (workspace / "out.txt").exists()
+        await agent.history.go(await agent.history.plan_undo())
+    assert not (workspace / "out.txt").exists()
+    assert len(asked) == 1
 
 
 async def test_what_cannot_be_launched_is_named(workspace):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from rienda import Arguments, Opaque, Output, Read, Tool, ToolError, command_effects
+from rienda import Arguments, Execute, Output, Read, Tool, ToolError, command_effects
 from rienda.batteries.debug import launching, looking
 from rienda.batteries.debug.session import Breakpoint, Session
 from rienda.batteries.servers.files import require_here
@@ -67,11 +67,10 @@ class DebugTool(Tool[Order]):
         launch = self._plan(args, place) if args.action == "launch" else self._session(place).launch
         code = [args.expression] if args.action == "evaluate" else [each.condition for each in points if each.condition]
         commands = [*(launch.commands if args.action == "launch" else ()), *map(launch.evaluating, code)]
-        boundary = place.sandbox.boundary
         return [
             *(effect for command in commands for effect in command_effects(command, place)),
             *(Read(place.target(each.path), implied=True) for each in points),
-            Opaque(read_only=boundary.access(boundary.workspace) != "write", granted=True),
+            Execute(launch.commands[-1], (launch.name,), read_only=args.action in ("stack", "variables"), resumed=True),
         ]
 
     async def run(self, args: Order, call: CallContext) -> Output:
@@ -164,7 +163,8 @@ def _surprises(verdicts: Sequence[tuple[Breakpoint, Verdict]], place: Place) -> 
     for point, verdict in verdicts:
         name = f"The breakpoint {place.show(point.path)}:{point.line}"
         if not verdict.verified:
-            notes.append(f"[{name} is not set yet: {' '.join((verdict.message or 'no reason given').split())}]")
+            reason = " ".join((verdict.message or "its code is not loaded").split())
+            notes.append(f"[{name} is not set yet: {reason}]")
         elif verdict.line not in (None, point.line):
             notes.append(f"[{name} moved to line {verdict.line}.]")
     return notes

@@ -8,6 +8,7 @@ import re
 from typing import TYPE_CHECKING
 
 from rienda import ToolError
+from rienda.batteries.debug.launching import DEBUGPY
 from rienda.batteries.debug.protocol import Evaluated, Frame, Scopes, Stack, Variables
 from rienda.batteries.servers.files import read_source
 
@@ -42,7 +43,8 @@ async def variables(session: Session, depth: int, reference: int) -> str:
 
 
 async def evaluate(session: Session, depth: int, expression: str) -> str:
-    question = {"expression": expression, "frameId": (await _frame(session, depth)).id, "context": "repl"}
+    context = "repl" if session.launch.name == DEBUGPY else "watch"  # other debuggers' consoles take their own commands
+    question = {"expression": expression, "frameId": (await _frame(session, depth)).id, "context": context}
     answer = await session.request("evaluate", question, Evaluated)
     return answer.result + _handle(answer.variables_reference)
 
