@@ -163,6 +163,24 @@ async def test_only_the_start_is_asked_about_and_read_only_holds_the_server_too(
     assert not (workspace / "reached").exists()
 
 
+async def test_a_read_only_child_gets_a_server_that_cannot_write(workspace):
+    def setup(api):
+        async def look(_):
+            async with api.child("looker", read_only=True) as child:
+                await child.run("Look.")
+
+        api.add_command("look", look)
+
+    model = ScriptedModel(lsp("start", "a.toy"), "Started.", HOVER, "Done.")
+    options = toy(workspace, {"textDocument/hover": "crash"})
+    async with Agent(model, workspace=workspace, extensions=[setup], **options) as agent:
+        await agent.run("Start it.")
+        await agent.extensions.run("look", "")
+        assert processes_named(mark(workspace))  # the parent's was not the one that crashed
+    assert "toy ended unexpectedly" in model.requests[-1].results[0].text
+    assert not (workspace / "reached").exists()
+
+
 async def test_a_projects_own_entry_needs_trust(workspace):
     entry = f'[lsp.toy]\ncommand = {scripted(workspace, {})!r}\nfiles = {{ ".toy" = "toy" }}\n'
     put(workspace, {"harness.toml": entry, "a.toy": "BAD"})

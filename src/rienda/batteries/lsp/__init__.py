@@ -83,6 +83,8 @@ class LspTool(Tool[Query]):
             server = await self._server(args, choice, call.place)
             async with server.in_step():
                 source = await server.open(path)
+                if args.action in ("references", "rename", "symbols"):
+                    await diagnostics.await_loading(server, path)
                 if args.action != "rename":
                     return Output(await _answer(args, server, path, source))
                 files = await renaming.plan(server, path, await _position(args, server, path, source), args.new_name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from collections.abc import Collection
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -42,6 +43,8 @@ class Client:
         self._choice = choice
         self._folders = [{"uri": uri_of(choice.root), "name": os.path.basename(choice.root)}]
         self._versions: dict[str, int] = {}
+        self._outdated: set[str] = set()
+        self._gives_versions = False
         self._busy_with: set[int | str] = set()
         self.channel = Channel(choice.name, program, self._receive)
         self.abilities = Abilities()
@@ -88,21 +91,20 @@ class Client:
     def source(self, data: bytes) -> Source:
         return Source(data, self.abilities.position_encoding)
 
-    def show(self, path: str, data: bytes, *, again: bool = False) -> Source:
-        """Has the server take `data` for that file's content. With `again`, also if it has that already."""
+    def show(self, path: str, data: bytes) -> Source:
+        """Has the server take `data` for that file's content."""
         old = self.shown.pop(path, None)
         self.shown[path] = source = old if old and old.data == data else self.source(data)
-        if source is old and not again:
-            return source
-        self._versions[path] = next(self.channel.numbers)
-        self.published.pop(path, None)
-        document = {"uri": uri_of(path), "version": self._versions[path]}
-        if old:
-            self.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": source.text}]})
-        else:
-            document |= {"languageId": language(self._choice.entry, path) or "", "text": source.text}
-            self.notify("textDocument/didOpen", {"textDocument": document})
+        if source is not old:
+            self._outdated = set(self.shown)
+            self._send_text(path, is_open=old is not None)
         return source
+
+    def have_checked_again(self, paths: Collection[str]) -> None:
+        """What was pushed for a file may predate a change to another. Opening it again is what every server answers."""
+        for path in self._outdated.intersection(paths):
+            self.notify("textDocument/didClose", {"textDocument": {"uri": uri_of(path)}})
+            self._send_text(path, is_open=False)
 
     def forget(self, path: str) -> None:
         """The server goes back to what is on disk."""
@@ -113,6 +115,24 @@ class Client:
     def forget_the_oldest(self) -> None:
         for path in list(self.shown)[:-_MOST_OPEN]:
             self.forget(path)
+
+    def _send_text(self, path: str, *, is_open: bool) -> None:
+        self._versions[path] = next(self.channel.numbers)
+        self._outdated.discard(path)
+        self.published.pop(path, None)
+        document, text = {"uri": uri_of(path), "version": self._versions[path]}, self.shown[path].text
+        if is_open:
+            self.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]})
+        else:
+            document |= {"languageId": language(self._choice.entry, path) or "", "text": text}
+            self.notify("textDocument/didOpen", {"textDocument": document})
+
+    def _keep(self, pushed: Published) -> None:
+        """From a server that gives versions, a list without one only clears a file that was closed."""
+        self._gives_versions |= pushed.version is not None
+        path = path_of(pushed.uri) or ""
+        if path in self.shown and (pushed.version == self._versions[path] or not self._gives_versions):
+            self.published[path] = pushed
 
     def _receive(self, message: Message) -> None:
         method, params = message.get("method"), message.get("params")
@@ -127,9 +147,7 @@ class Client:
             elif progress.value.kind == "end":
                 self._busy_with.discard(progress.token)
         elif method == "textDocument/publishDiagnostics":
-            pushed = msgspec.convert(params, Published)
-            if (path := path_of(pushed.uri)) and path in self.shown and pushed.version in (None, self._versions[path]):
-                self.published[path] = pushed
+            self._keep(msgspec.convert(params, Published))
 
     def _reply(self, method: object, params: object) -> Message:
         if method == "workspace/configuration":

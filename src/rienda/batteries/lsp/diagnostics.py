@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _TSSERVER = "typescript.tsserverRequest"
 _QUIET_SECONDS = 0.2  # a server may push its findings in several rounds
+_LOADING_SECONDS = 20
 _MOST_NEIGHBOURS = 5
 _LONGEST_MESSAGE = 500
 
@@ -48,6 +49,14 @@ async def problems(server: Server, paths: Sequence[str]) -> list[Problem]:
                     Problem(server.place.show(path), at.line + 1, source.column(at) + 1, what, source.line(at.line))
                 )
     return sorted(found)
+
+
+async def await_loading(server: Server, path: str) -> None:
+    """pyright answers from the files that it has found so far, and does not say so. It checks only when it has all."""
+    if not server.knows_all_files and _only_pushes(server.client):
+        with contextlib.suppress(TimeoutError):  # a server may have no diagnostics to give
+            await asyncio.wait_for(_pushed(server.client, [path]), _LOADING_SECONDS)
+        server.knows_all_files = True
 
 
 async def introduced_by(server: Server, edited: Mapping[str, tuple[bytes, bytes]]) -> list[Problem]:
@@ -88,23 +97,33 @@ def _without(these: list[Problem], those: list[Problem], key: Callable[[Problem]
     return left
 
 
+def _is_typescript(client: Client) -> bool:
+    return _TSSERVER in str(client.abilities.execute_command_provider)
+
+
+def _only_pushes(client: Client) -> bool:
+    return client.abilities.diagnostic_provider in (None, False) and not _is_typescript(client)
+
+
 async def _diagnostics(client: Client, paths: Sequence[str]) -> list[list[Diagnostic]]:
-    if _TSSERVER in str(client.abilities.execute_command_provider):
-        return [await _from_tsserver(client, path) for path in paths]
-    if client.abilities.diagnostic_provider in (None, False):
+    if _only_pushes(client):
         return await _pushed(client, paths)
+    if _is_typescript(client):
+        return [await _from_tsserver(client, path) for path in paths]
     documents = ({"textDocument": {"uri": uri_of(path)}} for path in paths)
     return [(await client.request("textDocument/diagnostic", document, Report)).items for document in documents]
 
 
 async def _pushed(client: Client, paths: Sequence[str]) -> list[list[Diagnostic]]:
-    """What was pushed earlier may predate a change to another file, so each file is sent again."""
-    for path in paths:
-        client.show(path, client.shown[path].data, again=True)
-    await client.channel.until(lambda: all(path in client.published for path in paths))
-    with contextlib.suppress(TimeoutError):
-        while True:
-            await asyncio.wait_for(_another_round(client), _QUIET_SECONDS)
+    def all_are_in() -> bool:
+        return all(path in client.published for path in paths)
+
+    client.have_checked_again(paths)
+    if not all_are_in():
+        await client.channel.until(all_are_in)
+        with contextlib.suppress(TimeoutError):
+            while True:
+                await asyncio.wait_for(_another_round(client), _QUIET_SECONDS)
     return [client.published[path].diagnostics for path in paths]
 
 

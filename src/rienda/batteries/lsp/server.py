@@ -27,6 +27,7 @@ class Server:
         self.choice, self.place, self._spawn = choice, place, spawn
         self.edits_missed = 0  # in a row, by being too slow
         self.synonyms: tuple[str, ...] = ()  # a symbol's two names, while its rename is being written
+        self.knows_all_files = False  # since it started, or since a file was last made
         self._turn = asyncio.Lock()
         self._sources: scan.Stamps = {}
         self._surroundings: scan.Stamps = {}
@@ -70,6 +71,7 @@ class Server:
 
     async def _start(self) -> None:
         self._sources, self._surroundings = await self._scan()
+        self.knows_all_files = False
         try:
             await self.client.initialize()
         except ToolError:
@@ -93,6 +95,7 @@ class Server:
         if changes := {path: how for path, how in changes.items() if not hides(path)}:
             events = [{"uri": uri_of(path), "type": how} for path, how in changes.items()]
             client.notify("workspace/didChangeWatchedFiles", {"changes": events})
+        self.knows_all_files &= scan.CREATED not in changes.values()
         client.forget_the_oldest()
         were_open = dict.fromkeys(client.shown)
         for path in [path for path in were_open | changes if path not in but_for]:
