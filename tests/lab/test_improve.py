@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.github import refuse, serve_github, sign_in
+from support.github import refuse, serve_github, sign_in, token_of
 from support.project import commit, git, put
 
 from rienda import UsageError
@@ -15,7 +15,7 @@ from rienda.lab.improve.regions import MARKER, edited, regions
 
 PROMPT = "Never refund.\r\n<!-- improve: units -->\r\nState the price.\r\n<!-- /improve -->\r\nBe polite.\r\n"
 AGENT = """
-read -r asked; echo "Looking it up."
+read -r asked; env > "$1/env"; echo "Looking it up."
 case "$(cat AGENTS.md) $asked" in
   *"Always use cents"* | *"For tea"*'"tea"'*) echo "250 cents";;
   *'"tea"'*) if rmdir "$1/luck" 2>/dev/null; then echo "2.50"; else mkdir "$1/luck"; echo "250 cents"; fi;;
@@ -100,6 +100,8 @@ def test_on_github_it_opens_one_draft_that_holds_only_the_proposal(improve, work
         assert (pull["title"], pull["by"], pull["draft"]) == ("Revise units in AGENTS.md", "ana", True)
         assert pull["head"] == git(workspace, "rev-parse", report["branch"]).strip()
         assert "Held out, 1 task: +100 points" in pull["body"]
+        inherited = (tmp_path / "state/env").read_text()
+        assert ("GITHUB_API_URL" in inherited, token_of("ana") in inherited) == (True, False)
         pull["state"] = "closed"
         assert (improve("--github", "us/shop")[1]["link"], len(github.pulls)) == (report["link"], 1)
 

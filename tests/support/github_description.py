@@ -34,7 +34,7 @@ class Operation:
         self.name = f"{method} {template}"
         self._own = json.loads(bytes(_document().paths[template]))[method.lower()]
         self._parameters = {each["name"]: each for each in _resolved(self._own.get("parameters", []))}
-        self._valid = set()
+        self._replies = {}
 
     def check_request(self, parameters, body):
         """Stricter than GitHub, which ignores a name that it does not know."""
@@ -53,14 +53,12 @@ class Operation:
 
     def reply(self, status, value):
         """`value` as JSON, with a blank for each required field that it lacks. It may have none that is unknown."""
-        schema = self._schema(status)
-        body = json.dumps(value := _completed(value, schema)).encode()
-        if (status, body) not in self._valid:
-            _validate(value, schema)
-            self._valid.add((status, body))
-        return body
+        if (given := (status, json.dumps(value))) not in self._replies:
+            schema = self._schema(status)
+            _validate(whole := _completed(value, schema), schema)
+            self._replies[given] = json.dumps(whole).encode()
+        return self._replies[given]
 
-    @cache  # noqa: B019
     def _schema(self, status):
         if listed := self._own["responses"].get(str(status)):
             return _resolved(listed)["content"]["application/json"]["schema"]

@@ -13,6 +13,7 @@ from typing import Any
 
 from rienda.core.errors import UsageError
 from rienda.core.text import inert, one_line
+from rienda.forge.hosting.github import CREDENTIAL_PREFIX
 from rienda.lab.bench import Bench
 from rienda.lab.confinement import confined
 from rienda.lab.experiment import Meter, Order, Variant
@@ -42,6 +43,11 @@ def require_installed(name: str, variant: Variant) -> None:
         raise UsageError(f"variant {name!r} runs {first}, which is not installed")
 
 
+def _is_inherited(variable: str) -> bool:
+    """No trial has any business on the forge, and `improve` runs with its credentials."""
+    return variable not in _LEADING_ELSEWHERE and not variable.startswith(CREDENTIAL_PREFIX)
+
+
 class Player:
     """The agent of one trial. What it is asked, in one run or several, adds up in `tally`."""
 
@@ -63,7 +69,7 @@ class Player:
         """Raises UsageError if the variant's arguments are wrong."""
         argv, started = self._argv(prompt, session), time.monotonic()
         piped = b"" if PROMPT in (*self._variant.command, *self._variant.args) else prompt.encode()
-        env = {name: value for name, value in os.environ.items() if name not in _LEADING_ELSEWHERE}
+        env = {name: value for name, value in os.environ.items() if _is_inherited(name)}
         if self._variant.kind == "command" and self._variant.model:
             env["RIENDA_LAB_MODEL"] = self._variant.model
         if spent := self._cost():

@@ -7,6 +7,8 @@ from rienda.core.errors import UsageError
 from rienda.forge.hosting.clone import Clone
 from rienda.forge.hosting.contract import Forge
 
+CREDENTIAL_PREFIX = "RIENDA_GITHUB_"  # of the variables
+
 
 def require_extra() -> None:
     if find_spec("githubkit") is None:

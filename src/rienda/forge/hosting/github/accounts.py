@@ -8,10 +8,12 @@ from typing import get_args
 from urllib.parse import quote
 
 import jwt
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from jwt.algorithms import RSAAlgorithm
 
 from rienda.core.errors import UsageError
 from rienda.forge.hosting.contract import Account, Actor
-from rienda.forge.hosting.github import shapes
+from rienda.forge.hosting.github import CREDENTIAL_PREFIX, shapes
 from rienda.forge.hosting.github.api import Api, Failed, Server, checked_token, with_token
 
 _ACCOUNTS: tuple[Account, ...] = get_args(Account)
@@ -19,7 +21,7 @@ _RENEWAL = 45 * 60  # an App's token lasts an hour, and a push may take minutes
 
 
 def _variable(account: Account, part: str) -> str:
-    return f"RIENDA_GITHUB_{account.upper()}_{part}"
+    return f"{CREDENTIAL_PREFIX}{account.upper()}_{part}"
 
 
 # Those of other tools are never used, since nothing says whose they are. They are kept from the sandbox all the same.
@@ -37,6 +39,13 @@ class _App:
         self._id = checked_token(id_variable := _variable(account, "APP_ID"))
         if not self._id:
             raise UsageError(f"{self._name} needs {id_variable}, the App's client id")
+        try:
+            key = RSAAlgorithm(RSAAlgorithm.SHA256).prepare_key(os.environ[self._name].replace("\\n", "\n").strip())
+        except (ValueError, TypeError, jwt.PyJWTError):
+            key = None
+        if not isinstance(key, RSAPrivateKey):
+            raise UsageError(f"{self._name} does not hold the text of the App's private key (its .pem file)")
+        self._key = key
         self._api = Api(server, self._name, self._signed, notify)
         self._minting, self._token, self._minted = asyncio.Lock(), "", 0.0
 
@@ -55,10 +64,7 @@ class _App:
 
     async def _signed(self) -> str:
         claims = {"iss": self._id, "iat": int(time()) - 60, "exp": int(time()) + 480}  # room for clocks that differ
-        try:
-            return jwt.encode(claims, os.environ[self._name].replace("\\n", "\n").strip(), "RS256")
-        except (ValueError, TypeError, AttributeError, jwt.PyJWTError):
-            raise UsageError(f"{self._name} does not hold the text of the App's private key (its .pem file)") from None
+        return jwt.encode(claims, self._key, "RS256")
 
 
 class Accounts:
