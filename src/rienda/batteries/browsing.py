@@ -19,7 +19,7 @@ import rienda
 from rienda import Connect, Execute, ToolError
 
 if TYPE_CHECKING:
-    from rienda import Effect, Piped, Place
+    from rienda import CallContext, Effect, ExtensionAPI, Piped, Place
 
 Message = TypeVar("Message")
 
@@ -60,8 +60,6 @@ def effects_of_running(tool: str, subject: str, url: str, place: Place, *, read_
     """
     if place.sandbox.boundary.elsewhere:
         raise ToolError(f"{tool} does not work while the workspace is on another machine.")
-    if gap := place.sandbox.gap():
-        raise ToolError(f"Not run: {gap.reason}. The user can fix that: {gap.remedy}.")
     effects: list[Effect] = [Execute(f"{tool} {subject}", (tool,), read_only)]
     if (host := (parts := urlsplit(url)).hostname) and not _LOCAL.fullmatch(host):
         connection = Connect(host, parts.port or (443 if parts.scheme == "https" else 80))
@@ -71,12 +69,12 @@ def effects_of_running(tool: str, subject: str, url: str, place: Place, *, read_
 
 @contextlib.asynccontextmanager
 async def running(
-    module: str, libraries: Sequence[str], place: Place, env: Mapping[str, str] | None = None
+    module: str, libraries: Sequence[str], api: ExtensionAPI, call: CallContext, env: Mapping[str, str] | None = None
 ) -> AsyncIterator[Piped]:
     """The module as a program in the sandbox. It imports nothing from the workspace."""
     await asyncio.to_thread(_compile, module.rpartition(".")[0], *libraries)
     argv = [sys.executable, "-E", "-P", "-c", _BOOT, os.path.realpath(rienda.__file__), module]
-    async with place.spawn(argv, env=env) as program:
+    async with api.spawn(argv, env=env, call=call) as program:
         yield program
 
 

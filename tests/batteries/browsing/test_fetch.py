@@ -84,7 +84,9 @@ def test_under_landlock_it_needs_all_of_the_network(plain_path, workspace):
     with web_server() as server:
         step = fetch(f"127.0.0.1:{server.port}")
         refused = run(workspace, step, tier="landlock")
-        granted = run(workspace, step, tier="landlock", sandbox={"network": ["0.0.0.0:*"]})
+        put(workspace, {".env": "A=1"})
+        granted = run(workspace, step, tier="landlock", approver=lambda _: True)
+    assert [request.rule for request in granted.of("approval_request")] == ["sandbox", "network"]
     assert (refused.result.status, granted.texts, len(server.requests)) == ("blocked", ["hello"], 1)
 
 

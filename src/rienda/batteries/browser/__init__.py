@@ -10,6 +10,6 @@ if TYPE_CHECKING:
 def setup(api: ExtensionAPI) -> None:
     from rienda.batteries.browser.tool import BrowserTool
 
-    tool = BrowserTool(api.project.settings.browser.program if api.project else "")
+    tool = BrowserTool(api)
     api.add_tool(tool, declared=False)
     api.on("close", tool.close)

@@ -13,19 +13,20 @@ from rienda.batteries.browser.messages import Enquiry, Launch, Report, Ruling, S
 from rienda.batteries.browsing import receive, running, send
 
 if TYPE_CHECKING:
-    from rienda import Piped, Place
+    from rienda import CallContext, ExtensionAPI, Piped, Place
 
 _SAID: msgspec.json.Decoder[Report | Enquiry] = msgspec.json.Decoder(Report | Enquiry)
 # Or Chromium would knock at the desktop's message buses, and the person would be asked about their sockets.
 _NO_BUSES = {"DBUS_SYSTEM_BUS_ADDRESS": "disabled:", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
+_DRIVER = "rienda.batteries.browser.driver"
 _NO_PAGE = "No page is open."
 
 
 class Chromium:
     """Whoever uses it holds its `turn`."""
 
-    def __init__(self, place: Place) -> None:
-        self._place = place
+    def __init__(self, api: ExtensionAPI, place: Place) -> None:
+        self._api, self._place = api, place
         self.turn = asyncio.Lock()
         self._steps: asyncio.Queue[Step] = asyncio.Queue()
         self._report: asyncio.Future[Report] | None = None
@@ -43,9 +44,9 @@ class Chromium:
         before, found, _ = self._shown.partition(f" [ref={ref}]")
         return before.rpartition("\n")[2].lstrip(" -'") if found else ""
 
-    def start(self, program: str) -> None:
+    def start(self, program: str, call: CallContext) -> None:
         self._steps, self._fate = asyncio.Queue(), _NO_PAGE
-        self._life = asyncio.create_task(self._live(program))
+        self._life = asyncio.create_task(self._live(program, call))
 
     async def take(self, step: Step) -> Report:
         """A step that is interrupted may be stuck anywhere in the browser, so that ends it."""
@@ -70,10 +71,10 @@ class Chromium:
                 life.cancel()
             await asyncio.wait([life])
 
-    async def _live(self, program: str) -> None:
+    async def _live(self, program: str, call: CallContext) -> None:
         launch = Launch(program, proxied=self._place.sandbox.tier in ("bubblewrap", "seatbelt"))
         try:
-            async with running("rienda.batteries.browser.driver", ["playwright"], self._place, _NO_BUSES) as driver:
+            async with running(_DRIVER, ["playwright"], self._api, call, _NO_BUSES) as driver:
                 send(driver, launch)
                 self._beside(self._forward(driver))
                 try:

@@ -18,7 +18,7 @@ from rienda.batteries.browser.messages import Action, Step
 from rienda.batteries.browsing import address, effects_of_running
 
 if TYPE_CHECKING:
-    from rienda import CallContext, Effect, Place
+    from rienda import CallContext, Effect, ExtensionAPI, Place
 
 _SECONDS = 60
 _SCHEMES = ("http", "https", "file")
@@ -59,8 +59,8 @@ class BrowserTool(Tool[Browsing]):
     )
     arguments = Browsing
 
-    def __init__(self, program: str) -> None:
-        self._program = program
+    def __init__(self, api: ExtensionAPI) -> None:
+        self._api, self._program = api, api.settings.browser.program
         self._browsers: dict[object, Chromium] = {}
 
     def subject(self, args: Browsing) -> str:
@@ -89,7 +89,7 @@ class BrowserTool(Tool[Browsing]):
 
     async def run(self, args: Browsing, call: CallContext) -> Output:
         step = Step(**asdict(args))
-        browser = self._browsers.setdefault(call.place.sandbox, Chromium(call.place))
+        browser = self._browsers.setdefault(call.place.sandbox, Chromium(self._api, call.place))
         async with browser.turn:
             if step.action == "close":
                 await browser.close()
@@ -99,7 +99,7 @@ class BrowserTool(Tool[Browsing]):
             if step.action == "open":
                 step = replace(step, url=address(step.url, _SCHEMES))
                 if not browser.is_running:
-                    browser.start(self._find(call.place))
+                    browser.start(self._find(call.place), call)
             elif step.action == "upload":
                 step = replace(step, path=call.place.target(step.path).named)
             try:

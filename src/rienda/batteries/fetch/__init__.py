@@ -10,4 +10,4 @@ if TYPE_CHECKING:
 def setup(api: ExtensionAPI) -> None:
     from rienda.batteries.fetch.tool import FetchTool
 
-    api.add_tool(FetchTool(), declared=False)
+    api.add_tool(FetchTool(api), declared=False)

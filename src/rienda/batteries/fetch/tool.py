@@ -11,7 +11,7 @@ from rienda import Arguments, Output, Tool
 from rienda.batteries.browsing import address, effects_of_running, receive, running, send
 
 if TYPE_CHECKING:
-    from rienda import CallContext, Effect, Place
+    from rienda import CallContext, Effect, ExtensionAPI, Place
 
 _SCHEMES = ("http", "https")
 _LIBRARIES = ("bs4", "soupsieve", "markdownify")
@@ -38,6 +38,9 @@ class FetchTool(Tool[Fetching]):
     read_only = True
     labels = ("untrusted_content", "way_out")
 
+    def __init__(self, api: ExtensionAPI) -> None:
+        self._api = api
+
     def subject(self, args: Fetching) -> str:
         return args.url
 
@@ -49,7 +52,7 @@ class FetchTool(Tool[Fetching]):
         return effects_of_running(self.name, url, url, place, read_only=True)
 
     async def run(self, args: Fetching, call: CallContext) -> Output:
-        async with running("rienda.batteries.fetch.download", _LIBRARIES, call.place) as program:
+        async with running("rienda.batteries.fetch.download", _LIBRARIES, self._api, call) as program:
             send(program, Fetching(address(args.url, _SCHEMES), args.raw))
             fetched = await receive(program, msgspec.json.Decoder(_Fetched), self.name)
         return Output(fetched.text, fetched.error)
