@@ -23,7 +23,6 @@ from rienda.tools.schemas import json_schema
 
 if TYPE_CHECKING:
     from rienda.environment.link import Sink, Worker
-    from rienda.environment.pipes import Piped
     from rienda.environment.sandbox import Sandbox
 
 Args = TypeVar("Args")
@@ -113,14 +112,6 @@ class Place(Value):
 
     def show(self, path: str) -> str:
         return display(path, self.cwd)
-
-    def spawn(
-        self, argv: Sequence[str], *, cwd: str | None = None, env: Mapping[str, str] | None = None
-    ) -> AbstractAsyncContextManager[Piped]:
-        """A long-lived program in this place's sandbox, which for a child's call is the child's own."""
-        from rienda.environment.pipes import piped
-
-        return piped(self.sandbox, argv, cwd or self.cwd, env or {})
 
     def verdict_on(self, connection: Connect) -> str:
         """Whether the gate would "allow" it, "ask" or "deny" it. Nobody is asked, and nothing is recorded."""
