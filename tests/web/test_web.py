@@ -46,6 +46,26 @@ def serve():
     return start
 
 
+async def test_idle_connections_make_room_and_an_endless_head_is_cut(serve, monkeypatch):
+    async def is_cut(reader):
+        with contextlib.suppress(ConnectionError):
+            return await asyncio.wait_for(reader.read(), 60) == b""
+        return True
+
+    monkeypatch.setattr("rienda.web.connections.MOST_CONNECTIONS", 4)
+    async with serve() as site, connect(site.port, "/events") as stream:
+        await stream.next()
+        idle = [await asyncio.open_connection("127.0.0.1", site.port) for _ in range(8)]
+        assert (await ask(site.port, "/echo", b"x" * 200_000)).body == b"x" * 200_000
+        assert all([await is_cut(reader) for reader, _ in idle[:6]])
+        assert not idle[-1][0].at_eof()
+        idle[-1][1].write(b"GET / HTTP/1.1\r\nCookie: " + b"x" * 100_000)
+        assert await is_cut(idle[-1][0])
+        assert not serve.stream_closed.is_set()
+        for _, writer in idle:
+            writer.close()
+
+
 async def test_the_guard_admits_only_this_servers_names_and_pages(serve):
     async with serve(url="https://Laptop.tail.test/", max_body=10) as site:
         assert site.url == "https://Laptop.tail.test"

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
+from rienda.web.connections import Connection, reserve_descriptors
 from rienda.web.guard import Guard
 
 
@@ -33,8 +34,9 @@ async def serving(
     names = [host, _name_in(url)] if url else [host]
     config = uvicorn.Config(
         Guard(app, names, max_body),
-        http="httptools",
+        http=Connection,
         ws="none",
+        backlog=128,  # also how many are accepted at a stroke, before any is cut
         lifespan="off",
         log_config=None,
         log_level="error",
@@ -44,6 +46,7 @@ async def serving(
         date_header=False,
     )
     config.load()
+    reserve_descriptors()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     with _bind(host, port) as listener:
