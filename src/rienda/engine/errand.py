@@ -25,4 +25,8 @@ async def errand(setup: Setup) -> AsyncIterator[None]:
         await calls.children_ended()
         await approvals.close()
         if changes:
+            if not changes.untouched:
+                await changes.look()
             await changes.close()
+            if changes.blind:
+                session.notify(f"What commands changed cannot be listed or undone: {changes.blind}")

@@ -5,14 +5,11 @@ import os
 from rienda.core.entries import ChildEnd, FileChange, Result, Status
 from rienda.core.events import Entry, Event
 from rienda.core.globs import display
-from rienda.core.history import Changed
 from rienda.core.usage import Usage
 from rienda.engine.session import Listener
 from rienda.feedback.evidence import mark_tests
 from rienda.harness.state import State
 from rienda.state import ledger
-
-_UNLISTED = "It ran a shell command, whose changes to files may not be listed."
 
 
 class Closing:
@@ -44,7 +41,7 @@ class Closing:
             checks=[],
             usage=sum((getattr(entry, "usage", Usage()) for entry in self._entries), Usage()),
             sandbox=state.sandbox,
-            warnings=[_UNLISTED] * any(isinstance(entry, Changed) and entry.commands for entry in self._entries),
+            warnings=[warning for answer in answers for warning in answer.warnings],
         )
         if self._view:
             self._view(result)
