@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
-from functools import partial
+from functools import cache, partial
 
 from rienda import Agent, SessionChoice
 from rienda.harness.project import Project
@@ -60,6 +60,22 @@ async def _in_process(folder, *arguments):
             await process.wait()
 
 
+@cache
+def _validator(name):
+    from jsonschema import Draft202012Validator
+
+    from rienda.views.rpc.schema import schema
+
+    return Draft202012Validator({"$ref": f"#/$defs/{name}", "$defs": schema()["$defs"]})
+
+
+def hold_to_schema(messages, name):
+    """One message of each shape."""
+    for message in {(message["type"], *message): message for message in messages}.values():
+        _validator(name).validate(message)
+    return _validator(name)
+
+
 class RpcClient:
     """It reads only when it is asked to. `seen` has all that it has read."""
 
@@ -95,6 +111,7 @@ class RpcClient:
         """The data of a command that must succeed."""
         response = await self.respond(type, **fields)
         assert response["success"], response
+        hold_to_schema([response], "Response")
         return response.get("data")
 
     async def run(self, message):

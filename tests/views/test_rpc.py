@@ -12,25 +12,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.project import put, rienda, start_rienda
-from support.protocols import rpc
+from support.protocols import hold_to_schema, rpc
 from support.provider import Call, Hold
 
 from rienda import UsageError
 from rienda.testing import ModelError, ScriptedModel, call
 from rienda.views import feed, inlet
 from rienda.views.rpc.requests import RpcCommand
-from rienda.views.rpc.schema import schema
 
 ASK = {"policy": {"mode": "ask"}}
-
-
-def hold_to_schema(messages, name):
-    from jsonschema import Draft202012Validator
-
-    validator = Draft202012Validator({"$ref": f"#/$defs/{name}", "$defs": schema()["$defs"]})
-    for message in {(message["type"], *message): message for message in messages}.values():
-        validator.validate(message)
-    return validator
 
 
 def picture():
@@ -74,7 +64,11 @@ async def test_a_client_approves_declines_and_answers_and_all_traffic_fits_the_s
     assert "Not that." in model.requests[2].results[-1].text
     assert model.requests[0].messages[0].images
     assert said(model.requests[-1]) == ["Go.", "blue"]
-    assert not hold_to_schema(client.seen, "Output").is_valid({"type": "run_end"})
+    validator, diff = (
+        hold_to_schema(client.seen, "Output"),
+        {"type": "response", "command": "get_diff", "success": True},
+    )
+    assert not any(map(validator.is_valid, [{"type": "run_end"}, diff | {"data": {"diff": 1}}]))
 
 
 async def test_steering_follow_ups_and_abort(workspace):
@@ -308,15 +302,15 @@ def setup(api):
     async def stamp(name):
         assert name
         await api.call("write", {"path": name, "content": ""})
-        await api.run("touch $TMPDIR/other")
+        await api.run("touch by-shell")
     api.add_command("stamp", stamp)
 """
     put(tmp_path, {"stamp.py": source})
     done, failed = (
         rienda(workspace, "--mode", "json", "-e", str(tmp_path / "stamp.py"), typed) for typed in ("/stamp a", "/stamp")
     )
-    assert (done.code, done.end["type"], done.end["status"], done.end["changed"]) == (0, "run_end", "unverified", ["a"])
-    assert "may not be listed" in done.end["warnings"][0]
+    assert (done.code, done.end["type"], done.end["status"], done.end["warnings"]) == (0, "run_end", "unverified", [])
+    assert done.end["changed"] == ["a", "by-shell"]
     assert (failed.code, failed.end["type"], failed.end["status"]) == (1, "run_end", "error")
 
 

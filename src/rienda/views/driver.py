@@ -14,7 +14,7 @@ from rienda.core.text import one_line
 from rienda.engine.approvals import Answer
 from rienda.engine.session import Listener
 from rienda.harness.agent import Agent
-from rienda.views import commands
+from rienda.views import commands, outcomes
 from rienda.views.commands import AgentCommand, Response
 from rienda.views.desk import Desk
 from rienda.views.work import Work, explain
@@ -35,50 +35,50 @@ class Driver:
         agent = self.work.agent
         match command:
             case commands.Prompt() | commands.Steer() | commands.FollowUp():
-                return {"disposition": self._take(command)}
+                return outcomes.Taken(self._take(command))
             case commands.Abort():
-                return {"unsent": self.work.stop()}
+                return outcomes.Unsent(self.work.stop())
             case commands.ClearQueue():
-                return {"unsent": agent.take_back()}
+                return outcomes.Unsent(agent.take_back())
             case commands.Approve():
                 self.desk.answer(command.request, Answer(command.allowed, command.note, command.always))
             case commands.AnswerQuestion():
                 self.desk.answer(command.request, command.answer)
             case commands.GetState():
-                own = {"name": agent.history.name, "busy": self.work.busy, "waiting": self.desk.waiting}
-                return asdict(agent.state) | own
+                return outcomes.SessionState(
+                    **asdict(agent.state), name=agent.history.name, busy=self.work.busy, waiting=self.desk.waiting
+                )
             case commands.GetEntries():
-                return {"entries": agent.history.since(command.since)}
+                return outcomes.Entries(agent.history.since(command.since))
             case commands.GetMessages():
-                return {"messages": [entry for entry in agent.history.entries() if isinstance(entry, Message)]}
+                return outcomes.Messages([entry for entry in agent.history.entries() if isinstance(entry, Message)])
             case commands.GetTree():
-                return {"points": agent.history.points()}
+                return outcomes.Tree(agent.history.points())
             case commands.GetCommands():
                 offered = agent.extensions.commands.items()
-                return {"commands": [{"name": name, "description": help} for name, help in offered]}
+                return outcomes.SlashCommands([outcomes.SlashCommand(name, help) for name, help in offered])
             case commands.GetDiff():
-                return {"diff": await agent.history.diff()}
+                return outcomes.Diff(await agent.history.diff())
             case commands.Fork():
                 self.require_rest(command)
-                session, text = agent.history.fork(command.entry_id)
-                return {"session": session, "text": text}
+                return outcomes.Forked(*agent.history.fork(command.entry_id))
             case commands.Rewind():
                 self.require_rest(command)
                 plan = await agent.history.plan(command.entry_id)
                 written = await agent.history.go(plan, files=command.files)
                 left = [file.path for file in plan.files if file.path not in written]
-                return {"text": plan.prompt, "written": written, "left": left, "unrestorable": plan.unrestorable}
+                return outcomes.Rewound(plan.prompt, written, left, plan.unrestorable)
             case commands.Compact():
                 self.require_rest(command)
                 return await outcome(self.work.start("Compacting", agent.window.compact(command.custom_instructions)))
             case commands.SetModel():
                 await agent.set_model("/".join(filter(None, (command.provider, command.model_id))))
-                return {"model": agent.state.model}
+                return outcomes.ChosenModel(agent.state.model)
             case commands.SetThinking():
                 await agent.set_model(agent.state.model, command.level)
             case commands.SetMode():
                 agent.set_mode(command.mode)
-                return {"mode": agent.state.mode}
+                return outcomes.ChosenMode(agent.state.mode)
             case commands.SetName():
                 agent.history.rename(one_line(command.name))
             case _:
@@ -87,8 +87,8 @@ class Driver:
 
     def send(
         self, said: str, *, attached: Sequence[str] = (), images: Sequence[bytes] = (), later: bool = False
-    ) -> str:
-        """Only what was `said` can be a slash command. Returns "handled" for one, or else "started" or "queued"."""
+    ) -> outcomes.Disposition:
+        """Only what was `said` can be a slash command."""
         agent = self.work.agent
 
         def queue(text: str) -> None:
@@ -104,7 +104,7 @@ class Driver:
         if not (said.strip() or attached or images):
             raise UsageError("the message is empty")
         queue(said)
-        disposition = "queued" if self.work.busy else "started"
+        disposition: outcomes.Disposition = "queued" if self.work.busy else "started"
         self.work.send_queued()
         return disposition
 
@@ -112,7 +112,7 @@ class Driver:
         if self.work.busy:
             raise UsageError(f"{command.type} has to wait until the work is done; abort stops it now")
 
-    def _take(self, command: commands.Message) -> str:
+    def _take(self, command: commands.Message) -> outcomes.Disposition:
         later = isinstance(command, commands.FollowUp)
         if isinstance(command, commands.Prompt):
             later = command.streaming_behavior == "followUp"

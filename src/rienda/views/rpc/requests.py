@@ -5,6 +5,7 @@ from typing import Any, ClassVar, get_args
 import msgspec
 
 from rienda.core.errors import did_you_mean
+from rienda.core.events import Value
 from rienda.core.text import scrub
 from rienda.views.commands import AgentCommand, Command, CommandId, Response
 
@@ -31,6 +32,15 @@ class GetModels(Command, kw_only=True, tag="get_available_models"):
     """The models that `set_model` can take."""
 
     lengthy: ClassVar[bool] = True
+
+
+class Opened(Value):
+    session: str
+
+
+class Ran(Value, rename="camel"):
+    output: str
+    exit_code: int
 
 
 RpcCommand = AgentCommand | NewSession | SwitchSession | Bash | GetModels

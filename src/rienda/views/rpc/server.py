@@ -16,7 +16,17 @@ from rienda.views.feed import Feed
 from rienda.views.inlet import Inlet
 from rienda.views.json_lines import json_line
 from rienda.views.outlet import Outlet
-from rienda.views.rpc.requests import Bash, GetModels, NewSession, RpcCommand, SwitchSession, parse, refusal
+from rienda.views.rpc.requests import (
+    Bash,
+    GetModels,
+    NewSession,
+    Opened,
+    Ran,
+    RpcCommand,
+    SwitchSession,
+    parse,
+    refusal,
+)
 from rienda.views.work import Work
 
 _MOST_UNREAD_RESPONSES = 32
@@ -88,11 +98,12 @@ class RpcServer:
                 return await self._open(SessionChoice(resume=command.session_path))
             case Fork():
                 forked = await self._driver.apply(command)
-                return forked | await self._open(SessionChoice(resume=forked["session"]))
+                await self._open(SessionChoice(resume=forked.session))
+                return forked
             case Bash():
                 running = self._work.agent.shell(command.command, share=not command.exclude_from_context)
                 result = await outcome(self._work.start("Running", running))
-                return {"output": result.output, "exitCode": result.code}
+                return Ran(result.output, result.code)
             case GetModels():
                 from rienda.harness.choices import available_models
 
@@ -101,7 +112,7 @@ class RpcServer:
         self._chose_model |= isinstance(command, SetModel | SetThinking)
         return data
 
-    async def _open(self, session: SessionChoice, plan: bool = False) -> dict[str, str]:
+    async def _open(self, session: SessionChoice, plan: bool = False) -> Opened:
         """A model that the client chose stays. If the session cannot be opened, so does the present one."""
         await self._feed.caught_up()
         earlier = self._agent
@@ -113,7 +124,7 @@ class RpcServer:
         agent.warm_up()
         if earlier:
             await earlier.close()
-        return {"session": agent.state.session}
+        return Opened(agent.state.session)
 
     def _write(self, message: object) -> None:
         self._outlet.write(json_line(message))
