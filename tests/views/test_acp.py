@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support.mcp_sessions import ALLOWED, configure, scripted, use
@@ -219,6 +220,48 @@ async def test_the_editors_servers_join_the_configured_ones_and_are_taken_litera
         (False, "echo file"),
     ]
     assert (home / "${UNSET}.log").exists()
+
+
+async def test_the_editors_http_server_gets_its_headers_and_pydantic_is_as_it_was(workspace):
+    import pydantic
+    from support import mcp_current
+
+    from rienda.views.acp.server import schema
+
+    def noting(_):
+        app = mcp_current.build().streamable_http_app()
+
+        async def note(scope, receive, send):
+            keys.add(dict(scope.get("headers", ())).get(b"x-key"))
+            await app(scope, receive, send)
+
+        return note
+
+    keys, model = set(), ScriptedModel(use("far__add", a=2, b=3), "Done.")
+    with mcp_current.serving(noting) as (url, _):
+        headers = [schema.HttpHeader(name="X-Key", value="${literal}")]
+        far = schema.HttpMcpServer(type="http", name="far", url=f"{url}/mcp", headers=headers)
+        async with editor(workspace, model, settings=ALLOWED) as zed:
+            await zed.say(await zed.new(servers=[far]), "Go.")
+    assert "5" in model.requests[-1].results[-1].text
+    assert keys - {None} == {b"${literal}"}
+    holders = {name: vars(module).get("ConfigDict") for name, module in [*sys.modules.items()] if module}
+    overruled = {name.split(".")[0] for name, held in holders.items() if getattr(held, "__name__", "") == "<lambda>"}
+    assert overruled <= {"acp"}
+    assert pydantic.ConfigDict is pydantic.config.ConfigDict
+
+
+async def test_a_review_shows_its_progress_its_approval_and_its_answer(workspace):
+    commit(workspace, {"cart.py": BROKEN})
+    put(workspace, {"cart.py": FIXED})
+    model = ScriptedModel(call("bash", command="cat cart.py"), "It is right.")
+    async with editor(workspace, model, settings={"policy": {"ask": ["bash(cat *)"]}}) as zed:
+        zed.answers = ["once"]
+        assert await zed.say(await zed.new(), "/review") == "end_turn"
+    (reviewer,) = (shown for shown in zed.calls() if shown["title"] == "task reviewer")
+    assert (reviewer["status"], len(zed.asked)) == ("completed", 1)
+    assert "bash cat cart.py" in reviewer["content"][0]["content"]["text"]
+    assert zed.text().endswith("It is right.")
 
 
 async def test_failures_name_their_cause_and_the_connection_goes_on(workspace):

@@ -4,7 +4,7 @@ from binascii import b2a_base64
 from collections.abc import Iterator
 
 from rienda.core.compaction import Compaction, Reset
-from rienda.core.entries import CallStart, Checked, ChildEnd, Custom, RequestFailed, Result
+from rienda.core.entries import CallStart, Checked, ChildEnd, ChildEvent, ChildStart, Custom, RequestFailed, Result
 from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Reasoning, ToolResult, UserMessage
 from rienda.views.acp import calls, plans
@@ -61,6 +61,8 @@ class Updates:
                         "content": [calls.output(check.output)],
                     }
                     yield self.call(calls.heading(f"{event.id}-{number}", "check", check.name) | shown)
+            case ChildStart() | ChildEvent() | ChildEnd():
+                yield from self._child(event)
             case _:
                 yield from self._remarks(event)
 
@@ -108,6 +110,20 @@ class Updates:
             latest = self.open_calls[call_id] = (self.open_calls[call_id] + text)[-_LIVE_CHARACTERS:]
             yield self.call({"toolCallId": call_id, "content": [calls.output(latest)]})
 
+    def _child(self, event: ChildStart | ChildEvent | ChildEnd) -> Iterator[Json]:
+        """A child that no call waits for, such as that of /review, is shown as a call of its own."""
+        match event:
+            case ChildStart(call_id="", background=False):
+                yield self.call(calls.heading(event.child, "task", event.name) | {"status": "in_progress"})
+            case ChildEvent(event=CallStart() as start):
+                yield from self._progress(event.child, f"{start.name} {start.subject}\n")
+            case ChildEnd():
+                yield from self.end(
+                    event.child, "completed" if event.status in ("verified", "unverified") else "failed"
+                )
+                if event.answer and event.answer.text:
+                    yield self._say(event.answer.text, apart=True)
+
     def _remarks(self, event: Event) -> Iterator[Json]:
         match event:
             case Notice():
@@ -122,8 +138,6 @@ class Updates:
                 yield self.remark(f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens")
             case Custom():
                 yield from plans.updates(event)
-            case ChildEnd(answer=Result() as answer):
-                yield self._say(answer.text, apart=True)
             case Result():
                 self._said = self._thought = 0
                 yield from self.unfinished()
