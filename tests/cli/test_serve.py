@@ -1,6 +1,7 @@
 """`rienda serve` and `/share`: the real program, with pages connected to it."""
 
 import asyncio
+import contextlib
 import re
 import signal
 import socket
@@ -53,6 +54,32 @@ async def test_serve_prints_its_links_obeys_its_input_and_logs_no_token(serve, p
     kept = log.encode() + b"".join(path.read_bytes() for path in (home / ".rienda").rglob("*") if path.is_file())
     assert b"Hello from the agent." in kept
     assert not any(link[-32:].encode() in kept for link in (control, watch, renewed))
+
+
+async def test_serve_starts_in_plan_mode_if_asked(workspace, provider):
+    provider.play(Call("write", {"path": "early.txt", "content": ""}), "1. Write it.")
+    with start_rienda(workspace, "serve", "--plan", stdin=subprocess.PIPE) as serve:
+        try:
+            async with Visitor.at(next_link(serve)) as driver:
+                assert driver.state["statuses"] == ["planning"]
+                await driver.send("prompt", message="Write a file.")
+                await driver.see("Write it.")
+                await driver.idle()
+                await driver.send("prompt", message="/plan")
+                await driver.see("What now?")
+        finally:
+            serve.kill()
+    assert not (workspace / "early.txt").exists()
+
+
+@pytest.mark.exhaustive
+def test_the_terminal_starts_in_plan_mode_if_asked(workspace, provider):
+    provider.play(Call("write", {"path": "early.txt", "content": ""}), "1. Write it.")
+    with contextlib.closing(Terminal(workspace, "--plan")) as terminal:
+        terminal.see("planning")
+        terminal.send("Write a file.")
+        terminal.see("Write it.", "this run is read-only")
+    assert not (workspace / "early.txt").exists()
 
 
 @pytest.mark.exhaustive

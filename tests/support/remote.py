@@ -81,7 +81,7 @@ class Visitor:
             with contextlib.suppress(TimeoutError):
                 event = await asyncio.wait_for(self.stream.next(), deadline - time.monotonic())
             assert event, f"it never happened. The page:\n{self.html}"
-            self._apply(*event)
+            self.apply(*event)
         return value
 
     async def see(self, text):
@@ -98,7 +98,7 @@ class Visitor:
     async def idle(self):
         await self.until(lambda: not self.state["busy"])
 
-    def _apply(self, cursor, update):
+    def apply(self, cursor, update):
         self.cursor, self.ended = cursor or self.cursor, update.get("ended")
         if update.get("anew"):
             self.blocks.clear()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import re
 from functools import partial
 from html import unescape
@@ -13,7 +14,7 @@ from support.project import commit, put
 from support.remote import Fed, Visitor, shared
 from support.web import ask, connect
 
-from rienda import Agent
+from rienda import Agent, tool
 from rienda.core.messages import Reasoning
 from rienda.testing import ModelError, ScriptedModel, call
 from rienda.views.remote.censor import Censor
@@ -131,6 +132,51 @@ async def test_a_reconnect_gets_exactly_what_it_missed():
                 assert (await stream.next())[1]["anew"]
 
 
+@pytest.mark.parametrize("seed", range(2))
+async def test_a_page_that_keeps_dropping_ends_up_as_a_fresh_one(seed):
+    """Through void deltas, a compaction and rewinds, with connections cut after any event."""
+    model, chance = Fed(), random.Random(seed)
+    async with shared(partial(Agent, model)) as session:
+        agent, feed, flaky = session.agent, session.share.feed, Visitor(session.share.url("watch"))
+
+        def catch_up(visitor, events=1_000):
+            feed.update()
+            while events and (found := feed.conversation.board.after(visitor.cursor, "watch")):
+                visitor.apply(found[1], json.loads(found[0].partition(b"data: ")[2]))
+                events -= 1
+
+        async def compare():
+            await asyncio.sleep(0)
+            catch_up(flaky, events := chance.choice([0, 0, 1, 1_000]))
+            if events > 1:
+                catch_up(fresh := Visitor(session.share.url("watch")))
+                assert flaky.html == fresh.html
+
+        for turn in range(8):
+            agent.steer(f"Prompt {turn}.")
+            session.work.send_queued()
+            for piece in chance.choices(
+                ["word ", "\n\n", "```\n", ModelError("busy", "transient", retry_after=0)], k=3
+            ):
+                for each in ("void " * 2_000, piece):
+                    model.say(each)
+                    await model.said()
+                    await compare()
+            model.say(f"Reply {turn}.", None)
+            await session.work.settled()
+            await compare()
+            if turn == 3:
+                model.say("The summary.", None)
+                await agent.window.compact()
+            elif turn in (5, 6):
+                await agent.history.go(await agent.history.plan_undo())
+        catch_up(flaky)
+        replies = [entry.text for entry in agent.history.entries() if entry.type == "assistant"]
+    assert re.findall(r"(?:Prompt|Reply) (\d)", flaky.html) == [*"001122334477"]
+    assert flaky.html.count("void") == "".join(replies).count("void")
+    assert (flaky.html.count("Compacted"), flaky.html.count("unfinished")) == (1, 0)
+
+
 async def test_a_stalled_watcher_holds_up_nobody_and_nothing_piles_up_for_it():
     model, line = Fed(), "#" * 200_000
     async with shared(partial(Agent, model)) as session, session.visit("watch") as stalled:
@@ -162,9 +208,15 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
     def extension(api):
         async def sign_in(_):
             api.notify("Open https://sign.test/in-notice")
-            await api.ask("Password?")
+            await api.ask("Open https://sign.test/in-question. Password?")
+
+        @tool
+        async def inbox() -> str:
+            """Reads the person's mail."""
+            return "in-mail"
 
         api.add_command("sign-in", sign_in, "")
+        api.add_tool(inbox)
 
     async with (
         shared(partial(Agent, model, workspace=workspace, extensions=[extension], **options)) as session,
@@ -172,6 +224,7 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
         session.visit("watch") as watcher,
     ):
         await driver.send("prompt", message="/sign-in")
+        await watcher.request()
         await driver.send("answer", request=(asked := await driver.request()), answer="in-answer")
         await session.work.settled()
         await session.agent.shell("echo in-shared-command")
@@ -190,6 +243,8 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
             call("bash", command="cat ~/diary.txt # in-command"),
             call("write", path=".env.local", content="in-written\n"),
             call("read", path="../keys/id"),
+            call("bash", command="cd ~ && cd keys && cat id"),
+            call("inbox"),
         ]
         shown = [
             call("write", path="cart.py", content=f"total = 2  # {KEY}\n"),
@@ -205,7 +260,7 @@ async def test_a_watcher_gets_no_secret(workspace, home, monkeypatch):
         await driver.see("in-error")
         watched, driven = await everything(watcher), await everything(driver)
 
-    private = "dotenv diary readable command written notice answer shared-command error".split()
+    private = "dotenv diary readable command written mail notice question answer shared-command error".split()
     assert [name for name in private if f"in-{name}" not in driven] == []
     assert re.findall(r"in-[a-z]+", watched) == []
     for text in (watched, driven):
@@ -272,3 +327,16 @@ async def test_a_child_agent_and_its_approval_are_on_the_page(workspace):
             assert "running" not in visitor.html
         assert "It says in-dotenv." in await everything(driver)
         assert "in-dotenv" not in await everything(watcher)
+
+
+async def test_what_a_child_reads_in_the_home_folder_unasked_stays_from_watchers(workspace, home):
+    put(home, {"keys/in-name": "in-readable\n"})
+    model = ScriptedModel(call("task", prompt="Look."), call("read", path="~/keys/in-name"), "in-readable", "All done.")
+    settings = {"tools": {"roster": ["+task"]}, "sandbox": {"readable": ["~/keys"]}}
+    agent = partial(Agent.from_project, workspace, model=model, settings=settings)
+    async with shared(agent) as session, session.visit("control") as driver, session.visit("watch") as watcher:
+        await driver.send("prompt", message="Delegate.")
+        for visitor in (driver, watcher):
+            await visitor.see("All done.")
+        assert "in-readable" in await everything(driver)
+        assert re.findall("in-[a-z]+", await everything(watcher)) == []

@@ -5,6 +5,7 @@ import contextlib
 import os
 from functools import partial
 
+import pytest
 from support.browser import browse
 from support.remote import Fed, shared
 
@@ -51,6 +52,14 @@ async def tunnel():
     server.close()
 
 
+async def shoot(name, **pages):
+    for role, page in pages.items():
+        assert await page.evaluate("[...document.querySelectorAll('html, .pane')].every(e => e.scrollWidth <= 390)")
+        for scheme in ("light", "dark") if (folder := os.environ.get("RIENDA_TEST_SHOTS")) else ():
+            await page.emulate_media(color_scheme=scheme)
+            await page.screenshot(path=f"{folder}/{name}-{role}-{scheme}.png")
+
+
 async def test_a_driver_and_a_watcher_on_phones(workspace):
     from playwright.async_api import expect
 
@@ -64,13 +73,6 @@ async def test_a_driver_and_a_watcher_on_phones(workspace):
 
         api.add_command("pick", pick, "")
         api.add_command("chatter", lambda _: [api.notify(f"Note {n}") for n in range(200)], "")
-
-    async def shoot(name, **pages):
-        for role, page in pages.items():
-            assert await page.evaluate("[...document.querySelectorAll('html, .pane')].every(e => e.scrollWidth <= 390)")
-            for scheme in ("light", "dark") if (folder := os.environ.get("RIENDA_TEST_SHOTS")) else ():
-                await page.emulate_media(color_scheme=scheme)
-                await page.screenshot(path=f"{folder}/{name}-{role}-{scheme}.png")
 
     async def scenario(browser):
         driver, watcher = [await browser.open(session.share.url(role)) for role in ("control", "watch")]
@@ -159,3 +161,62 @@ async def test_a_driver_and_a_watcher_on_phones(workspace):
     async with tunnel() as line, shared(agent, url=f"http://laptop.test:{line.port}") as session:
         line.target = session.share.site.port
         await browse(scenario)
+
+
+@pytest.mark.exhaustive
+async def test_every_answer_can_be_given_by_tapping(workspace):
+    from playwright.async_api import expect
+
+    model, here = Fed(), asyncio.get_running_loop().call_soon_threadsafe
+    plan = "# Plan\n\n1. Read </textarea> &amp; cart.py\n2. Fix the total"
+
+    async def scenario(browser):
+        page = await browser.open(session.share.url("control"))
+        message, words = page.get_by_label("Message"), page.locator("[name=words]")
+
+        async def tap(name, typed=None, field=message):
+            if typed:
+                await field.fill(typed)
+            await page.get_by_role("button", name=name).first.tap()
+
+        await tap("Send", "/plan Fix the cart.")
+        await expect(page.locator(".person")).to_contain_text("Fix the cart.")
+        await tap("Afterwards", "Then rest.")
+        await expect(page.locator("#queue")).to_contain_text("Then rest.")
+        await tap("Take back")
+        await expect(message).to_have_value("Then rest.")
+        here(model.say, plan, None)
+        await tap("Edit")
+        await expect(page.locator("textarea[name=words]")).to_have_value(plan)
+        await shoot("plan", driver=page)
+        await tap("Answer", f"{plan}\n3. Test it", words)
+        await expect(page.get_by_text("The plan is now as you edited it.")).to_be_visible()
+        await page.locator("[name=option][value='1']").tap()
+        await expect(page.locator(".person").last).to_contain_text("2. Fix the total\n3. Test it")
+
+        asking = call("ask", question="Which name?")
+        here(
+            model.say,
+            asking,
+            None,
+            *(piece for name in "abb" for piece in (call("bash", command=f"touch {name}"), None)),
+        )
+        await tap("Answer", "Basket", words)
+        await expect(page.locator(".request")).to_contain_text("touch a")
+        await tap("Deny", "Not that one.", words)
+        await expect(page.locator(".request")).to_contain_text("touch b")
+        await tap("Always allow")
+        await expect(page.locator("#blocks")).to_contain_text("from now on")
+        await expect(page.locator(".call.done", has_text="touch b")).to_have_count(2)
+        await shoot("answers", driver=page)
+        assert await page.get_by_role(
+            "button", name="Latest"
+        ).is_hidden()  # requests came and went, and nobody scrolled
+        assert browser.problems == []
+
+    settings = {"policy": {"mode": "ask"}, "tools": {"roster": ["+ask"]}}
+    async with shared(partial(Agent.from_project, workspace, model=model, settings=settings)) as session:
+        await browse(scenario)
+        told = [entry.text for entry in session.agent.history.entries() if entry.type == "tool_result"]
+    assert ("Basket" in told[0], "Not that one." in told[1]) == (True, True)
+    assert [name for name in "ab" if (workspace / name).exists()] == ["b"]

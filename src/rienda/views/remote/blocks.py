@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from html import escape
 
 from rienda.core.entries import (
     ApprovalAnswer,
@@ -14,7 +15,7 @@ from rienda.core.entries import (
     Result,
 )
 from rienda.core.messages import UserMessage
-from rienda.core.text import plural
+from rienda.core.text import plural, scrub
 from rienda.views.remote.calls import ShownCall, call_heading
 from rienda.views.remote.pen import WITHHELD, Pen, folded, tag
 from rienda.views.subjects import request_line
@@ -24,6 +25,7 @@ _ATTACHED = re.compile(r'<(?:file|folder) path="[^"\n]*">\n.*\n</(?:file|folder)
 _ATTACHED_NAME = re.compile(r'(?:\A|(?:</file>|</folder>|/>)\s*)<(?:file|folder|image) path="([^"\n]*)"')
 _FILE_START = re.compile(r"^diff --git ", re.MULTILINE)
 _VERDICTS = {"aborted": "Stopped", "limit": "Stopped at a limit"}
+_OPEN_ASKERS = ("ask", "plan")  # their questions are the model's or rienda's own words
 _MOST_FILES = 40
 _MOST_DIFF_LINES = 3_000  # of one file
 
@@ -71,9 +73,9 @@ def child(pen: Pen, name: str, status: str, latest: ShownCall | None = None) -> 
 def open_request(pen: Pen, request: ApprovalRequest | Question) -> str:
     """The page turns a button's name and value into the answer."""
     if isinstance(request, Question):
-        title, body = f"{pen.text(request.extension)} asks", tag("p", "asked", pen.text(request.text))
+        title, body = f"{pen.text(request.extension)} asks", tag("p", "asked", _question(pen, request))
         buttons = [_button("option", pen.text(option), value=at) for at, option in enumerate(request.options)]
-        field = "" if buttons else _field("Your answer")
+        field = "" if buttons else _field("Your answer", pen.censor.mask(scrub(request.draft)))
         buttons = [*(buttons or [_button("answer", "Answer", "primary")]), _button("decline", "Decline", "quiet")]
         controls = field + tag("div", "buttons stacked" if request.options else "buttons", *buttons)
     else:
@@ -96,8 +98,9 @@ def approval_given(pen: Pen, request: ApprovalRequest, answer: ApprovalAnswer) -
 def answer_given(pen: Pen, question: Question, answer: QuestionAnswer) -> str:
     """Free text may be a password that an extension asked for."""
     said = "Declined" if answer.answer is None else answer.answer
-    shown = pen.trusted or question.options or answer.answer is None
-    return tag("p", "note", pen.text(question.text), " ", tag("b", "", pen.text(said)) if shown else WITHHELD)
+    shown = pen.trusted or answer.answer is None or (question.options and question.extension in _OPEN_ASKERS)
+    said = "Edited" if question.draft and answer.answer is not None else said
+    return tag("p", "note", _question(pen, question), " ", tag("b", "", pen.text(said)) * bool(shown))
 
 
 def checks(pen: Pen, checked: Checked) -> str:
@@ -115,7 +118,8 @@ def verdict(pen: Pen, result: Result) -> str:
     if result.status == "unverified" and not result.files and not result.warnings:
         return ""
     title = tag("b", "", _VERDICTS.get(result.status, result.status.capitalize()))
-    told = result.status != "aborted" and (pen.trusted or result.status != "error")  # a provider's words name accounts
+    private = result.status in ("error", "blocked")  # a provider's words name accounts, and a denial its subject
+    told = result.status != "aborted" and (pen.trusted or not private)
     rows = [tag("div", "", title, " ", pen.text(result.reason, 2_000) * told)]
     rows += [_changed(pen, file) for at, file in enumerate(result.files) if at < _MOST_FILES or file.test]
     if more := len(result.files) + 1 - len(rows):
@@ -138,6 +142,11 @@ def changes(pen: Pen, patch: str, workspace: str) -> Iterator[str]:
         yield folded("file", f"{pen.exact(name)} {_counts(added, removed)}", body, open=len(lines) < 200)
 
 
+def _question(pen: Pen, question: Question) -> str:
+    """Like a notice, an extension's may hold a sign-in link."""
+    return pen.text(question.text) if pen.trusted or question.extension in _OPEN_ASKERS else WITHHELD
+
+
 def _approval(pen: Pen, request: ApprovalRequest) -> str:
     if _is_withheld(pen, request):
         return tag("p", "", pen.text(request.tool), " ", WITHHELD)
@@ -147,14 +156,16 @@ def _approval(pen: Pen, request: ApprovalRequest) -> str:
 
 
 def _is_withheld(pen: Pen, request: ApprovalRequest) -> bool:
-    return not pen.trusted and (pen.privacy.opened_by(request) or pen.privacy.named_in([request.subject]))
+    return not pen.trusted and (pen.privacy.opened_by(request) or pen.privacy.covers(request.tool, [request.subject]))
 
 
 def _button(name: str, html: str, kind: str = "", value: int = 0) -> str:
     return f'<button type="button" name="{name}" value="{value}" class="{kind}">{html}</button>'
 
 
-def _field(label: str) -> str:
+def _field(label: str, draft: str = "") -> str:
+    if draft:  # a browser drops the line feed after the tag, and so keeps the draft's own
+        return f'<textarea name="words" rows="10" aria-label="{label}">\n{escape(draft)}</textarea>'
     return f'<input name="words" autocomplete="off" placeholder="{label}" aria-label="{label}">'
 
 

@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any
 
+from rienda.core.diffs import without_anchors
 from rienda.core.events import Value
 from rienda.core.messages import ToolResult
 from rienda.core.text import from_json, plural
@@ -64,7 +65,7 @@ def call_in_full(pen: Pen, call: ShownCall) -> str:
 
 
 def _is_withheld(pen: Pen, call: ShownCall) -> bool:
-    return not pen.trusted and (call.reaches_hidden or pen.privacy.named_in(call.named()))
+    return not pen.trusted and (call.reaches_hidden or pen.privacy.covers(call.name, call.named()))
 
 
 def _subject(pen: Pen, call: ShownCall) -> str:
@@ -103,4 +104,4 @@ def _change(call: ShownCall, result: ToolResult) -> list[str]:
         return []
     if call.name == "write" and (content := call.argument("content")):
         return [f"+{number}: {line}" for number, line in enumerate(content.removesuffix("\n").split("\n"), 1)]
-    return result.text.split("\n")[1:] if call.name == "edit" else []
+    return without_anchors(result.text.split("\n")[1:]) if call.name == "edit" else []

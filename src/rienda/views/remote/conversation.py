@@ -110,8 +110,7 @@ class Conversation:
             case ChildStart():
                 self._show(blocks.child, event.name, "running", key=f"child {event.child}")
             case ChildEvent(event=CallStart() as start):
-                call = ShownCall(name=start.name, subject=start.subject, nested=True)
-                self._show(blocks.child, event.name, "running", call, key=f"child {event.child}")
+                self._show(blocks.child, event.name, "running", self._childs_call(start), key=f"child {event.child}")
             case ChildEnd():
                 self._show(blocks.child, event.name, event.status, key=f"child {event.child}")
                 if event.answer:
@@ -172,14 +171,27 @@ class Conversation:
         """A call is shown once the gate has spoken. Its caller may pass on whatever it saw."""
         self._calls.setdefault(call_id, (next(self._keys), ShownCall(name=name, nested=bool(within))))
         call = self._update(call_id, **facts)
-        if within in self._calls and (call.reaches_hidden or self._privacy.named_in(call.named())):
+        if within in self._calls and (call.reaches_hidden or self._privacy.covers(name, call.named())):
             self._update(within, reaches_hidden=True)
 
     def _reach(self, request: ApprovalRequest) -> None:
         """A yes may become a rule, and then the same call comes again without a request."""
         self._reaching.add((request.tool, one_line(request.subject, 200)))
-        if request.child:  # its report may repeat what it saw
-            self._calls = {id: (key, replace(call, reaches_hidden=True)) for id, (key, call) in self._calls.items()}
+        if request.child:
+            self._withhold_open_calls()
+
+    def _childs_call(self, start: CallStart) -> ShownCall:
+        private = (start.name, start.subject) in self._reaching or self._privacy.covers(start.name, [start.subject])
+        if private:
+            self._withhold_open_calls()
+        return ShownCall(name=start.name, subject=start.subject, nested=True, reaches_hidden=private)
+
+    def _withhold_open_calls(self) -> None:
+        """One of them waits for a child that has seen something private, which its progress and report may repeat."""
+        for call_id, (key, call) in self._calls.items():
+            self._calls[call_id] = key, replace(call, reaches_hidden=True)
+            if key in self.in_full:
+                self._update(call_id)
 
     def _update(self, call_id: str, **facts: Any) -> ShownCall:
         key, call = self._calls[call_id]

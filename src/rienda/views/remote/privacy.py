@@ -1,4 +1,4 @@
-"""Which calls and files a watcher is not shown: those that touch what is hidden, whoever allowed it."""
+"""Which calls and files a watcher is not shown: those that may touch what is private, whoever allowed it."""
 
 import os
 import re
@@ -10,6 +10,11 @@ from rienda.core.entries import ApprovalRequest
 from rienda.core.globs import is_under
 
 _PATH = re.compile(r"[^\s'\"`=<>|;&(),:]+")
+# These work on the project, or on the open web. Any other tool, an MCP server's say, may bring anything from anywhere.
+_OPEN_TOOLS = {
+    *("read", "write", "edit", "grep", "find", "ls", "bash", "lsp", "debug", "fetch", "browser"),
+    *("todo", "ask", "task", "toolbox", "codemode", "check", "Checking", "network"),
+}
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 
 
@@ -30,7 +35,10 @@ class Privacy:
     def named_in(self, subjects: Iterable[str]) -> bool:
         """Whether one of these paths or command lines names something hidden."""
         words = (word for subject in subjects for word in (subject, *_PATH.findall(subject)))
-        return any(self.hides(word) for word in words if "." in word or "/" in word)
+        return any(self.hides(word) for word in words if "." in word or "/" in word or _HOME.match(word))
+
+    def covers(self, tool: str, subjects: Iterable[str]) -> bool:
+        return tool not in _OPEN_TOOLS or self.named_in(subjects)
 
     def opened_by(self, request: ApprovalRequest) -> bool:
         """Whether a yes lets the call see what the model otherwise cannot."""

@@ -2,6 +2,7 @@
 
 import { element, Refused } from "/base.js";
 import { command } from "/link.js";
+import { keepEnd } from "/scrolling.js";
 
 const SETTLE_MS = 600; // a tap that was meant for something else must not answer a request that has just appeared
 
@@ -91,6 +92,7 @@ function fit() {
   composer.classList.toggle("wide", busy && written);
   field.style.height = "auto";
   field.style.height = `${field.scrollHeight + 2}px`;
+  keepEnd();
 }
 
 field.value = sessionStorage.getItem("draft") ?? "";

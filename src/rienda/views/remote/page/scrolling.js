@@ -26,7 +26,8 @@ function setAtEnd(value) {
   latest.hidden = atEnd = value;
 }
 
-function keepEnd() {
+/** Call it after a change of layout, which may have scrolled the pane up without the person's doing. */
+export function keepEnd() {
   if (atEnd) pane.scrollTop = pane.scrollHeight;
 }
 
