@@ -10,7 +10,7 @@ from rienda.apps.library.library import Library
 from rienda.apps.library.words import Damaged
 from rienda.cli import collect_garbage_again, options
 from rienda.cli.consent import can_ask
-from rienda.core.errors import UsageError
+from rienda.core.errors import RiendaError, UsageError
 
 _JOBS = {
     "init": ("make a library in this folder", ""),
@@ -90,6 +90,18 @@ def main(arguments: list[str]) -> int:
     except Damaged as error:
         commands.show(library, f"rienda: {library.say(error.words)}", error=True)
         return commands.REFUSED
+    except RiendaError as error:
+        raise _in_its_language(library, error) from None
+
+
+def _in_its_language(library: Library, error: RiendaError) -> RiendaError:
+    from rienda import RunFailed
+    from rienda.apps.library.models import failure
+    from rienda.models.select import NoModel
+
+    if isinstance(error, NoModel):
+        return UsageError(library.say(failure(error)))
+    return RiendaError(library.say(failure(error))) if isinstance(error, RunFailed) else error
 
 
 def _made_folder(folder: str) -> Library:

@@ -172,11 +172,13 @@ def test_wrong_usage_and_a_failing_model_change_nothing(run, folder, home, monke
     with pytest.raises(UsageError, match="una sola transcripción"):
         run("add", "--url", URL)
     monkeypatch.setattr("rienda.models.embedded.is_installed", lambda: False)
-    with pytest.raises(UsageError, match="Hace falta un modelo de IA"):
-        run("add")
+    for command in (["add"], ["ask", "¿Qué?"]):
+        with pytest.raises(UsageError, match="Hace falta un modelo de IA"):
+            run(*command)
     request.getfixturevalue("provider").play(Fail(401))
-    with pytest.raises(RiendaError, match="scripted failure"):
+    with pytest.raises(RiendaError, match=r"^El servicio del modelo no acepta la clave.*scripted failure"):
         run("add")
+    assert "no acepta la clave" in (folder / "registro.md").read_text()
     assert "c.json no es un borrador" in run("add", "a.md", "--card", "c.json").stderr
     assert "No existe" in run("add", "inbox/z.md").stderr
     assert "no he cambiado nada" in run("init").stdout

@@ -75,6 +75,12 @@ async def test_from_a_dropped_file_to_a_quote_in_its_original(tmp_path, monkeypa
         moment = tab.get_by_role("link", name="Reproducir desde 1:03")
         await expect(moment).to_have_attribute("href", "https://www.youtube.com/watch?v=aB3&t=63s")
 
+        await tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        await press("Copiar la cita")
+        await expect(tab.locator("#alert")).to_contain_text("Cita copiada")
+        cited = f"Luis: «{QUOTE}»\n— <b>El horno</b>, 4 de marzo de 2025. https://www.youtube.com/watch?v=aB3&t=63s"
+        assert await tab.evaluate("navigator.clipboard.readText()") == cited
+
         await tab.get_by_role("link", name="Buscar").click()
         await tab.get_by_placeholder("Una idea").fill("dormir y amasar")
         await press("Buscar")
@@ -97,13 +103,18 @@ async def test_from_a_dropped_file_to_a_quote_in_its_original(tmp_path, monkeypa
             file.write("Y más.")
         await tab.goto(original)
         await expect(tab.locator("main")).to_contain_text("ha cambiado")
+        await tab.get_by_role("link", name="Fichas").click()
+        await tab.get_by_role("link", name="<b>El horno</b>").click()
+        await press("Retirar")
+        await tab.get_by_text("Añade tu primera transcripción").wait_for()
         assert browser.problems == []
         assert {urlsplit(url).netloc for url in browser.requested} == {urlsplit(link).netloc}
 
     async with page(library, own_agents(library, model)) as link:
         await browse(scenario)
     assert (library.pending(), list(library.topics())) == ([], ["oficios", "agentes", "panadería", "noche"])
-    assert Path(library.root, "fichas/charla/original.vtt").read_text() == CAPTIONS + "Y más."
+    [kept] = Path(library.root).glob("retiradas/*/original.vtt")
+    assert (kept.read_text(), library.entries()) == (CAPTIONS + "Y más.", [])
 
 
 async def test_a_person_without_a_model_is_led_to_one_in_the_librarys_language(tmp_path, monkeypatch, provider, home):

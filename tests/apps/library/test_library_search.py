@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.finding import library_at, shelve, tiny_model, use_tiny_models
+from support.servers import web_server
 
 from rienda.apps.library.models import own_agents
 from rienda.apps.library.reading import read
@@ -98,6 +99,39 @@ def test_without_the_model_it_searches_words_and_says_so(library, monkeypatch, c
     assert "fichas/lunes/original.md:4" in out
     assert err.startswith("Solo se han buscado las palabras")
     assert "/no/such/model" in err
+
+
+def test_the_first_search_tells_of_its_download_and_without_the_hub_asks_it_once(library, tmp_path):
+    def hub(request):
+        data = (tmp_path / "model" / request.path.rpartition("/")[2]).read_bytes()
+        if len(server.requests) == 1:
+            request.close_connection = True
+        else:
+            request.reply(data, etag=f'"{len(data)}"', x_repo_commit="a" * 40)
+
+    with web_server(hub) as server:
+        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{server.port}", "RIENDA_EMBEDDER": "tiny/model"}
+        env |= {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HOME": str(tmp_path / "hub")}
+        out, err = command(library, "search", "viernes hogaza", "--json", env=env).communicate()
+        assert ([hit["id"] for hit in json.loads(out)], len(server.requests)) == (["lunes"], 1)
+        assert (err.startswith("Solo se han buscado las palabras"), err.count("\n")) == (True, 1)
+        out, err = command(library, "search", "hogaza", "--json", env=env).communicate()
+    assert ([hit["id"] for hit in json.loads(out)], "970 MB" in err, "Solo se han" in err) == (["horno"], True, False)
+
+
+def test_the_index_forgets_what_was_withdrawn_but_not_a_row_that_was_lost(library, home):
+    from rienda.apps.library.curating import withdraw
+
+    def indexed():
+        search(library, "pan")
+        return [len(list(home.rglob(f"{digest}.*"))) for digest in digests]
+
+    digests = [library.card(entry).sha256 for entry in library.entries()]
+    assert indexed() == [2, 2, 2]
+    withdraw(library, "horno")
+    catalogue = Path(library.root, "catalogo.csv")
+    catalogue.write_bytes(b"".join(catalogue.read_bytes().splitlines(keepends=True)[:-1]))
+    assert indexed() == [0, 2, 2]
 
 
 def test_the_reranker_settles_a_close_call(library, monkeypatch):

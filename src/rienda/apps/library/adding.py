@@ -17,7 +17,7 @@ from rienda.apps.library.facts import NAMES, Facts
 from rienda.apps.library.files import LARGEST, too_large
 from rienda.apps.library.filing import fill_card, record, stage_card
 from rienda.apps.library.library import CARDS, CATALOGUE, INBOX, WORK, Library, split_name
-from rienda.apps.library.models import Agents, own_agents
+from rienda.apps.library.models import Agents, failure, own_agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Refused, Unapproved
 from rienda.apps.library.reading import Transcript, Unreadable, read
 from rienda.apps.library.sources import same_source_as
@@ -94,8 +94,7 @@ async def add(
     except Damaged as error:
         outcome = Refused(name, "draft" if isinstance(error, BadDraft) else "damaged", error.words)
     except RiendaError as error:
-        failed = Words(f"El modelo no respondió: {error}", f"The model did not answer: {error}")
-        await asyncio.to_thread(record, library, f"{INBOX}/{name}", Refused(name, "draft", failed))
+        await asyncio.to_thread(record, library, f"{INBOX}/{name}", Refused(name, "draft", failure(error)))
         raise
     return await asyncio.to_thread(record, library, f"{INBOX}/{name}", outcome)
 

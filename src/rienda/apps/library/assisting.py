@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -24,7 +25,7 @@ from rienda.apps.library.files import LARGEST, too_large
 from rienda.apps.library.library import CATALOGUE, INBOX, TAXONOMY, Library
 from rienda.apps.library.outcomes import Added, Outcome
 from rienda.apps.library.reading import read
-from rienda.apps.library.words import Damaged, flat
+from rienda.apps.library.words import Damaged, Words, flat
 from rienda.core.errors import UsageError
 from rienda.core.messages import UserMessage
 from rienda.tools.files import judged_path, opened
@@ -63,15 +64,29 @@ class Assistant:
         from rienda.apps.library.search import Filters, Finder
         from rienda.apps.library.search.commands import render
 
+        loop, ended = asyncio.get_running_loop(), threading.Event()
+
+        def report(doing: Words, share: float | None) -> None:
+            if ended.is_set():  # a thread cannot be cancelled, so it ends itself
+                raise asyncio.CancelledError
+            if share is None:
+                loop.call_soon_threadsafe(self._api.notify, self._library.say(doing))
+            else:
+                loop.call_soon_threadsafe(self._api.set_status, f"{self._library.say(doing)} ({share:.0%})")
+
         def find() -> str:
             changes.recover(self._library)
             filters = Filters(args.topic, args.type, args.since, args.until)
-            found = Finder(self._library).search(args.query, args.count, filters)
+            found = Finder(self._library, report=report).search(args.query, args.count, filters)
             visible = [hit for hit in found.hits if not (self._is_hidden(hit.card) or self._is_hidden(hit.original))]
             return render(self._library, replace(found, hits=visible))
 
-        with self._as_tool_errors():
-            return Output(await asyncio.to_thread(find))
+        try:
+            with self._as_tool_errors():
+                return Output(await asyncio.to_thread(find))
+        finally:
+            ended.set()
+            self._api.set_status("")
 
     async def _names(self, args: AddArguments) -> list[str]:
         """Those in the inbox to add. What is not there yet is put there."""

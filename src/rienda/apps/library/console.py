@@ -21,7 +21,7 @@ from rienda.apps.library.commands import REFUSED, show, show_json
 from rienda.apps.library.facts import NAMES, Facts
 from rienda.apps.library.files import Files
 from rienda.apps.library.library import INBOX, Library
-from rienda.apps.library.models import NO_MODEL, own_agents
+from rienda.apps.library.models import own_agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Unapproved
 from rienda.apps.library.reading import decode
 from rienda.apps.library.words import Damaged, Words, flat, fold
@@ -81,10 +81,6 @@ class Console:
                     await with_answers(self._library, partial(attempt, progress=progress), self._ask, given)
                 )
                 self._tell(outcomes[-1], given)
-        except UsageError as error:
-            from rienda.models.select import NoModel
-
-            raise (UsageError(self._library.say(NO_MODEL)) if isinstance(error, NoModel) else error) from None
         finally:
             self._erase()
             if self._as_json:

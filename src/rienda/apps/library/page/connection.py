@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from rienda.apps.library.library import Library
-from rienda.apps.library.models import Agents, own_agents
+from rienda.apps.library.models import Agents, failure, model_name, own_agents
 from rienda.apps.library.words import Damaged, Words
 from rienda.core.errors import RiendaError
 from rienda.harness.keys import guess_provider, save_key
@@ -18,17 +18,15 @@ class Connection:
         self.model = self.problem = ""
 
     async def look(self) -> bool:
-        """Opens an agent and asks it nothing, which is free."""
         try:
-            async with self.agents("") as agent:
-                self.model, self.problem = agent.state.model, ""
+            self.model, self.problem = await model_name(self.agents), ""
         except RiendaError as error:
             self.failed(error)
         return bool(self.model)
 
     def failed(self, error: RiendaError) -> Words:
         """A key that is refused must bring the guide back, or there would be no way to give another."""
-        words = Words(f"El modelo no responde: {error}", f"The model does not answer: {error}")
+        words = failure(error)
         self.model, self.problem = "", "" if isinstance(error, NoModel) else self._library.say(words)
         return words
 

@@ -31,6 +31,12 @@ class Cache:
     def put(self, name: str, value: object) -> None:
         self.write(name, msgspec.msgpack.encode(value))
 
+    def forget(self, digest: str) -> None:
+        """Removes what was made from the original that has this hash."""
+        with contextlib.suppress(OSError):
+            for path in self.folder.glob(f"{digest}.*"):
+                path.unlink()
+
     def write(self, name: str, data: bytes) -> None:
         """Or does not, on a full disk or in another agent's sandbox: a search is then slower, and as right."""
         draft = self.folder / f".{os.urandom(8).hex()}"

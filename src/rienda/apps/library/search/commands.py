@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import textwrap
+import time
 from typing import TYPE_CHECKING
 
 from rienda.apps.library.facts import read_type, type_name
@@ -16,32 +17,33 @@ from rienda.core.text import to_json
 if TYPE_CHECKING:
     from rienda.apps.library.models import Agents
 
-_DAMAGED = 3
+_DAMAGED, _QUIET_SECONDS = 3, 5
 _NOTHING = Words("No hay nada sobre eso en la biblioteca.", "The library has nothing on that.")
 _NO_EVIDENCE = Words(
     "No hay evidencia suficiente en la biblioteca para responder a eso.",
     "There is not enough evidence in the library to answer that.",
 )
 _PATIENCE = Words(
-    "Se hace una sola vez, y Ctrl+C no pierde lo hecho. Con --words-only se busca sin esperar.",
-    "This is done once, and Ctrl+C keeps what is done. --words-only searches without waiting.",
+    "Ctrl+C lo detiene, y la próxima búsqueda lo retoma. Con --words-only se busca sin esperar.",
+    "Ctrl+C stops it, and the next search takes it up. --words-only searches without waiting.",
 )
 
 
 class _Console:
-    """Says each thing once. On a terminal, progress rewrites its line."""
+    """Says each thing once. On a terminal, progress rewrites its line; elsewhere it gets one every few seconds."""
 
     def __init__(self, library: Library) -> None:
-        self._library, self._said, self._open = library, set[Words](), False
+        self._library, self._said, self._open, self._spoke = library, set[Words](), False, time.monotonic()
 
     def report(self, doing: Words, share: float | None) -> None:
         if share is None:
-            self.note(doing)
-        elif sys.stderr.isatty():
+            self.note(doing, _PATIENCE)
+        elif (rewrites := sys.stderr.isatty()) or time.monotonic() - self._spoke > _QUIET_SECONDS:
             if not self._open:
                 self.note(_PATIENCE)
-            print(f"\r\x1b[K{self._library.say(doing)} ({share:.0%})", end="", file=sys.stderr, flush=True)
-            self._open = True
+            line = f"{self._library.say(doing)} ({share:.0%})"
+            print(f"\r\x1b[K{line}" if rewrites else f"{line}\n", end="", file=sys.stderr, flush=True)
+            self._open, self._spoke = rewrites, time.monotonic()
 
     def note(self, *notes: Words) -> None:
         if self._open:
@@ -81,15 +83,17 @@ def ask(
 ) -> int:
     import asyncio
 
-    from rienda.apps.library.models import own_agents
+    from rienda.apps.library.models import model_name, own_agents
     from rienda.apps.library.search.asking import answer
 
     if not question.strip():
         raise UsageError(library.say("Escribe tu pregunta.", "Write your question."))
     console = _Console(library)
     finder = Finder(library, report=console.report)
+    agents = agents or own_agents(library, model)
+    asyncio.run(model_name(agents))  # without one, nothing should be downloaded first
     finder.prepare()  # here, where Ctrl+C stops it, rather than in a thread
-    found = asyncio.run(answer(finder, question, Filters(**filters), agents or own_agents(library, model)))
+    found = asyncio.run(answer(finder, question, Filters(**filters), agents))
     console.note(*found.notes)
     if as_json:
         print(to_json({"enough": bool(found.claims), "claims": found.claims}).decode())

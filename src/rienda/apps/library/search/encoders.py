@@ -1,7 +1,7 @@
 """The two small models that read for meaning, and where they come from."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import ClassVar, Self
@@ -9,16 +9,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from rienda.apps.library.search.cache import Cache
+from rienda.apps.library.search.download import Downloading, Unavailable, fetched
 from rienda.apps.library.search.transformer import Floats, Transformer
 from rienda.apps.library.search.vocabulary import END, START, Vocabulary
 from rienda.apps.library.words import Words
-from rienda.core.text import one_line
-
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-
-
-class Unavailable(Exception):
-    """A model cannot be had. The one argument is why, as Words."""
 
 
 class _Encoder:
@@ -36,11 +30,11 @@ class _Encoder:
         self._vocabulary = Vocabulary(folder / "tokenizer.json", cache, self.key)
 
     @classmethod
-    def open(cls, cache: Cache, downloading: Callable[[], None]) -> Self:
+    def open(cls, cache: Cache, downloading: Downloading) -> Self:
         """Fetches the model if this is its first use. Raises Unavailable."""
         name = os.environ.get(cls.VARIABLE) or cls.DEFAULT
         is_folder = name.startswith(("/", ".", "~")) or os.path.isdir(name)
-        folder = Path(name).expanduser() if is_folder else _fetched(name, cache, downloading)
+        folder = Path(name).expanduser() if is_folder else fetched(name, cache, downloading)
         try:
             return cls(folder, cache)
         except (OSError, ValueError, KeyError) as error:
@@ -75,24 +69,3 @@ class Reranker(_Encoder):
         summaries = np.array([states[0] for states in self._network.states(pairs)])
         hidden = np.tanh(self._network.linear("classifier.dense", summaries))
         return self._network.linear("classifier.out_proj", hidden)[:, 0]
-
-
-def _fetched(repository: str, cache: Cache, downloading: Callable[[], None]) -> Path:
-    """The folder is remembered, because importing the hub's client takes longer than a search."""
-    note = f"{repository.replace('/', '--')}.folder"
-    if (known := cache.get(note, str)) and all(os.path.exists(f"{known}/{name}") for name in _FILES):
-        return Path(known)
-    from huggingface_hub import hf_hub_download, is_offline_mode, try_to_load_from_cache
-
-    paths = [path for name in _FILES if isinstance(path := try_to_load_from_cache(repository, name), str)]
-    if len(paths) < len(_FILES):
-        if not is_offline_mode():
-            downloading()
-        try:
-            paths = [hf_hub_download(repository, name) for name in _FILES]
-        except Exception as error:  # the client's errors share no narrower base
-            cause = one_line(str(error.__cause__ or error), 160)
-            es = f"el modelo no se ha podido descargar de Hugging Face ({cause})."
-            raise Unavailable(Words(es, f"the model could not be downloaded from Hugging Face ({cause}).")) from None
-    cache.put(note, folder := os.path.dirname(paths[0]))
-    return Path(folder)

@@ -9,7 +9,8 @@ from typing import TypeVar
 from rienda.apps.library.catalogue import Entry
 from rienda.apps.library.library import Library
 from rienda.apps.library.search.cache import Cache
-from rienda.apps.library.search.encoders import Embedder, Reranker, Unavailable
+from rienda.apps.library.search.download import Unavailable
+from rienda.apps.library.search.encoders import Embedder, Reranker
 from rienda.apps.library.search.hits import Source
 from rienda.apps.library.search.index import Embedded, Worded, embedded, worded
 from rienda.apps.library.search.ranking import Document
@@ -20,9 +21,9 @@ Report = Callable[[Words, float | None], object]  # what is being done, and what
 Shelf = Sequence[tuple[Entry, Summary]]
 Part = TypeVar("Part", Worded, Embedded)
 
-_DOWNLOADING = Words(
-    "Descargando de Hugging Face el modelo {} de 2 de la búsqueda (490 MB, solo esta vez)…",
-    "Downloading search model {} of 2 from Hugging Face (490 MB, this once)…",
+_DOWNLOAD = Words(
+    "La búsqueda por significado necesita dos modelos de Hugging Face (970 MB en total). Se descargan solo esta vez.",
+    "Search by meaning needs two models from Hugging Face (970 MB in all). They are downloaded this once.",
 )
 _WORDS_ONLY = Words(
     "Solo se han buscado las palabras, no la idea dicha de otro modo o en otro idioma:",
@@ -72,8 +73,9 @@ class Indexer:
         return found
 
     def _open_models(self) -> None:
-        def downloading(number: int) -> None:
-            self._report(Words(_DOWNLOADING.es.format(number), _DOWNLOADING.en.format(number)), None)
+        def downloading(number: int, share: float | None) -> None:
+            doing = Words(f"Descargando el modelo {number} de 2 (490 MB)", f"Downloading model {number} of 2 (490 MB)")
+            self._report(_DOWNLOAD if share is None else doing, share)
 
         try:
             self.embedder = Embedder.open(self._cache, partial(downloading, 1))

@@ -45,6 +45,10 @@ def shelf(library: Library, cache: Cache, notes: list[Words]) -> list[tuple[Entr
             found.append((entry, now[entry.card]))
     if now != before:
         cache.put(name, now)
+        # Only a card that has left the disk counts: a row that a spreadsheet dropped will be back.
+        withdrawn = {before[card].sha256 for card in before.keys() - now.keys() if not library.files.stat(card)}
+        for digest in filter(None, withdrawn - {summary.sha256 for summary in now.values()}):
+            cache.forget(digest)
     return found
 
 
