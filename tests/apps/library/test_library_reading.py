@@ -148,8 +148,11 @@ def test_a_file_holds_a_quote_across_cues_but_no_part_of_a_word(source, encoding
         (b'```json\n[{"text": "Hola"}]\n```', "damaged"),
         (b'{"name": "x"}', "no segments"),
         (docx("Hola")[:-30], "Word"),
+        ("Ana: Un año.\nLuis: Dos a".encode() + b"\xf1os.", "damaged character on line 2"),
+        ("It\u2019s “cut”".encode()[:-1], "damaged character on line 1"),
+        (b"\xef\xbb\xbfA\xff", "damaged character on line 1"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_what_is_no_transcript_is_refused_with_the_cause(data, cause):
     with pytest.raises(Unreadable, match=cause):

@@ -56,9 +56,8 @@ class Library:
         """Raises Damaged, as all that follows does."""
         try:
             return decode(self.files.read(path))
-        except Unreadable:
-            es = f"{path} no se puede leer como texto. Guárdalo de nuevo como UTF-8."
-            raise Damaged(Words(es, f"{path} cannot be read as text. Save it again as UTF-8.")) from None
+        except Unreadable as error:
+            raise Damaged(Words(f"{path} no se puede leer:", f"{path} cannot be read:").then(error.words)) from None
 
     def newline(self, path: str) -> str:
         """The line end that a file was saved with."""

@@ -31,6 +31,7 @@ MAX_CHARACTERS = 2_000_000  # about 35 hours of speech
 _JSON = re.compile(r'\s*(?:(?:```|//).*\n\s*)?(?:\[\s*)?\{\s*"')  # also fenced, to refuse it rather than read as prose
 _FOREIGN = {b"%PDF": "PDF", b"{\\rtf": "RTF", b"\xd0\xcf\x11\xe0": "Word (.doc)", b"<!DOCTYPE html": "HTML"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_UTF8_SIGN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80|^\xef\xbb\xbf")  # an accent, a curly quote or the mark
 _FORMATS = "Markdown, TXT, VTT, SRT, JSON, DOCX"
 
 
@@ -66,15 +67,26 @@ def decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    match = max(
-        fitting, key=lambda each: "utf_8" in each.could_be_from_charset, default=None
-    )  # it never fits by chance
+    # UTF-8 never fits by chance.
+    match = max(fitting, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)
+    if b"\0" not in data and not (match and "utf_8" in match.could_be_from_charset):
+        _require_no_utf8(data)
     if match is None or "\0" in (text := str(match).rstrip("\0")):
         raise Unreadable(
             f"no es texto en UTF-8, UTF-16 ni Windows-1252; si es audio o vídeo, transcríbelo antes ({_FORMATS})",
             f"it is not text in UTF-8, UTF-16 or Windows-1252; if it is audio or video, transcribe it ({_FORMATS})",
         )
     return _tidy(text)
+
+
+def _require_no_utf8(data: bytes) -> None:
+    """One bad byte leaves UTF-8 valid only as Windows-1252, in which every accent would be garbled."""
+    if _UTF8_SIGN.search(data):
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise Unreadable(
+            f"es UTF-8, pero tiene un carácter dañado en la línea {line}; corrígelo y guárdalo de nuevo",
+            f"it is UTF-8, but has a damaged character on line {line}; correct it and save it again",
+        )
 
 
 def _tidy(text: str) -> str:
