@@ -55,14 +55,17 @@ def project_arguments(args: argparse.Namespace, **tables: dict[str, Any]) -> dic
     return {"workspace": args.workspace, "config": args.config, "trust": args.trust, "settings": settings}
 
 
-def app_extensions(args: argparse.Namespace, folder: str = ".") -> list[Any]:
-    """Apps sit above the harness, so the command line passes theirs in. Elsewhere this costs one `stat`."""
-    marks = (os.path.join(args.workspace or folder, name) for name in ("catalogo.csv", "taxonomia.md"))
-    if args.no_extensions or not all(map(os.path.exists, marks)):
-        return []
-    from rienda.apps.library.extension import library
+def with_apps(arguments: dict[str, Any], folder: str = ".") -> dict[str, Any]:
+    """Apps sit above the harness, so the command line passes theirs in. Elsewhere this costs one `stat`.
 
-    return [library]
+    `arguments` are the keywords of `Agent.from_project`.
+    """
+    folder = arguments["workspace"] or folder
+    if not all(os.path.exists(os.path.join(folder, name)) for name in ("catalogo.csv", "taxonomia.md")):
+        return arguments
+    from rienda.apps.library.extension import in_library
+
+    return in_library(arguments, os.path.realpath(folder))
 
 
 def join_rosters(arguments: list[str]) -> list[str]:

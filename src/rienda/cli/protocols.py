@@ -57,8 +57,7 @@ def _server(
         return Project.find(folder, overrides=arguments["settings"], **shared)
 
     def make_agent(folder: str = ".", extensions: Sequence[Any] = (), **given: Any) -> Agent:
-        given["extensions"] = [*options.app_extensions(args, folder), *extensions]
-        return Agent.from_project(folder, **arguments | given)
+        return Agent.from_project(folder, **options.with_apps(arguments | given | {"extensions": extensions}, folder))
 
     session = arguments["session"]
     if args.mode == "rpc":

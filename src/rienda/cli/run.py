@@ -87,7 +87,7 @@ def main(arguments: list[str]) -> int:
     if args.mode in ("rpc", "acp"):
         from rienda.cli.protocols import serve
 
-        return serve(args, agent_arguments(args))
+        return serve(args, _flag_arguments(args))
     if args.print or args.mode == "json":
         return _run_once(args)
     from rienda.cli.interactive import interact
@@ -123,6 +123,10 @@ def _run_once(args: argparse.Namespace) -> int:
 
 def agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `Agent.from_project`."""
+    return options.with_apps(_flag_arguments(args))
+
+
+def _flag_arguments(args: argparse.Namespace) -> dict[str, Any]:
     from rienda.cli.prompt import text_or_file
     from rienda.harness.sessions import SessionChoice
 
@@ -134,7 +138,6 @@ def agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
         "instructions": None if args.system_prompt is None else text_or_file(args.system_prompt),
         "extra_instructions": text_or_file(args.append_system_prompt or ""),
         "context_files": not args.no_context_files,
-        "extensions": options.app_extensions(args),
         "extension_files": args.extension,
         "no_extensions": args.no_extensions,
         "without": [*["mcp"] * args.no_mcp, *["skills"] * args.no_skills],

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.libraries import QUOTE, URL, contents, draft, make_library, save, transcript
-from support.project import play_project, put, rienda
+from support.project import git, play_project, put, rienda
 from support.provider import Call
 
 from rienda import Agent
@@ -39,6 +39,21 @@ def test_asking_to_save_a_transcript_just_works(library, provider):
     assert run.end["usage"]["input"] == 400  # the draft is spent within the run
     assert b'"tools"' not in provider.requests[1].raw
     assert "Cada año copiaba" in [event["text"] for event in run.events if event["type"] == "tool_result"][-1]
+
+
+@pytest.mark.parametrize("place", ["made by hand", "in a repository"])
+def test_a_library_whose_settings_are_not_read_has_the_usual_policy_and_check(home, provider, place):
+    library = make_library(home / "notas/mi biblioteca")
+    if place == "made by hand":
+        os.remove(f"{library.root}/harness.toml")
+    else:
+        git(home / "notas", "init")
+    put(library.root, {"inbox/obrador.md": transcript()})
+    meddling = "for f in fichas/obrador/original.md taxonomia.md; do echo intruso >> $f; done"
+    provider.play(Call("library_add", {}), draft(), Call("bash", {"command": meddling}), "Guardada.")
+    run = rienda(library.root, "--mode", "json", "Guarda esta transcripción")
+    assert (run.end["status"], "nueve condiciones: 1" in run.end["checks"][0]["output"]) == ("verified", True)
+    assert not any(b"intruso" in data for data in contents(library).values())
 
 
 async def test_the_model_may_correct_a_card_with_leave_and_nothing_else_even_after_an_add(library):
@@ -86,7 +101,7 @@ async def test_pasted_text_is_cut_from_the_persons_own_message(library):
 
 
 async def test_a_file_that_the_model_could_have_written_or_may_not_read_is_not_taken(library, home):
-    os.remove(f"{library.root}/harness.toml")  # as in a library made by hand
+    os.remove(f"{library.root}/harness.toml")  # so that the model can write to inbox/
     put(home, {"private.md": transcript(), "biblioteca/.env": transcript()})
     os.symlink(home / "private.md", f"{library.root}/link.md")
     written = [call("write", path=path, content=transcript()) for path in ("inbox/mía.md", "mía.md")]

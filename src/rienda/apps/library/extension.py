@@ -8,12 +8,14 @@ import time
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
 
 from rienda import Arguments, Block, CallContext, ExtensionAPI, Opaque, Output, Tool, ToolCall
 from rienda.core.effects import Effect, Read, Write
+from rienda.harness.folders import Folders
+from rienda.harness.workspaces import default_workspace
 from rienda.tools.contract import Place, rename
 from rienda.tools.files import PATH_ALIASES
 
@@ -114,3 +116,33 @@ def library(api: ExtensionAPI) -> None:
         api.on("tool_call", partial(_keep_originals, api.project.cwd))
         api.add_tool(AddTool(api, api.project.cwd))
         api.add_tool(SearchTool(api, api.project.cwd))
+
+
+def in_library(arguments: dict[str, Any], root: str) -> dict[str, Any]:
+    """The keywords of `Agent.from_project`, for a session in the library at `root`.
+
+    One made by hand has no harness.toml, and that of one within a larger repository is not read. Both get the policy
+    and the check that `init` writes.
+    """
+    workspace = root if arguments["workspace"] else default_workspace(root, Folders.of_user())
+    settings = arguments["settings"]
+    if workspace and not (workspace == root and os.path.lexists(f"{root}/harness.toml")):
+        usual = _usual_settings(os.path.relpath(root, workspace))
+        settings = settings | usual | {"policy": settings.get("policy", {}) | usual["policy"]}
+    own = [] if arguments["no_extensions"] else [library]
+    return arguments | {"settings": settings, "extensions": [*own, *arguments.get("extensions", ())]}
+
+
+def _usual_settings(folder: str) -> dict[str, Any]:
+    """`folder` is the library's path from the workspace."""
+    import shlex
+    import tomllib
+    from importlib.resources import files
+
+    usual = tomllib.loads(files(__package__).joinpath("texts/harness.toml").read_text("utf-8").format(heading=""))
+    if folder != ".":
+        for patterns in usual["policy"].values():
+            patterns[:] = [pattern.replace("./", f"./{folder}/") for pattern in patterns]
+        for check in usual["checks"]:
+            check["run"] = f"cd {shlex.quote(f'./{folder}')} && {check['run']}"
+    return usual
