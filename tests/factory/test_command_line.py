@@ -77,6 +77,13 @@ def test_the_other_commands(example):
         assert ((done := factory(*arguments)).code, problem in done.stderr) == (2, True), done.stderr
 
 
+def test_a_pause_needs_no_token_and_no_server(example, monkeypatch, closed_port):
+    monkeypatch.setenv("GITHUB_API_URL", f"http://127.0.0.1:{closed_port}")
+    assert rienda(example, "factory", "pause", "Acme/shop#12").code == 0
+    (pause,) = rienda(example, "factory", "status", "--github", "acme/shop", "--json").end["pauses"]
+    assert (pause["issue"], pause["by"]) == ("12", "Test User")
+
+
 @pytest.mark.parametrize("action", cli._ACTIONS)
 def test_each_action_has_help_with_an_example_that_parses(action):
     parser = cli._parser(action)

@@ -42,7 +42,7 @@ MOMENTS = [
 ]
 
 
-@pytest.mark.sampled(15)
+@pytest.mark.sampled(20)
 @pytest.mark.parametrize("moment", MOMENTS)
 async def test_a_restart_gives_one_pull_request_and_repeats_nothing(workspace, moment):
     shop(workspace, 'sensitive = ["sign.txt"]')

@@ -128,7 +128,7 @@ async def _act(act: Callable[[Factory, argparse.Namespace], Awaitable[int]], arg
         _report("", "A scripted stand-in plays the models; the tools, the sandbox, the checks and git are real.")
     github = args.github or repository_named_in(args.issue or "")
     given = {"github": github, "base": args.base, "config": args.config, "trust": args.trust}
-    async with open_factory(model=model, report=_report, **given) as factory:
+    async with open_factory(model=model, report=_report, offline=act in (_status, _pause), **given) as factory:
         factory.purse = Purse(args.max_cost)
         return await act(factory, args)
 
@@ -178,7 +178,7 @@ async def _watch(factory: Factory, args: argparse.Namespace) -> int:
 
 
 async def _status(factory: Factory, args: argparse.Namespace) -> int:
-    key = (await factory.forge.issue(args.issue)).key if args.issue else ""
+    key = await factory.key_of(args.issue) if args.issue else ""
     runs = [status for status in statuses(factory.folder) if key in ("", status.issue)]
     entries = factory.record.entries() if args.record else list(factory.record.pauses().values())
     entries = [entry for entry in entries if not key or entry.issue in ("", key)]
@@ -191,12 +191,12 @@ async def _status(factory: Factory, args: argparse.Namespace) -> int:
 
 
 async def _pause(factory: Factory, args: argparse.Namespace) -> int:
-    await commands.pause(factory, await factory.forge.issue(args.issue) if args.issue else None, args.reason)
+    await commands.pause(factory, args.issue, args.reason)
     return _show_last_entry(factory, args)
 
 
 async def _resume(factory: Factory, args: argparse.Namespace) -> int:
-    await commands.resume(factory, await factory.forge.issue(args.issue) if args.issue else None)
+    await commands.resume(factory, args.issue)
     return _show_last_entry(factory, args)
 
 

@@ -18,7 +18,7 @@ async def objection_to(run: Run, phase: rules.Phase, subject: object, text: str)
         answer = await run.answer_to(request.digest)
         if answer is None:
             halt = Halt("waiting", f"for a person to approve the {wording.noun(phase)}", request)
-            if not await run.confirmed_at_terminal(halt, request, f"Approve this {wording.noun(phase)}?"):
+            if not await run.confirmed_at_terminal(halt, f"Approve this {wording.noun(phase)}?"):
                 raise halt
             await answer_request(run.factory, key, request)
             answer = rules.Answer(await run.factory.person())

@@ -155,13 +155,14 @@ async def review(factory: Factory, number: int) -> Review:
         raise RiendaError(halt.reason) from None
 
 
-async def pause(factory: Factory, issue: Issue | None, reason: str = "") -> None:
+async def pause(factory: Factory, reference: str | None, reason: str = "") -> None:
     """Anybody may stop it."""
-    factory.record.append(Paused(await factory.person() or "somebody", True, issue.key if issue else "", reason))
+    key = await factory.key_of(reference) if reference else ""
+    factory.record.append(Paused(await factory.person() or "somebody", True, key, reason))
 
 
-async def resume(factory: Factory, issue: Issue | None) -> None:
-    key = issue.key if issue else ""
+async def resume(factory: Factory, reference: str | None) -> None:
+    key = await factory.key_of(reference) if reference else ""
     if key not in factory.record.pauses():
         raise UsageError(f"there is no pause of {key or 'the whole factory'} to lift; see `rienda factory status`")
     factory.record.append(Paused(await factory.named_person("lifting a pause"), False, key, ""))

@@ -45,6 +45,7 @@ class Factory:
     model: str | Model | None
     given: Mapping[str, Any]
     report: Report
+    github: str | None = None
     purse: Purse = field(default_factory=Purse)
     merging: asyncio.Lock = field(default_factory=asyncio.Lock)
     _base: Base | None = None
@@ -60,6 +61,14 @@ class Factory:
                 self.report("", notice)
             self._base = base
         return base
+
+    async def key_of(self, reference: str) -> str:
+        """It asks no server."""
+        if not self.github:
+            return (await self.forge.issue(reference)).key
+        if not (found := re.fullmatch(r"(?:.*/issues/|[\w./-]*#)?0*(\d+)(?:[/?#].*)?", reference)):
+            raise UsageError(f"{reference!r} is not the number or the address of an issue")
+        return found[1]
 
     async def person(self) -> str:
         """The name of whoever gave the command, if they are a person with the right."""
@@ -94,22 +103,27 @@ async def open_factory(
     model: str | Model | None = None,
     github: str | None = None,
     base: str | None = None,
+    offline: bool = False,
     report: Report = lambda _issue, _text: None,
     **given: Any,
 ) -> AsyncIterator[Factory]:
-    """`github` is OWNER/NAME. Without it, the clone's own base branch says which forge it is."""
+    """`github` is OWNER/NAME. Without it, the clone's own base branch says which forge it is.
+
+    `offline` is for the journals and the record alone: a pause must work without a token, and in an outage.
+    """
     clone, data = find_clone(folder)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(clone.close)
         branch = "" if github else base or await clone.base_branch()
         if branch and (commit := await clone.resolve(f"refs/heads/{branch}")):
             github = (await read_settings(clone, commit, branch)).github
+        data = os.path.join(data, "github", github.lower()) if github else data
         forge: Forge = LocalForge(clone, branch, data, notify := partial(report, ""))
-        if github:
+        if github and not offline:
             from rienda.forge.hosting.github import connect
 
-            forge, data = await connect(clone, github, base, notify), os.path.join(data, "github", github.lower())
+            forge = await connect(clone, github, base, notify)
         stack.push_async_callback(forge.close)
         with contextlib.suppress(OSError):  # a log says so when it cannot be written
             make_private_folders(data)
-        yield Factory(clone, forge, data, Record(data), model, given, report)
+        yield Factory(clone, forge, data, Record(data), model, given, report, github)

@@ -1,6 +1,7 @@
 """From an open pull request to a merge: the two keys, and the checks on what the base branch would become."""
 
 import contextlib
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -24,7 +25,7 @@ async def land(run: Run, number: int, proof: Proof, body: str) -> str | Rework:
 
 
 async def _land(run: Run, number: int, proof: Proof, body: str) -> str | Rework:
-    factory, head, key = run.factory, proof.checks.commit, run.issue.key
+    factory, head = run.factory, proof.checks.commit
     await run.heed()
     run.base = await factory.base()
     pull = require_open(await run.forge.pull(number))
@@ -32,30 +33,28 @@ async def _land(run: Run, number: int, proof: Proof, body: str) -> str | Rework:
         return run.note_published(pull.head)
     evidence = await _evidence(run, pull, proof)
     if await _is_ours_to_review(run, evidence):
-        await run.step("review", head, object, lambda: review(factory, run.crew, run.base, pull, run.issue))
+        inputs = head, evidence.reviews
+        await run.step("review", inputs, object, lambda: review(factory, run.crew, run.base, pull, run.issue))
         evidence = await _evidence(run, pull, proof)
     if rework := await _sent_back(run, evidence):
         return rework
-
-    settings, request = (
-        run.base.settings,
-        Request("merge", head, f"{wording.change(head, await run.diff(head))}\n\n{body}"),
-    )
-    by_loop = rules.loop_may_label(
-        run.autonomy.level, settings.label_when_present, await run.starter_is_present(), evidence
-    )
+    request = Request("merge", head, f"{wording.change(head, await run.diff(head))}\n\n{body}")
     if missing := rules.obstacles(evidence):
-        halt = Halt("ready", wording.missing(pull, missing), request)
-        if not by_loop:
-            await run.say(wording.ready(key, pull))
-            if missing != ["label"] or not await run.confirmed_at_terminal(
-                halt, request, f"Merge it into {pull.base}?"
-            ):
-                raise halt
-        await run.heed()
-        await put_label(factory, key, number, head, settings.attribution.label, by_loop=by_loop)
+        await _label_or_wait(run, pull, evidence, Halt("ready", wording.missing(pull, missing), request))
     async with factory.merging:
         return await _merge(run, pull, proof, request)
+
+
+async def _label_or_wait(run: Run, pull: Pull, evidence: rules.Evidence, waiting: Halt) -> None:
+    settings, key, present = run.base.settings, run.issue.key, await run.starter_is_present()
+    by_loop = rules.loop_may_label(run.autonomy.level, settings.label_when_present, present, evidence)
+    if not by_loop:
+        await run.say(wording.ready(key, pull))
+        only_the_label = rules.obstacles(evidence) == ["label"]
+        if not (only_the_label and await run.confirmed_at_terminal(waiting, f"Merge it into {pull.base}?")):
+            raise waiting
+    await run.heed()
+    await put_label(run.factory, key, pull.number, pull.head, settings.attribution.label, by_loop=by_loop)
 
 
 async def _merge(run: Run, pull: Pull, proof: Proof, request: Request) -> Rework:
@@ -73,11 +72,9 @@ async def _merge(run: Run, pull: Pull, proof: Proof, request: Request) -> Rework
         raise Halt("ready", wording.missing(pull, missing), request)
     assert evidence.label
     run.factory.record.enable(evidence.label.by.name, merge_of(head), run.issue.key)
-    author = run.base.settings.attribution.pull_request
+    merge = partial(run.forge.merge, pull.number, head=head, onto=onto, by=run.base.settings.attribution.pull_request)
     try:
-        await run.step(
-            "merge", (head, onto), None, lambda: run.forge.merge(pull.number, head=head, onto=onto, by=author)
-        )
+        await run.step("merge", (head, onto), None, merge)
     except Refused as refusal:
         raise Halt("ready", f"{refusal}\nOnce that is settled: rienda factory merge {run.issue.key}", request) from None
     raise _ended(replace(pull, state="merged"))

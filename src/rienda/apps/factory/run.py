@@ -11,7 +11,7 @@ from rienda.apps.factory.base import Base
 from rienda.apps.factory.crew import Crew, Role
 from rienda.apps.factory.exposure import Diff
 from rienda.apps.factory.factory import Factory, Terminal
-from rienda.apps.factory.record import Begun, Chosen, Done, Halt, Journal, Request, Started, Stood
+from rienda.apps.factory.record import Begun, Chosen, Done, Halt, Journal, Started, Stood
 from rienda.apps.factory.results import Checks
 from rienda.core.text import to_json
 from rienda.state.store import digest
@@ -131,11 +131,11 @@ class Run:
         if replace(stood, time=last.time) != last:
             self.journal.append(stood)
 
-    async def confirmed_at_terminal(self, halt: Halt, request: Request, question: str) -> bool:
-        if not (self.terminal and self.terminal.is_attended() and await self.factory.person()):
+    async def confirmed_at_terminal(self, halt: Halt, question: str) -> bool:
+        if not (halt.request and self.terminal and self.terminal.is_attended() and await self.factory.person()):
             return False
         self.stand(halt)
-        return await self.terminal.confirm(request.text, question)
+        return await self.terminal.confirm(halt.request.text, question)
 
     async def starter_is_present(self) -> bool:
         attended = self.terminal is not None and self.terminal.is_attended()
