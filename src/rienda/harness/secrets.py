@@ -25,6 +25,8 @@ def known_secrets(
             secrets |= dict.fromkeys(filter(_looks_random, _in_addresses(value)), name)
         elif len(value) >= _SHORTEST and _names_a_secret(name) and _looks_random(value):
             secrets[value.strip()] = name
+            # Line numbers and anchors come between the lines of a key, so each must be known by itself.
+            secrets |= dict.fromkeys(filter(_looks_random, map(str.strip, value.splitlines())), name)
     if repository and "@" in (config := _text(os.path.join(repository.common_dir, "config"))):
         secrets |= dict.fromkeys(filter(_looks_random, _in_addresses(config)), "git remote")
     return secrets | {key.strip(): name for name, key in provider_keys.items() if len(key.strip()) >= _SHORTEST}
