@@ -23,7 +23,8 @@ class Relay:
         parent = self._parent
         match event:
             case AssistantMessage() | RequestFailed() if event.usage != Usage():
-                self._session.record(Spent(purpose=f"subagent {parent.name}", model=self._model, usage=event.usage))
+                model = event.model if isinstance(event, AssistantMessage) else self._model  # it may be a fallback
+                self._session.record(Spent(purpose=f"subagent {parent.name}", model=model, usage=event.usage))
             case Spent():
                 self._session.record(event)
             case CallStart():
