@@ -1,5 +1,6 @@
 """Line differences between two versions of a file, in time that grows about linearly with their size."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ Opcode = tuple[int, int, int, int]  # old[a:b] became new[c:d]
 
 _MOST_COMPARED = 250_000  # pairs of items that difflib is given; its time is quadratic or worse
 _LONGEST_LINE, _MARGIN = 2_000, 80
+FRESH_ANCHORS = "Anchors now:"  # in the result of a hash-anchored edit, it heads the rows that follow the diff
 
 
 def differences(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> Iterator[Opcode]:
@@ -85,6 +87,11 @@ def show(before: str, after: str) -> str:
         rows += [f"-{number}: {line}" for number, line in enumerate(removed, a + 1)]
         rows += [f"+{number}: {line}" for number, line in enumerate(added, c + 1)]
     return "\n".join(row.removesuffix("\r") for row in rows)
+
+
+def without_anchors(result: Sequence[str]) -> list[str]:
+    """The lines of an edit's result that are of use to a person."""
+    return [line for line in result if not re.match(rf"({FRESH_ANCHORS}|…)$|\d+:\w{{5}}[| ]", line)]
 
 
 def _around(line: str, start: int, end: int) -> str:

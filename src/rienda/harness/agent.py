@@ -26,6 +26,7 @@ from rienda.engine.run import Run
 from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
 from rienda.harness.assembly import open_parts
+from rienda.harness.editing import tools_for
 from rienda.harness.options import Extension, Options, Questioner, ToolChoice
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
@@ -205,7 +206,9 @@ class Agent:
     async def set_model(self, model: str | Model, thinking: Thinking | None = None) -> None:
         """For the runs that follow."""
         setup = await self._open()
-        self._setup = replace(setup, model=await self._roles.open(model, thinking), thinking=thinking)
+        opened = await self._roles.open(model, thinking)
+        tools = tools_for(opened.name, setup.registry.tools, self._options)
+        self._setup = replace(setup, model=opened, thinking=thinking, tools=tools)
 
     def set_mode(self, mode: Mode) -> None:
         """From the next call on, also in a run. `permissions.modes` lists those that the settings allow."""

@@ -56,12 +56,21 @@ class Options(Value, kw_only=True):
 
     def roster(self) -> tuple[list[str], list[Tool[Any]]]:
         """The names that were chosen, and the tools that were passed in code."""
+        names = ("edit" if name == roster.HASHEDIT else name for name in self._names() if name != f"-{roster.HASHEDIT}")
+        own = [roster.as_tool(choice) for choice in self.tools or () if not isinstance(choice, str)]
+        return list(dict.fromkeys(names)), own
+
+    def wants_hashedit(self, *, by_default: bool) -> bool:
+        names = self._names()
+        wanted = roster.HASHEDIT in names or (by_default and f"-{roster.HASHEDIT}" not in names)
+        return wanted and not roster.is_excluded(roster.HASHEDIT, self.excluded())
+
+    def _names(self) -> Sequence[str]:
         configured = self.settings.tools.roster
         default = configured if configured is not None else roster.DEFAULT if self.workspace or self.project else ()
         if self.tools is None:
-            return list(default), []
-        names = roster.adjust(default, [choice for choice in self.tools if isinstance(choice, str)])
-        return names, [roster.as_tool(choice) for choice in self.tools if not isinstance(choice, str)]
+            return default
+        return roster.adjust(default, [choice for choice in self.tools if isinstance(choice, str)])
 
     def excluded(self) -> tuple[str, ...]:
         """Patterns. A project's empty roster means no tools at all, not even an extension's."""

@@ -69,7 +69,7 @@ def download() -> str:
 async def open_embedded(name: str, known: Mapping[str, ModelSettings], thinking: Thinking | None) -> EmbeddedModel:
     """`name` is `local`, `local/PATH` or a path that ends in .gguf."""
     _require_extra()
-    name, by_name = _lasting_name(name), {_lasting_name(key): value for key, value in known.items()}
+    name, by_name = lasting_name(name), {lasting_name(key): value for key, value in known.items()}
     settings = by_name.get(name) or known.get("local") or ModelSettings()
     path = (settings.path or downloaded()) if name == "local" else name.removeprefix("local/")
     if path is None:
@@ -84,7 +84,7 @@ async def open_embedded(name: str, known: Mapping[str, ModelSettings], thinking:
     return model
 
 
-def _lasting_name(name: str) -> str:
+def lasting_name(name: str) -> str:
     """A name that opens the same model from any folder, as a resumed session needs."""
     if name in ("local", "local/"):
         return "local"

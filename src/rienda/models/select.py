@@ -49,6 +49,7 @@ class ModelSettings(Value, forbid_unknown_fields=True):
     price: Price | None = None
     path: str | None = None
     template: str | None = None
+    hashedit: bool = False  # it is given the hash-anchored `edit`
 
     def over(self, facts: Facts) -> Facts:
         return Facts(Tariff.flat(self.price) if self.price else facts.tariff, self.context or facts.context)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rienda.core.effects import Effect, Read
 from rienda.core.text import plural, scrub
-from rienda.tools.contract import Arguments, CallContext, Excerpt, Output, Place, Tool, ToolError
+from rienda.tools.contract import READS_FILES, Arguments, CallContext, Excerpt, Output, Place, Tool, ToolError
 from rienda.tools.files import PATH_ALIASES, is_binary, opened, read_whole
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class ReadTool(Tool[ReadArguments]):
     arguments = ReadArguments
     aliases = PATH_ALIASES
     read_only = True
+    labels = READS_FILES
 
     def effects(self, args: ReadArguments, place: Place) -> Sequence[Effect]:
         return [Read(place.target(args.path))]

@@ -9,6 +9,7 @@ from rienda.core.errors import UsageError
 from rienda.tools.contract import Tool
 
 DEFAULT = ("read", "write", "edit", "bash")
+HASHEDIT = "hashedit"  # on a roster, it stands for `edit`, and chooses the hash-anchored kind
 SEARCHING = ("grep", "find", "ls")
 # A tool's module is imported only if the tool is on the roster.
 BUILT_IN = {
@@ -31,6 +32,8 @@ def adjust(roster: Sequence[str], change: Sequence[str]) -> list[str]:
     if signed and len(signed) < len(change):
         raise UsageError(f"the roster {','.join(change)} mixes plain names with + and -; use one kind")
     names = dict.fromkeys(roster if signed else ())
+    if "-edit" in change:
+        names.pop(HASHEDIT, None)
     for item in change:
         name = item[1:] if signed else item
         names.pop(name if item.startswith("-") else f"-{name}", None)

@@ -7,7 +7,7 @@ that, kinds of quote, dash and space, trailing blanks, Unicode composition and t
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -112,6 +112,21 @@ def apply(text: str, replacements: Sequence[Replacement], *, strict: bool = Fals
     if (result := "".join([*pieces, text[at:]])) == text:
         raise ToolError("The edits leave the file as it is.")
     return result
+
+
+def rewriter(text: str) -> Callable[[str, str, str], str]:
+    """For whole lines of `text` that were found some other way: (those, the new ones, a line ending) -> what to write.
+
+    As in `apply`, what the model left alone keeps the file's bytes.
+    """
+    file = _File(text)
+
+    def rewrite(found: str, new: str, ending: str) -> str:
+        merged = _merge(found, scrub(found.replace("\r\n", "\n")), new, ending)
+        file.require_writable(merged)
+        return merged
+
+    return rewrite
 
 
 def _splices(file: _File, replacement: Replacement, strict: bool) -> Iterator[tuple[Span, str]]:

@@ -123,7 +123,7 @@ async def child_registry(parent: Setup, session: Session, chosen: Chosen, exclud
         return lent((await theirs.undeclared()).values())
 
     forwards = any(tool.forwards for tool in parent.tools.values())
-    offered = lent(parent.tools.values())
+    offered = lent(theirs.tools.values())
     if chosen.tools is None:
         registry.sources = [(long_tail, "the parent")] * forwards
     else:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rienda.core.diffs import without_anchors
 from rienda.core.text import from_json, plural
 from rienda.views.terminal.render.changes import NUMBERED, numbered
 from rienda.views.terminal.render.page import (
@@ -178,7 +179,7 @@ def _edit(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
     whole = not any(line.startswith("[Lines ") for line in lines)  # or else the counts would be too low
     yield _heading(outcome, out.page, *(counts(added, len(rows) - added) if whole else ()))
     yield from _change(rows, len(rows), _DIFF_LINES, out)
-    yield from _notes([line for line in lines[1:] if not NUMBERED.match(line)], out)
+    yield from _notes(without_anchors([line for line in lines[1:] if not NUMBERED.match(line)]), out)
 
 
 def _write(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
