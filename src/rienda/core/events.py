@@ -52,3 +52,4 @@ class Notice(Event, kw_only=True, tag="notice"):
     """Something that the person should know. The model does not see it."""
 
     text: str
+    diff: bool = False  # the text is a unified diff, which a view may colour

@@ -62,6 +62,9 @@ class AssistantMessage(Entry, kw_only=True, tag="assistant"):
         return [part for part in self.parts if isinstance(part, Call)]
 
 
+PERSON = "person"  # what `within` holds if an extension made the call because a person chose it
+
+
 class ToolResult(Entry, kw_only=True, tag="tool_result"):
     """With `within`, it answers a call that code made, and the model never sees it."""
 
@@ -72,7 +75,7 @@ class ToolResult(Entry, kw_only=True, tag="tool_result"):
     images: tuple[Image, ...] = ()
     seen: tuple[tuple[str, str], ...] = ()  # (path, signature) of the file content that the model now knows
     written: tuple[Written, ...] = ()
-    within: str = ""  # the id of the call that made this one, or "extension"
+    within: str = ""  # the id of the call that made this one, or "extension", or PERSON
 
 
 Message = UserMessage | AssistantMessage | ToolResult

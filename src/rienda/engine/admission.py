@@ -34,8 +34,13 @@ class Admitted(Value):
     read_only: bool
 
 
-async def admit(call: Call, setup: Setup, approvals: Approvals, tools: Mapping[str, Tool[Any]]) -> Admitted:
-    """Raises ToolError, with what the model is to be told, unless the call may run."""
+async def admit(
+    call: Call, setup: Setup, approvals: Approvals, tools: Mapping[str, Tool[Any]], *, chosen_by_person: bool = False
+) -> Admitted:
+    """Raises ToolError, with what the model is to be told, unless the call may run.
+
+    A person is not asked about what they have just chosen, unless the sandbox has a gap, of which they may not know.
+    """
     if (tool := tools.get(call.name)) is None:
         choice = did_you_mean(call.name, tools) if tools else "no tools are available."
         raise ToolError(f"There is no tool named {call.name!r}; {choice}")
@@ -56,7 +61,7 @@ async def admit(call: Call, setup: Setup, approvals: Approvals, tools: Mapping[s
     if sandbox:  # a child's follows its parent's mode here
         sandbox.hold_read_only(policy.mode == "read-only")
     decision = decide(policy, sandbox.boundary if sandbox else None, tool.name, effects, gap)
-    if decision.verdict != "allow":
+    if decision.verdict != "allow" and not (decision.verdict == "ask" and chosen_by_person and gap is None):
         preview = _preview(tool, args, effects, setup) if decision.verdict == "ask" and setup.approver else ""
         if refusal := await approvals.settle(decision, tool.name, tool.subject(args), preview, call.id):
             raise ToolError(refusal + _invented_path_hint(effects, setup.place))
@@ -76,9 +81,9 @@ def _preview(tool: Tool[Any], args: Any, effects: Sequence[Effect], setup: Setup
     current, shield = None, boundary.shield(effect.target.path)
     with contextlib.suppress(OSError):
         if not boundary.elsewhere and (shield is None or shield.access != "none"):
-            current = read_regular(effect.target.path, _LARGEST_PREVIEW).decode(errors="replace")
+            current = read_regular(effect.target.path, _LARGEST_PREVIEW).decode(errors="surrogateescape")
     change = tool.change(args, current)
-    return Bounds(setup).redact(diffs.show(*change))[:_LARGEST_PREVIEW] if change else ""
+    return Bounds(setup).redact(scrub(diffs.show(*change)))[:_LARGEST_PREVIEW] if change else ""
 
 
 def _invented_path_hint(effects: Sequence[Effect], place: Place) -> str:

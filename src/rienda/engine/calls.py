@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from rienda.core.effects import Execute, Read, Write
 from rienda.core.entries import CallStart
 from rienda.core.errors import Disconnected, RiendaError
-from rienda.core.messages import AssistantMessage, Call, Image, ToolResult
+from rienda.core.messages import PERSON, AssistantMessage, Call, Image, ToolResult
 from rienda.core.text import one_line, to_json
 from rienda.engine.admission import Admitted, admit
 from rienda.engine.approvals import Approvals
@@ -63,6 +63,7 @@ class Calls:
         self.touched: list[str] = []  # paths, for the context files of their folders
         self.obstacles: dict[str, None] = {}  # what the sandbox seems to have blocked, for the person
         self._extensions = Caller("extension")  # makes the calls of hooks and commands
+        self._person = Caller(PERSON)
 
     @contextlib.contextmanager
     def open_to_extensions(self) -> Iterator[None]:
@@ -145,12 +146,14 @@ class Calls:
             raise
         return [(call, results[call.id]) for call in calls]
 
-    async def nested(self, name: str, arguments: Mapping[str, Any], reach: Reach) -> Output:
+    async def nested(self, name: str, arguments: Mapping[str, Any], reach: Reach, *, by_person: bool = False) -> Output:
         """A call that code makes. It takes the same path, but its result goes to the caller, whole."""
         if (acting := self.acting) is not self:
             own = acting.setup.registry.reach if reach == self.setup.registry.reach else reach
             return await acting.nested(name, arguments, own)
-        caller, call = Caller.current() or self._extensions, Call(new_id(), name, to_json(dict(arguments)).decode())
+        # Inside another call it is the model that has chosen, whatever the extension says.
+        caller = Caller.current() or (self._person if by_person else self._extensions)
+        call = Call(new_id(), name, to_json(dict(arguments)).decode())
         try:
             if caller.depth >= MOST_DEPTH:
                 raise ToolError(f"Not run: calls are nested more than {MOST_DEPTH} deep.")
@@ -165,7 +168,8 @@ class Calls:
 
     async def _in_order(self, call: Call, caller: Caller, reach: Reach) -> Output:
         async with caller.turn:
-            admitted = await admit(call, self.setup, self.approvals, await reach(call.name))
+            tools = await reach(call.name)
+            admitted = await admit(call, self.setup, self.approvals, tools, chosen_by_person=caller is self._person)
             raise_if_stopped()
             if not admitted.read_only:
                 await caller.done_reading()

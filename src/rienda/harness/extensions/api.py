@@ -18,10 +18,10 @@ from rienda.core.choices import Mode
 from rienda.core.effects import Execute
 from rienda.core.entries import Check, Custom, Question, QuestionAnswer
 from rienda.core.errors import UsageError, did_you_mean
-from rienda.core.events import StatusText, Value
+from rienda.core.events import Notice, StatusText, Value
 from rienda.core.globs import is_under
 from rienda.core.messages import Message, UserMessage
-from rienda.core.text import inert, one_line
+from rienda.core.text import inert, one_line, visible
 from rienda.engine.hooks import Handler, Hook
 from rienda.engine.inbox import Inbox
 from rienda.engine.modes import apply_holds, switch_mode
@@ -136,7 +136,8 @@ class ExtensionAPI:
 
     def may_read(self, path: str) -> bool:
         """Whether the settings let the model read this resolved path. Without a sandbox, only in the workspace."""
-        if (boundary := self._boundary) is None:
+        opened = self._registry.setup  # a bare agent has no project to tell it from
+        if (boundary := self._boundary or (opened.boundary if opened else None)) is None:
             return False
         return not boundary.hides(path) and (boundary.enforced or is_under(path, boundary.workspace))
 
@@ -161,13 +162,16 @@ class ExtensionAPI:
         """Calls any tool by the path that the model's calls take. A refusal or a failure comes back with `error`."""
         return await self._calls.nested(name, arguments, self._registry.reach)
 
-    async def run(self, command: str, *, timeout: float | None = None) -> Output:
-        """Runs a command in the sandbox, as a call of `bash`, also if that is not on the roster."""
+    async def run(self, command: str, *, timeout: float | None = None, by_person: bool = False) -> Output:
+        """Runs a command in the sandbox, as a call of `bash`, also if that is not on the roster.
+
+        `by_person` says that a person has just chosen it, which stands for their approval. What is denied stays so.
+        """
 
         async def bash(name: str) -> dict[str, Tool[Any]]:
             return {name: roster.built_in(name)}
 
-        return await self._calls.nested("bash", {"command": command, "timeout": timeout}, bash)
+        return await self._calls.nested("bash", {"command": command, "timeout": timeout}, bash, by_person=by_person)
 
     def spawn(
         self,
@@ -295,6 +299,10 @@ class ExtensionAPI:
     def notify(self, text: str) -> None:
         """Tells the person something."""
         self._session.notify(text)
+
+    def show_diff(self, diff: str) -> None:
+        """Shows the person a unified diff, in colour where the view can."""
+        self._session.emit(Notice(text=visible(diff), diff=True))
 
     def set_status(self, text: str) -> None:
         """This extension's few words in the footer. An empty text removes them."""

@@ -78,6 +78,12 @@ DORMANT: dict[str, Dormant] = {
     "ask": Dormant(tools=("ask",)),
     "browser": Dormant(tools=("browser",)),
     "fetch": Dormant(tools=("fetch",)),
+    "git": Dormant(
+        commands={
+            "git": "Show the status, and stage files; or status, diff, stage or unstage, with PATHs",
+            "commit": "[hint]  Draft a message for the staged changes, and commit once you confirm",
+        }
+    ),
     "goal": Dormant(
         commands={"goal": "Work until checks pass: TEXT --check CMD, pause, resume, drop, budget"},
         records=("goal",),

@@ -14,7 +14,7 @@ _LONGEST_COMPARED = 400
 def diff_lines(text: str, width: int, colour: bool) -> list[str]:
     """Every character is shown, on as many rows as it takes: a person may be approving this change."""
     page, lines = Page(width, colour), text.removesuffix("\n").split("\n") if text else []
-    return list(numbered(page, lines) if NUMBERED.match(text) else _unified(page, lines))
+    return list(numbered(page, lines) if NUMBERED.match(text) else unified(page, lines))
 
 
 def numbered(page: Page, lines: Sequence[str], margin: Spans = (), *, wrap: bool = True) -> Iterator[str]:
@@ -58,7 +58,7 @@ def _shared(one: list[str], other: list[str]) -> int:
     return next((at for at in range(most) if one[at] != other[at]), most)
 
 
-def _unified(page: Page, lines: Sequence[str]) -> Iterator[str]:
+def unified(page: Page, lines: Sequence[str]) -> Iterator[str]:
     in_hunk = False
     for line in lines:
         in_hunk = line.startswith("@@") or (in_hunk and line[:1] in "+- \\")

@@ -12,9 +12,10 @@ from itertools import chain
 from rienda.core.compaction import Compaction, Reset
 from rienda.core.entries import ApprovalAnswer, CallStart, Checked, ChildEnd, ChildStart, RequestFailed, Result
 from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
-from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
+from rienda.core.messages import PERSON, AssistantMessage, Call, Reasoning, ToolResult, UserMessage
 from rienda.views.terminal.render import notes
 from rienda.views.terminal.render.calls import ENDING, Excerpts, Outcome, draw_outcome, title
+from rienda.views.terminal.render.changes import unified
 from rienda.views.terminal.render.markdown import Markdown
 from rienda.views.terminal.render.page import DIM, GAP, INDENT, ITALIC, PLAIN, YELLOW, Page, Rows, Spacing, clean, mix
 
@@ -104,6 +105,8 @@ class Transcript:
                 self._block(notes.approval(page, event))
             case Notice(text=text) if text.startswith(_CHECKING):  # its result takes the place of this
                 self._running["check"] = _Running("check", text.removeprefix(_CHECKING))
+            case Notice(diff=True):
+                self._block(unified(page, event.text.split("\n")))
             case Notice():
                 self._block(notes.note(page, "•", event.text, DIM))
             case Compaction() | Reset():
@@ -227,6 +230,8 @@ class Transcript:
     def _nested(self, outcome: Outcome, caller: str) -> None:
         """A call that code made ends before its caller does, so a heading says whose it is."""
         name = self._running[caller].name if caller in self._running else "An extension"
+        if caller == PERSON:  # the command that they typed says how it went
+            return
         if (name, outcome.name) == ("task", "patch"):  # the task's own result says what became of it
             return
         if caller != self._caller:
