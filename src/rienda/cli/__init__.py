@@ -16,6 +16,7 @@ COMMANDS = {
     "login": "save a provider's key",
     "models": "list the models that you can use",
     "sessions": "list this project's sessions",
+    "stats": "show tokens, cost and tool calls, by day, model and project",
     "import": "turn a Pi session into a rienda session",
     "mcp": "add, list and sign in to MCP servers",
     "install": "install extensions, skills and templates",

@@ -59,6 +59,10 @@ def _export(store: Store, session: str, path: str) -> None:
             page = to_json(trajectory(journal)).decode()
         else:
             page = render(journal.transcript(), store.name(journal.id) or f"Session {journal.id}")
+    save_new(path, page)
+
+
+def save_new(path: str, page: str) -> None:
     try:
         with open(path, "x", encoding="utf-8") as file:
             file.write(page)

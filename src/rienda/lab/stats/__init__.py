@@ -1,0 +1,1 @@
+"""What the sessions on this machine have used, for `rienda stats`."""
