@@ -1,6 +1,7 @@
-# Needs Python 3.11 or later, git and make. Everything else goes into .venv.
+# Needs Python 3.11 or later, git and make, and for the tests npm. Everything else goes into .venv and .downloads.
 PYTHON ?= python3
 BIN := .venv/bin
+FOR_TESTS := .venv/.dev .venv/.node .downloads/api.github.com.json
 # Only the few modules that the tests import get compiled, and each of them once.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -9,11 +10,11 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.demo
 	@$(BIN)/rienda demo
 
-test: .venv/.dev
+test: $(FOR_TESTS)
 	$(BIN)/pytest -n auto --dist worksteal -q
 
-test-all: .venv/.dev
-	$(BIN)/pytest -n auto --dist worksteal -q -m 'not real_model'
+test-all: $(FOR_TESTS)
+	PATH="$$PATH:$(CURDIR)/.venv/node/node_modules/.bin" $(BIN)/pytest -n auto --dist worksteal -q -m 'not real_model'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,5 +30,18 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[acp,cluster,codemode,dev,library,local,slack,web]'
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[all,dev]'
 	@touch $@
+
+.venv/.node: | $(BIN)/pip
+	npm install --silent --no-audit --no-fund --prefix .venv/node \
+		typescript-language-server@5.3.0 typescript@5.9.3 pyright@1.1.414 acpx@0.1.15
+	@touch $@
+
+# GitHub's description of its API, against which the tests' stand-in is validated.
+.downloads/api.github.com.json:
+	mkdir -p .downloads
+	cd .downloads && npm pack --silent @octokit/openapi@24.0.0
+	tar -xzOf .downloads/octokit-openapi-24.0.0.tgz package/generated/api.github.com.json > $@.part
+	mv $@.part $@ && rm .downloads/*.tgz
