@@ -143,6 +143,34 @@ async def test_a_person_without_a_model_is_led_to_one_in_the_librarys_language(t
     assert [entry.title for entry in library.entries()] == ["Night"]
 
 
+async def test_a_model_on_this_computer_is_found_once_it_is_there(tmp_path, monkeypatch, provider, home):
+    use_tiny_models(tmp_path / "model", monkeypatch)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("OLLAMA_BASE_URL", provider.url)
+    (home / ".rienda/harness.toml").unlink()
+    library = library_at(tmp_path / "library", ["panadería", "noche"])
+    header = "Título: Noche\nTipo: entrevista\nFecha: 2025-03-04\nURL: https://example.com/noche\n\n"
+    provider.play(Fail(404), Say(DRAFT))
+
+    async def scenario(browser):
+        tab = await browser.open(link)
+        await tab.get_by_text("gratis y privado").click()
+        await tab.get_by_role("button", name="buscar el modelo").click()
+        await tab.get_by_text("Aún no hay ningún modelo").wait_for()
+        provider.models = ["qwen3:8b"]
+        await tab.get_by_role("button", name="buscar el modelo").click()
+        await tab.get_by_text("Las fichas las redacta ollama/qwen3:8b").wait_for()
+        await tab.evaluate(DROP, ["noche.txt", header + QUOTE])
+        await tab.get_by_role("article").get_by_text("El servicio no tiene ese modelo").wait_for()
+        await tab.get_by_role("button", name="Intentarlo de nuevo").click()
+        await tab.get_by_role("link", name="Ver la ficha").wait_for()
+
+    async with page(library, own_agents(library)) as link:
+        await browse(scenario)
+    assert [entry.title for entry in library.entries()] == ["Noche"]
+
+
 async def test_the_command_serves_only_those_who_have_its_link(tmp_path):
     library = library_at(tmp_path / "library")
     line = sys.executable, "-m", "rienda", "library", "serve", "--no-open"

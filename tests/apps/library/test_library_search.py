@@ -151,8 +151,9 @@ def test_filters_follow_the_card_and_refuse_what_they_do_not_understand(library)
     assert found(topic="AGENTES") == found(type="podcast") == found(until="2024") == ["lunes"]
     assert found(since="4 de marzo de 2025", until="2025-03") == ["budget", "horno"]
     card = Path(library.root, "fichas/horno/ficha.md")
-    card.write_text(card.read_text().replace("2025-03-04", "2023-01-02"))
-    assert found(until="2023") == ["horno"]
+    card.write_text(card.read_text().replace("2025-03-04", "2023-01-02").replace("oficios", "Negocio local"))
+    library.files.append("taxonomia.md", b"- negocio-local\n")
+    assert found(until="2023") == found(topic="negocio-local") == found(topic="Negocio Local") == ["horno"]
     for filters, cause in [
         ({"topic": "cocina"}, "oficios, agentes"),
         ({"type": "libro"}, "entrevista"),

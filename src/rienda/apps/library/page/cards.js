@@ -19,6 +19,7 @@ import {
 
 const PAGE = 60;
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+const topicKey = (name) => fold(name).replace(/[\s_-]+/g, "-");
 
 export async function cardsView(view, { topic = "" }) {
   view.append(element("h1", {}, say("Fichas", "Cards")));
@@ -35,7 +36,8 @@ export async function cardsView(view, { topic = "" }) {
   const draw = (most) => {
     const fitting = cards.filter(
       (card) =>
-        (!topic || card.topics.map(fold).includes(fold(topic))) && fold(card.title).includes(fold(filter.value)),
+        (!topic || card.topics.map(topicKey).includes(topicKey(topic))) &&
+        fold(card.title).includes(fold(filter.value)),
     );
     list.replaceChildren(...fitting.slice(0, most).map(summary));
     if (fitting.length > most) list.append(button(say("Ver más", "Show more"), "", () => draw(most + PAGE)));

@@ -18,7 +18,7 @@ function place() {
 async function show() {
   const [name, query] = place();
   const view = box("");
-  main.replaceChildren(view);
+  main.replaceChildren(indexing(), view);
   scrollTo(0, 0);
   document.dispatchEvent(new Event("state"));
   try {
@@ -27,6 +27,14 @@ async function show() {
     view.replaceChildren(line("note bad", explain(error)));
   }
 }
+
+/** On every view, since the first time it is a large download that nobody asked for. */
+const indexing = () =>
+  live(
+    () => state.indexing,
+    (progress) =>
+      progress && line("note", progress.text, element("progress", progress.share ? { value: progress.share } : {})),
+  );
 
 function navigation([name, open, current]) {
   const tab = (view, ...children) => {

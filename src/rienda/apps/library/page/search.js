@@ -24,12 +24,7 @@ const answers = new Map(); // so that coming back from an original does not ask 
 
 export async function searchView(view, query) {
   const results = box("");
-  view.append(
-    element("h1", {}, say("¿Qué quieres recuperar?", "What do you want to find?")),
-    form(query),
-    indexing(),
-    results,
-  );
+  view.append(element("h1", {}, say("¿Qué quieres recuperar?", "What do you want to find?")), form(query), results);
   if (!query.q) {
     view.querySelector("input").focus();
     return results.append(welcome());
@@ -119,13 +114,6 @@ function welcome() {
     ),
   );
 }
-
-const indexing = () =>
-  live(
-    () => state.indexing,
-    (progress) =>
-      progress && line("note", progress.text, element("progress", progress.share ? { value: progress.share } : {})),
-  );
 
 const heading = (hit) => [
   element("h2", {}, link(address("card", { id: hit.id }), hit.title)),

@@ -61,6 +61,8 @@ def search(
     """With `-`, each line of the input is a query. Fails only if damage left a query without any result."""
     if not query.strip():
         raise UsageError(library.say("Escribe qué quieres buscar.", "Write what to search for."))
+    if count < 1:
+        raise UsageError(library.say("-n debe ser 1 o más.", "-n must be 1 or more."))
     console, code = _Console(library), 0
     finder = Finder(library, words_only=words_only, report=console.report)
     lines = (line.decode("utf-8-sig", errors="replace") for line in sys.stdin.buffer) if query == "-" else [query]

@@ -8,7 +8,7 @@ from rienda.apps.library.dates import readings
 from rienda.apps.library.facts import TYPES, read_type, type_name
 from rienda.apps.library.library import Library
 from rienda.apps.library.search.shelf import Summary
-from rienda.apps.library.words import fold
+from rienda.apps.library.taxonomy import key
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 
@@ -25,7 +25,7 @@ class Filters(Value):
 
     def understood(self, library: Library) -> Filters:
         """Raises UsageError: a misspelt filter must not pass for a search that found nothing."""
-        if self.topic and fold(self.topic) not in map(fold, topics := library.topics()):
+        if self.topic and key(self.topic) not in map(key, topics := library.topics()):
             known = ", ".join(topics)
             es = f"«{self.topic}» no es un tema de la biblioteca. Sus temas: {known}."
             raise UsageError(library.say(es, f"“{self.topic}” is not one of the library's topics: {known}."))
@@ -33,12 +33,12 @@ class Filters(Value):
             known = ", ".join(library.say(type_name(each)) for each in TYPES)
             es = f"«{self.type}» no es un tipo. Los tipos: {known}."
             raise UsageError(library.say(es, f"“{self.type}” is not one of the types: {known}."))
-        return Filters(fold(self.topic), type, _period(library, self.since), _period(library, self.until))
+        return Filters(key(self.topic), type, _period(library, self.since), _period(library, self.until))
 
     def admit(self, summary: Summary) -> bool:
         """For filters that are `understood`."""
         return (
-            (not self.topic or self.topic in map(fold, summary.topics))
+            (not self.topic or self.topic in map(key, summary.topics))
             and (not self.type or self.type == read_type(summary.type))
             and (not (self.since or self.until) or _PERIOD.match(summary.date) is not None)
             and summary.date >= self.since

@@ -25,6 +25,7 @@ _DOWNLOAD = Words(
     "La búsqueda por significado necesita dos modelos de Hugging Face (970 MB en total). Se descargan solo esta vez.",
     "Search by meaning needs two models from Hugging Face (970 MB in all). They are downloaded this once.",
 )
+_DOWNLOADING = Words("Descargando los modelos de la búsqueda, 970 MB", "Downloading the search models, 970 MB")
 _WORDS_ONLY = Words(
     "Solo se han buscado las palabras, no la idea dicha de otro modo o en otro idioma:",
     "Only the words were searched for, not the idea put another way or in another language:",
@@ -73,13 +74,15 @@ class Indexer:
         return found
 
     def _open_models(self) -> None:
-        def downloading(number: int, share: float | None) -> None:
-            doing = Words(f"Descargando el modelo {number} de 2 (490 MB)", f"Downloading model {number} of 2 (490 MB)")
-            self._report(_DOWNLOAD if share is None else doing, share)
+        def downloading(before: int, share: float | None) -> None:
+            if share is None:
+                self._report(_DOWNLOAD, None)
+            else:
+                self._report(_DOWNLOADING, (before + share) / 2)
 
         try:
-            self.embedder = Embedder.open(self._cache, partial(downloading, 1))
-            self.reranker = Reranker.open(self._cache, partial(downloading, 2))
+            self.embedder = Embedder.open(self._cache, partial(downloading, 0))
+            self.reranker = Reranker.open(self._cache, partial(downloading, 1))
         except Unavailable as error:
             self.lacks = [(_ONE_READING if self.embedder else _WORDS_ONLY).then(error.args[0])]
 
