@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rienda import RiendaError
 from rienda.apps.slack.board import Spreadsheet
-from rienda.apps.slack.claims import LookUps, unchecked
+from rienda.apps.slack.claims import LookUps, contradicted, unchecked
 from rienda.apps.slack.config import Board
 from rienda.apps.slack.markup import LONGEST, posts_of
 from rienda.core.messages import AssistantMessage, Call, ToolResult
@@ -83,6 +83,23 @@ def test_statements_of_a_status_are_told_from_other_sentences():
 )
 def test_each_item_needs_a_look_up_of_its_own(question, reply, look_ups, lacking):
     assert unchecked(reply, question, look_ups, has_board=True) == lacking
+
+
+@pytest.mark.parametrize(
+    ("status", "fair", "wrong"),
+    [
+        ("in progress", "It isn't finished.|The design is done, but #12 is still open.|It is late.", "#12 is done."),
+        ("En revisión", "Aún no está terminada.|Está casi hecha.|Te aviso cuando esté cerrada.", "Ya lo arreglamos."),
+        ("Done", "We shipped it.|It is not blocked.|It was blocked. Now it is fixed.", "It is not finished yet."),
+        ("closed", "#12 is closed, and #13 is open.|#13 is open.", "Sigue en curso."),
+        ("closed, in review", "It is done.|It is open.", None),
+        ("P2", "It is done.|It is open.", None),
+    ],
+)
+def test_only_a_plain_contradiction_of_the_board_counts(status, fair, wrong):
+    look_ups = LookUps(set(), set(), set(), {"12": status})
+    assert [reply for reply in fair.split("|") if contradicted(reply, look_ups)] == []
+    assert not wrong or contradicted(wrong, look_ups) == ["12"]
 
 
 def test_without_a_board_only_named_items_count():

@@ -1,7 +1,10 @@
-"""Finds where a reply states an item's status, in English or Spanish, and whether that item was looked up."""
+"""Finds where a reply states an item's status, in English or Spanish, and whether a look-up bears it out."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+
+import msgspec
 
 from rienda.apps.library.words import fold
 from rienda.apps.slack.config import BOARD, HAND_OVER
@@ -55,22 +58,41 @@ _UNSTATED = re.compile(
     |¿[^?]*\?|[^,;:]*\?\Z""",
     re.VERBOSE,
 )
+# Only the plainest words of each side, so that a fair rewording is not taken for a contradiction.
+_FINISHED = re.compile(
+    r"""\b(?:done|completed?|finished|closed|resolved|fixed|shipped|delivered
+    |(?:hech|terminad|completad|finalizad|cerrad|resuelt|arreglad|solucionad|entregad)[oa]s?
+    |terminamos|completamos|cerramos|arreglamos|resolvimos|entregamos)\b""",
+    re.VERBOSE,
+)
+_UNFINISHED = re.compile(
+    r"""\b(?:open|reopened|blocked|pending|to-?do|backlog|on\ hold|in\ (?:progress|review|development|testing)
+    |(?:abiert|reabiert|bloquead)[oa]s?|pendientes?|por\ hacer
+    |en\ (?:curso|progreso|proceso|revision|desarrollo|pruebas|espera|pausa))\b""",
+    re.VERBOSE,
+)
+_DENIED = re.compile(r"(?:\b(?:not|no|never|nothing|almost|nearly|nada|sin|casi)|n't)\ [^,;:]*")
+_STATUS_COLUMNS = ("status", "state", "estado")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _LONGEST_SENTENCE = 1000
 _NO_LOOK_UP = (HAND_OVER, "write", "edit", "todo")  # they only give back what the model has said
 
 
 class LookUps(Value):
-    """The items of one turn: those that a tool was asked for, those that it gave, and the ids in what it gave."""
+    """The items of one turn: those that a tool was asked for, those that it gave, and the ids in what it gave.
+
+    `statuses` are the board's, by item.
+    """
 
     tried: set[str]
     found: set[str]
     quoted: set[str]
+    statuses: dict[str, str]
 
     @classmethod
     def among(cls, turn: Sequence[Message]) -> "LookUps":
         calls = {c.id: c for message in turn if isinstance(message, AssistantMessage) for c in message.calls}
-        done = cls(set(), set(), set())
+        done = cls(set(), set(), set(), {})
         for result in turn:
             if isinstance(result, ToolResult) and result.call_id in calls and result.name not in _NO_LOOK_UP:
                 asked = set(map(item_id, re.findall(r"[a-z0-9-]*\d\b", fold(calls[result.call_id].arguments))))
@@ -79,6 +101,7 @@ class LookUps(Value):
                     shown = set(_items(fold(result.text)))
                     done.found.update(asked or {""}, () if result.name == BOARD else shown)
                     done.quoted.update(shown)
+                    done.statuses.update(_status_in(result.text) if result.name == BOARD else {})
         return done
 
     def covers(self, item: str) -> bool:
@@ -108,6 +131,38 @@ def unchecked(reply: str, question: str, look_ups: LookUps, *, has_board: bool) 
         elif has_board and not look_ups.found:
             lacking.append("")
     return list(dict.fromkeys(lacking))
+
+
+def contradicted(reply: str, look_ups: LookUps) -> list[str]:
+    """The items that the reply only calls finished while the board says that they are not, or the other way round."""
+    statuses, stated = look_ups.statuses, defaultdict[str, set[bool]](set)
+    for sentence in _statements(reply):
+        named = _items(sentence)
+        for item in statuses:
+            if any(_among(name, {item}) for name in named) if named else len(statuses) == 1:
+                stated[item] |= _sides(sentence)
+    return [
+        item
+        for item, sides in stated.items()
+        if sides and (true := _sides(_plain(statuses[item]))) and not sides & true
+    ]
+
+
+def _sides(text: str) -> set[bool]:
+    """True for finished, and False for unfinished. "Not blocked" says neither."""
+    affirmed = _DENIED.sub("", text)
+    sides = {True} if _FINISHED.search(affirmed) else set()
+    if _UNFINISHED.search(affirmed) or any(map(_FINISHED.search, _DENIED.findall(text))):
+        sides.add(False)
+    return sides
+
+
+def _status_in(result: str) -> dict[str, str]:
+    try:
+        item = msgspec.json.decode(result, type=dict[str, str])
+    except ValueError:  # it was cut to size
+        return {}
+    return {item_id(item["id"]): value for column, value in item.items() if fold(column) in _STATUS_COLUMNS}
 
 
 def _statements(reply: str) -> Iterator[str]:

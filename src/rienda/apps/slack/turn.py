@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from rienda import Agent, Block, Event, ExtensionAPI, ToolCall
-from rienda.apps.slack.claims import LookUps, unchecked
+from rienda.apps.slack.claims import LookUps, contradicted, unchecked
 from rienda.apps.slack.config import BOARD, Notice, Profile
 from rienda.core.events import Notice as Remark
 from rienda.core.events import Value
@@ -13,10 +13,12 @@ from rienda.core.messages import AssistantMessage, Message, UserMessage
 log = logging.getLogger("rienda.slack")
 
 _MOST_SENT_BACK = 2
-_SENT_BACK = (
-    "That reply was not posted: it states the status of {}, which you have not looked up since the last message. "
-    "Look it up now, or say that you cannot confirm it. Then write the whole reply again."
+_SENT_BACK = "That reply was not posted: {} Then write the whole reply again."
+_UNCHECKED = (
+    "it states the status of {}, which you have not looked up since the last message. "
+    "Look it up now, or say that you cannot confirm it."
 )
+_CONTRADICTED = "the board gives item {} another status. State that one."
 
 
 class Fixed(Value):
@@ -42,13 +44,13 @@ class Turn:
         """A turn that a kill has cut short goes on from its journal, so that no tool runs again for nothing."""
         so_far = self._so_far()
         begun = bool(so_far) and so_far[0].text == self._prompt
-        if begun and (text := _whole_reply(so_far)) and not self._unchecked(text):
+        if begun and (text := _whole_reply(so_far)) and not self._objection(text):
             return text
         result = await agent.run(None if begun else self._prompt)
         if result.status not in ("verified", "unverified", "blocked"):
             log.warning("a turn ended as %s: %s", result.status, result.reason)
             return Fixed("over_limit" if result.status == "limit" else "failed")
-        if self._unchecked(result.text):
+        if self._objection(result.text):
             return Fixed("unchecked")
         return result.text
 
@@ -57,14 +59,16 @@ class Turn:
         return None if call.name in self._profile.tools else Block(f"{call.name} is not among this channel's tools")
 
     def _send_back(self, reply: AssistantMessage) -> str | None:
-        if self._sent_back == _MOST_SENT_BACK or not (items := self._unchecked(reply.text)):
+        if self._sent_back == _MOST_SENT_BACK or not (objection := self._objection(reply.text)):
             return None
         self._sent_back += 1
-        return _SENT_BACK.format(", ".join(f"item {item}" if item else "an item" for item in items))
+        return _SENT_BACK.format(objection)
 
-    def _unchecked(self, reply: str) -> list[str]:
+    def _objection(self, reply: str) -> str | None:
         look_ups = LookUps.among(self._so_far())
-        return unchecked(reply, self._prompt, look_ups, has_board=BOARD in self._profile.tools)
+        if items := unchecked(reply, self._prompt, look_ups, has_board=BOARD in self._profile.tools):
+            return _UNCHECKED.format(", ".join(f"item {item}" if item else "an item" for item in items))
+        return _CONTRADICTED.format(", ".join(items)) if (items := contradicted(reply, look_ups)) else None
 
     def _so_far(self) -> Sequence[Message]:
         """From the last message of a person's on, or from the summary that has replaced it."""
