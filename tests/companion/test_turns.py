@@ -119,7 +119,8 @@ async def test_a_new_identity_at_one_address_gets_no_second_gift_that_day_and_is
     async with Companion(site, ScriptedModel(*[GIFT] * 5)) as companion:
         turns = [await kinds(companion, user=user, address=place) for user, place in ("1a", "2a", "2a", "3b")]
         assert turns == [["text", "action"], ["text", "put_off"], ["text"], ["text", "action"]]
-        monkeypatch.setattr("time.time", lambda tomorrow=time.time() + 86_400: tomorrow)
+        tomorrow = time.time() + 86_400
+        monkeypatch.setattr("time.time", lambda: tomorrow)
         assert await kinds(companion, user="2", address="a") == ["text", "action"]
 
 

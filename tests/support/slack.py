@@ -27,6 +27,12 @@ PEOPLE = {
 RETRY_AFTER, PAGE = 0.05, 2
 
 
+def signed(body, secret=SECRET, age=0):
+    now = str(int(time.time()) - age)
+    signature = "v0=" + hmac.digest(secret.encode(), b"v0:%b:%b" % (now.encode(), body), "sha256").hex()
+    return {"X-Slack-Request-Timestamp": now, "X-Slack-Signature": signature}
+
+
 class Slack:
     """`faults[method]` lists what happens to its next calls.
 
@@ -101,9 +107,7 @@ class Slack:
 
     async def post(self, body, *, secret=SECRET, age=0, headers=None):
         """Gives the status and the body."""
-        now = str(int(time.time()) - age)
-        signature = "v0=" + hmac.digest(secret.encode(), b"v0:%b:%b" % (now.encode(), body), "sha256").hex()
-        headers = {"X-Slack-Request-Timestamp": now, "X-Slack-Signature": signature, **(headers or {})}
+        headers = signed(body, secret, age) | (headers or {})
         async with self._client.post(self.events_url, data=body, headers=headers) as response:
             return response.status, await response.read()
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import io
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -18,7 +19,8 @@ class Database:
         self, path: Path, schema: Path, version: int, fill: Callable[[sqlite3.Connection], object] = lambda _: None
     ) -> None:
         self._path = path
-        self._syncing, self._syncs_begun, self._syncs_done = asyncio.Lock(), 0, 0
+        self._syncing, self._synced = asyncio.Lock(), 0
+        self._log: io.FileIO | None = None
         with self._explained():
             if not (ignore := path.with_name(".gitignore")).exists():
                 write_private(str(ignore), b"*\n")
@@ -36,20 +38,24 @@ class Database:
                     db.commit()
 
     def close(self) -> None:
+        if self._log:
+            self._log.close()
         self._db.close()
 
     async def flush(self) -> None:
         """What is committed survives the process; after this it survives a power cut too. Callers share one wait."""
-        needed = self._syncs_begun + 1
-        async with self._syncing:
-            if self._syncs_done < needed:
-                self._syncs_begun += 1
-                await asyncio.to_thread(self._sync)
-                self._syncs_done = self._syncs_begun
+        needed = self._db.total_changes
+        if self._synced < needed:
+            async with self._syncing:
+                if self._synced < needed:
+                    changes = self._db.total_changes
+                    await asyncio.to_thread(self._sync)
+                    self._synced = changes
 
     def _sync(self) -> None:
-        with self._explained(), open(f"{self._path}-wal", "rb") as log:
-            os.fsync(log)
+        with self._explained():
+            self._log = self._log or io.FileIO(f"{self._path}-wal")
+            getattr(os, "fdatasync", os.fsync)(self._log)
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

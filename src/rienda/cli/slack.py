@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import logging
 import signal
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rienda.core.errors import UsageError
 from rienda.core.signals import on_signals
 from rienda.core.text import plural
 
+_SWITCH_SECONDS = 0.0005  # an acknowledgement waits this long for a busy turn, at each of its system calls
 _OTHERS = """
   rienda slack init DIR       write an example, and the manifest of its Slack app
   rienda slack status FILE    show each partner's spending, and what waits for an answer"""
@@ -66,6 +68,7 @@ async def _serve(config: Config, args: argparse.Namespace) -> None:
             port = await stack.enter_async_context(transports.events_api(bot, args.host, args.port))
             way = f"at http://{args.host}:{port}{transports.PATH}"
         collect_garbage_again()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         print(f"{config.persona.name} answers in {plural(len(config.options.channels), 'channel')}, {way}", flush=True)
         await asyncio.Event().wait()
 

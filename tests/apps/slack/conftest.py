@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import logging
 
@@ -39,11 +40,15 @@ def running(slack, file):
 
             async def ask(text, user="UOWN", channel="C1", **fields):
                 before = len(slack.posts)
-                bot.receive(slack.event(user, channel, text, **fields))
+                await bot.receive(slack.event(user, channel, text, **fields))
                 await bot.idle()
                 return slack.texts()[before:]
 
-            bot.ask, bot.model = ask, model
+            async def receive(*payloads):
+                with bot.intake() as intake:
+                    await asyncio.gather(*map(intake.receive, payloads))
+
+            bot.ask, bot.receive, bot.model = ask, receive, model
             yield bot
 
     return run

@@ -6,6 +6,8 @@ import json
 import os
 import re
 import sys
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 from support.provider import Call, Hold
@@ -49,7 +51,6 @@ async def test_a_partner_is_answered_once_and_a_stranger_never(transport, runnin
         slack.faults["chat.postMessage"] += ["limit", "limit"]
         slack.faults["users.info"] += ["limit", "outage"]
         ts = await slack.say("UACME", "C1", "first")
-        assert slack.posts == []  # it was acknowledged before the work
         await slack.deliver(slack.event("UACME", "C1", "first", ts=ts))
         await bot.idle()
         await slack.deliver(slack.event("UACME", "C1", "first", ts=ts))
@@ -77,6 +78,31 @@ async def test_a_partner_is_answered_once_and_a_stranger_never(transport, runnin
     assert (slack.texts(), slack.too_soon, len(bot.model.requests)) == (["re: first", "re: second"], [], 2)
     quiet = {"thread_ts": ts, "unfurl_links": False, "unfurl_media": False, "link_names": False, "parse": "none"}
     assert quiet.items() <= slack.posts[0].items()
+
+
+async def test_an_event_is_acknowledged_while_a_turn_holds_the_loop_and_only_once_it_is_on_the_disk(
+    running, slack, monkeypatch
+):
+    from support.slack import signed
+
+    from rienda.apps.slack.store import Store
+
+    async def hold_the_loop(_):
+        await first_is_in.wait()
+        body = json.dumps(slack.event("UOWN", "C1", "second", thread_ts="1.5")).encode()
+        with contextlib.closing(HTTPConnection(urlsplit(slack.events_url).netloc, timeout=60)) as connection:
+            synced.clear()
+            connection.request("POST", "/slack/events", body, signed(body))
+            return f"{connection.getresponse().status} after {len(synced)}"
+
+    synced, first_is_in = [], asyncio.Event()
+    monkeypatch.setattr(Store, "_sync", lambda _: synced.append(len(slack.posts)))
+    async with running(SMALLEST, hold_the_loop, echo) as bot, connected("events", bot, slack):
+        await slack.deliver(slack.event("UOWN", "C1", "first", ts="1.5"))
+        first_is_in.set()
+        await slack.until(lambda: len(slack.posts) == 2)
+    assert slack.texts() == ["200 after 1", "re: second"]
+    assert synced == [0, 0, 1]  # and before each post
 
 
 async def test_each_of_the_ten_filters_drops_before_the_model_and_says_so(running, slack, caplog):
@@ -160,7 +186,9 @@ async def test_start_up_names_the_credential_that_is_wrong(running, slack, monke
     assert await problem(SLACK_APP_TOKEN="xapp-old") == "Slack refuses SLACK_APP_TOKEN: invalid_auth"
     assert "SLACK_SIGNING_SECRET is not set" in await problem(False, SLACK_SIGNING_SECRET=" ")
     assert "cannot be reached" in await problem(SLACK_API_URL=f"http://127.0.0.1:{closed_port}")
-    async with running(SMALLEST):
+    async with running(SMALLEST) as bot:
+        with pytest.raises(UsageError, match="cannot listen on"):
+            await transports.events_api(bot, "127.0.0.1", urlsplit(slack.url).port).__aenter__()
         with pytest.raises(UsageError, match="already answering"):
             await running(SMALLEST).__aenter__()
     slack.scopes = "chat:write"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,9 @@ from support.github import refuse, serve_github, token_of
 from support.project import put
 
 from rienda import UsageError, tool
+from rienda.apps.slack.budgets import this_month
 from rienda.apps.slack.config import Config
+from rienda.apps.slack.store import Store
 from rienda.cli import card
 from rienda.cli import slack as cli
 from rienda.testing import ModelError, Price, Reply, ScriptedModel, Usage, call
@@ -140,6 +143,22 @@ async def test_an_unchecked_status_goes_back_and_is_never_posted(running, slack)
     assert len(slack.posts) == 3
 
 
+async def test_a_status_that_the_board_contradicts_goes_back(running):
+    async with running(BOARD, call("board", id=1), "Good news: it is done.", "It is not done yet.") as bot:
+        assert await bot.ask("how is #1?") == ["It is not done yet."]
+    assert "the board gives item 1 another status" in bot.model.requests[-1].messages[-1].text
+
+
+async def test_what_a_kill_would_leave_charged_is_what_was_spent(running, file):
+    def charged(_):
+        with closing(Store(Config.read(file).data)) as store:
+            return f"{store.spent('acme', this_month()):.2f}"
+
+    cent = Reply(calls=[call("board", id=1)], usage=Usage(input=100, output=180))
+    async with running(BOARD, model=ScriptedModel(cent, charged, price=Price(10, 50))) as bot:
+        assert await bot.ask("hello") == ["0.01"]
+
+
 async def test_a_pause_is_read_at_every_turn_and_costs_nothing(running, file):
     async with running(CHANNELS, "ok", ModelError("key sk-123 is wrong"), "") as bot:
 
@@ -168,8 +187,7 @@ async def test_a_monthly_budget_holds_side_by_side_and_after_a_restart(
     model.tariff = model.tariff if price else None
     toml = f"{CHANNELS}limits.usd = 0.02\n[partners.acme]\nmonthly_usd = 0.051"
     async with running(toml, model=model) as bot:
-        for _ in range(12):
-            bot.receive(slack.event("UOWN", "C1", "hello"))
+        await bot.receive(*(slack.event("UOWN", "C1", "hello") for _ in range(12)))
         await bot.idle()
     assert (slack.texts().count("ok"), len(model.requests), len(slack.posts)) == (5, 5, 12)
     async with running(toml, model=model) as bot:
@@ -202,8 +220,8 @@ async def test_a_thread_takes_turns_and_only_so_many_agents_are_open(running, sl
         return f"{text} of {len(seen.messages)}"
 
     async with running(f"at_once = 2{CHANNELS}", *[think] * 6) as bot:
-        for text in ("11", "12", "13", "21", "31", "41"):
-            bot.receive(slack.event("UOWN", "C1", text, thread_ts=f"{text[0]}.5"))
+        texts = ("11", "12", "13", "21", "31", "41")
+        await bot.receive(*(slack.event("UOWN", "C1", text, thread_ts=f"{text[0]}.5") for text in texts))
         await bot.idle()
     assert [text for text in slack.texts() if text[0] == "1"] == ["11 of 1", "12 of 3", "13 of 5"]
     assert (max(map(len, most)), ["1", "1"] in most) == (2, False)
@@ -211,8 +229,7 @@ async def test_a_thread_takes_turns_and_only_so_many_agents_are_open(running, sl
 
 async def test_a_partner_with_a_backlog_does_not_hold_up_another(running, slack):
     async with running(f"at_once = 1{CHANNELS}", *["ok"] * 7) as bot:
-        for channel in ["C1"] * 6 + ["C2"]:
-            bot.receive(slack.event("UOWN", channel, channel))
+        await bot.receive(*(slack.event("UOWN", channel, channel) for channel in ["C1"] * 6 + ["C2"]))
         await bot.idle()
     assert [seen.messages[0].text[-2:] for seen in bot.model.requests].index("C2") < 3
 
@@ -220,6 +237,20 @@ async def test_a_partner_with_a_backlog_does_not_hold_up_another(running, slack)
 def test_a_workspace_inside_a_wider_repository_is_refused(file):
     put(file.parent, {".git/HEAD": "", "acme/a.txt": "", file.name: '[channels.C1]\nworkspace = "acme"'})
     with pytest.raises(UsageError, match="would open all of"):
+        Config.read(file)
+
+
+def test_an_app_that_lies_where_every_sandbox_reads_gives_nobody_a_tool_that_reads(file, monkeypatch):
+    put(file.parent, {"pyvenv.cfg": "", "bin/python": "", file.name: CHANNELS + 'tools = ["write"]'})
+    monkeypatch.setenv("VIRTUAL_ENV", str(file.parent))
+    Config.read(file)
+    for name in ("read", "bash", "task"):
+        file.write_text(f'{CHANNELS}tools = ["{name}"]')
+        with pytest.raises(UsageError, match=r"acme could reach .*slack.toml, since every sandbox may read"):
+            Config.read(file)
+    monkeypatch.delenv("VIRTUAL_ENV")
+    file.write_text(f'data = "/usr/local/bot"{CHANNELS}tools = ["read"]')
+    with pytest.raises(UsageError, match="may read /usr"):
         Config.read(file)
 
 

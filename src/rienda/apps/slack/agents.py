@@ -94,7 +94,8 @@ class Agents:
             opening = shared_model(choice, settings=profile.settings, unknown_price=price)
             self._models[id(profile)] = model = await self._closing.enter_async_context(opening)
             if model.tariff and model.tariff.price(0) is price:
-                log.warning("the price of %s is unknown, so budgets count it at unknown_price", model.name)
+                guess = f"${price.input:g} in and ${price.output:g} out for a million tokens"
+                log.warning("the price of %s is unknown, so budgets count %s; set unknown_price", model.name, guess)
         return self._models[id(profile)]
 
     async def _own_tools(self, channel: str, profile: Profile, hand_over: HandOver) -> list[Tool[Any]]:

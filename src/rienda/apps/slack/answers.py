@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from rienda import ToolError
+from rienda import Event, ToolError
 from rienda.apps.slack import markup
 from rienda.apps.slack.agents import Agents
 from rienda.apps.slack.budgets import Allowance, Budgets
@@ -21,7 +21,6 @@ from rienda.core.text import one_line
 log = logging.getLogger("rienda.slack")
 
 _MOST_ATTEMPTS = 3  # a message that keeps ending the process must not hold up the others for good
-_ROUNDS_APART = 8
 _LONGEST_SUMMARY = 600
 
 
@@ -29,7 +28,6 @@ class Answers:
     def __init__(self, config: Config, store: Store, slack: Slack, agents: Agents) -> None:
         self._config, self._store, self._slack, self._agents = config, store, slack, agents
         self._pauses, self._budgets = Pauses(config), Budgets(store, config.monthly_usd, config.options.at_once)
-        self._starting = asyncio.Lock()
 
     async def posts(self, message: Message, sender: Sender) -> list[str]:
         """At least one."""
@@ -48,7 +46,6 @@ class Answers:
         config, profile = self._config, self._profile(message)
         cap = profile.settings["limits"]["usd"]
         async with self._budgets.allowance(config.partner(message.channel), cap) as allowance:
-            await self._give_way()
             if pause := self._pauses.text(message.channel):  # read after every wait
                 log.info("paused channel=%s ts=%s", message.channel, message.ts)
                 return pause
@@ -64,12 +61,6 @@ class Answers:
                 self._store.count_attempt(message, -1)  # an orderly stop is not the message's fault
                 raise
             return Fixed("out_of_budget") if answer == Fixed("over_limit") and allowance.usd < cap else answer
-
-    async def _give_way(self) -> None:
-        """Turns begin one by one, some rounds of the event loop apart, so a backlog delays no acknowledgement."""
-        async with self._starting:
-            for _ in range(_ROUNDS_APART):
-                await asyncio.sleep(0)
 
     def _profile(self, message: Message) -> Profile:
         """If outsiders can read a channel for which the file names none, it is in doubt whom a reply would reach."""
@@ -89,10 +80,16 @@ class Answers:
         opening = self._agents.open(channel, profile, turn, journal=journal, usd=allowance.usd, hand_over=hand_over)
         async with opening as agent:
             before = agent.state.usage.cost or 0.0
+
+            def charge(event: Event | None = None) -> None:
+                if event is None or hasattr(event, "usage"):
+                    allowance.charge_up_to((agent.state.usage.cost or 0.0) - before)
+
+            agent.subscribe(charge)
             try:
                 return await turn.take(agent)
             finally:
-                allowance.spent = (agent.state.usage.cost or 0.0) - before
+                charge()  # a listener that fails is dropped
 
     async def _hand_over(self, message: Message, summary: str) -> None:
         """The team hears of a message once, however often the model asks."""

@@ -1,4 +1,4 @@
-"""Each partner's monthly budget. A turn is charged all that it may spend, and gets the rest back when it ends."""
+"""Each partner's monthly budget. Requests are charged as they end, and a turn holds the rest of what it may spend."""
 
 import asyncio
 import contextlib
@@ -6,27 +6,33 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 
-from msgspec import Struct
-
 from rienda.apps.slack.store import Store
 
 
-class Allowance(Struct):
-    """The turn may spend `usd`, and keeps `spent` up to date."""
+class Allowance:
+    """A turn may spend `usd`."""
 
-    usd: float
-    spent: float = 0.0
+    def __init__(self, store: Store, partner: str, usd: float) -> None:
+        self._store, self._partner, self._month = store, partner, this_month()
+        self.usd, self.spent = usd, 0.0
+
+    def charge_up_to(self, spent: float) -> None:
+        """`spent` is all that the turn has cost so far."""
+        if spent > self.spent:
+            self._store.charge(self._partner, self._month, spent - self.spent)
+            self.spent = spent
 
 
 class Budgets:
     def __init__(self, store: Store, monthly_usd: Callable[[str], float], at_once: int) -> None:
         self._store, self._monthly_usd = store, monthly_usd
         self._places = asyncio.Semaphore(at_once)
-        self._open: defaultdict[str, set[asyncio.Future[None]]] = defaultdict(set)
+        self._open: defaultdict[str, dict[asyncio.Future[None], Allowance]] = defaultdict(dict)
         self._queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def left(self, partner: str) -> float:
-        return max(0.0, self._monthly_usd(partner) - self._store.spent(partner, this_month()))
+        held = sum(max(0.0, each.usd - each.spent) for each in self._open[partner].values())
+        return max(0.0, self._monthly_usd(partner) - self._store.spent(partner, this_month()) - held)
 
     @contextlib.asynccontextmanager
     async def allowance(self, partner: str, cap: float) -> AsyncIterator[Allowance]:
@@ -39,16 +45,12 @@ class Budgets:
             while self.left(partner) < cap and turns:
                 await asyncio.wait(turns, return_when=asyncio.FIRST_COMPLETED)
             await self._places.acquire()
-        turns.add(ended := asyncio.get_running_loop().create_future())
+        ended = asyncio.get_running_loop().create_future()
         try:
-            month, allowance = this_month(), Allowance(min(cap, self.left(partner)))
-            self._store.charge(partner, month, allowance.usd)
-            try:
-                yield allowance
-            finally:
-                self._store.charge(partner, month, allowance.spent - allowance.usd)
+            turns[ended] = Allowance(self._store, partner, min(cap, self.left(partner)))
+            yield turns[ended]
         finally:
-            turns.remove(ended)
+            turns.pop(ended, None)
             ended.set_result(None)
             self._places.release()
 

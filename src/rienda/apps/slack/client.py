@@ -122,6 +122,7 @@ class Slack:
             try:
                 async with self._lanes[post.channel]:  # Slack limits each channel by itself
                     store.mark(post, "sending")
+                    await store.flush()
                     await self._once(post.channel, send)
                 break
             except Refused:

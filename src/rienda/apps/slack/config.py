@@ -1,5 +1,6 @@
 """The operator's file, read and checked."""
 
+import itertools
 import os
 import unicodedata
 from fnmatch import fnmatchcase
@@ -13,10 +14,14 @@ from rienda import UsageError
 from rienda.apps.persona import Filled, Language, Persona, Wording
 from rienda.apps.tables import Table, read_table
 from rienda.batteries.mcp.catalogue import prefix
+from rienda.core.boundary import Boundary
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
+from rienda.environment.link import INTERPRETER
 from rienda.environment.repository import find_repository
+from rienda.environment.toolchains import readable_roots
 from rienda.harness.extensions.batteries import DORMANT, FORWARDING
+from rienda.harness.folders import home_folder
 from rienda.harness.settings import validated
 from rienda.models.prices import Price
 from rienda.policy.limits import Count
@@ -227,6 +232,13 @@ def _require_apart(config: Config) -> None:
     for partner, path in opened:
         for kept in (kept for kept in governing if _overlap(path, kept)):
             raise UsageError(f"{partner} could reach {kept} through {path}; keep them apart")
+    if name := next((name for name in channels if _can_read_files(config.profile(name))), ""):
+        for kept, root in itertools.product(governing, _open_to_every_sandbox(config.workspace(name))):
+            if kept.is_relative_to(root):
+                raise UsageError(
+                    f"{config.partner(name)} could reach {kept}, since every sandbox may read {root}; "
+                    "move it to a place such as /srv"
+                )
     for name, channel in channels.items():
         for path in _opened(config, name, kinds=("writable",)):
             for other in (p for p, theirs in opened if p != config.partner(name) and _overlap(path, theirs)):
@@ -241,6 +253,16 @@ def _require_apart(config: Config) -> None:
             raise UsageError(f"profiles.{name} leaves the sandbox, which is what keeps partners apart")
         for rule in filter(_opens_files, profile.policy.get("allow", ())):
             raise UsageError(f"profiles.{name} allows {rule}; name folders in sandbox.readable or sandbox.writable")
+
+
+def _can_read_files(profile: Profile) -> bool:
+    return any(tool not in (BOARD, HAND_OVER, "write") and not tool.startswith("mcp__") for tool in profile.tools)
+
+
+def _open_to_every_sandbox(workspace: Path) -> list[str]:
+    """The system's folders and the toolchains, such as /etc and /opt."""
+    roots, _ = readable_roots(Boundary(str(workspace), home_folder(), ()), INTERPRETER)
+    return [root.path for root in roots if root.access == "read"]
 
 
 def _opens_files(text: str) -> bool:

@@ -23,7 +23,7 @@ CREATE TABLE posts (
 );
 CREATE INDEX causes ON posts (cause);
 
--- It includes all that a turn under way may spend, so a kill can only overstate it.
+-- Each request is added as it ends.
 CREATE TABLE spending (
     partner TEXT NOT NULL,
     month TEXT NOT NULL,

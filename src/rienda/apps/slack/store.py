@@ -33,11 +33,8 @@ class Store(Database):
         super().__init__(folder / "slack.db", Path(__file__).with_name("schema.sql"), _VERSION)
 
     def add(self, message: Message) -> None:
-        now = int(time.time())
-        with self._transaction() as db:
-            db.execute("DELETE FROM messages WHERE received < ? AND body IS NULL", [now - _KEEP_SECONDS])
-            insert = "INSERT INTO messages VALUES (?, ?, ?, ?, 'waiting', 0, ?)"
-            db.execute(insert, [message.channel, message.ts, message.thread, now, to_json(message)])
+        insert = "INSERT INTO messages VALUES (?, ?, ?, ?, 'waiting', 0, ?)"
+        self._run(insert, message.channel, message.ts, message.thread, int(time.time()), to_json(message))
 
     def has(self, message: Message) -> bool:
         return bool(self._run("SELECT 1 FROM messages WHERE channel = ? AND ts = ?", message.channel, message.ts))
@@ -85,6 +82,7 @@ class Store(Database):
     def settle(self, message: Message, state: Literal["done", "dropped"]) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM posts WHERE cause = ?", [cause(message)])
+            db.execute("DELETE FROM messages WHERE received < ? AND body IS NULL", [time.time() - _KEEP_SECONDS])
             update = "UPDATE messages SET state = ?, body = NULL WHERE channel = ? AND ts = ?"
             db.execute(update, [state, message.channel, message.ts])
 

@@ -1,4 +1,4 @@
-"""The two ways in which events arrive. Both acknowledge an event only once the bot has taken it in."""
+"""The two ways in which events arrive. Both work apart from the turns, and acknowledge an event once it is stored."""
 
 import contextlib
 import logging
@@ -11,11 +11,13 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.web.async_client import AsyncWebClient
 
 from rienda import RiendaError, UsageError
 from rienda.apps.slack import filters
 from rienda.apps.slack.bot import Bot
 from rienda.apps.slack.client import credential
+from rienda.apps.slack.threads import apart
 from rienda.core.text import from_json
 
 PATH = "/slack/events"
@@ -45,28 +47,43 @@ def _verifier() -> SignatureVerifier:
 
 @contextlib.asynccontextmanager
 async def socket_mode(bot: Bot) -> AsyncIterator[None]:
-    """The SDK keeps the connection alive, and opens another when Slack asks for that."""
-
-    async def receive(client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
-        bot.receive(request.payload)
-        await client.send_socket_mode_response({"envelope_id": request.envelope_id})
-
     token, address = await _invitation(bot)
-    client = SocketModeClient(token, web_client=bot.slack.web)
-    client.wss_uri = address
-    client.socket_mode_request_listeners.append(receive)
-    try:
-        bot.resume()
-        await client.connect()  # type: ignore[no-untyped-call]
+    bot.resume()
+    async with apart(_connected(bot, token, address)):
         yield
-    finally:
-        await client.close()  # type: ignore[no-untyped-call]
 
 
 @contextlib.asynccontextmanager
 async def events_api(bot: Bot, host: str, port: int) -> AsyncIterator[int]:
-    """Gives the port. The signature is the guard here, so a proxy in front may use any host name."""
+    """Gives the port."""
     verifier = _verifier()
+    bot.resume()
+    async with apart(_listening(bot, verifier, host, port)) as bound:
+        yield bound
+
+
+@contextlib.asynccontextmanager
+async def _connected(bot: Bot, token: str, address: str) -> AsyncIterator[None]:
+    """The SDK keeps the connection alive, and opens another when Slack asks for that."""
+
+    async def receive(client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
+        await intake.receive(request.payload)
+        await client.send_socket_mode_response({"envelope_id": request.envelope_id})
+
+    with bot.intake() as intake:
+        client = SocketModeClient(token, web_client=AsyncWebClient(base_url=bot.slack.web.base_url))
+        client.wss_uri = address
+        client.socket_mode_request_listeners.append(receive)
+        try:
+            await client.connect()  # type: ignore[no-untyped-call]
+            yield
+        finally:
+            await client.close()  # type: ignore[no-untyped-call]
+
+
+@contextlib.asynccontextmanager
+async def _listening(bot: Bot, verifier: SignatureVerifier, host: str, port: int) -> AsyncIterator[int]:
+    """The signature is the guard here, so a proxy in front may use any host name."""
 
     async def receive(request: web.Request) -> web.Response:
         body = await request.read()
@@ -79,7 +96,7 @@ async def events_api(bot: Bot, host: str, port: int) -> AsyncIterator[int]:
         if isinstance(payload, dict) and payload.get("type") == "url_verification":
             return web.json_response({"challenge": payload.get("challenge")})
         try:
-            bot.receive(payload)
+            await intake.receive(payload)
         except RiendaError as error:
             log.error("an event is left for Slack to send again: %s", error)
             return web.Response(status=503)
@@ -89,13 +106,17 @@ async def events_api(bot: Bot, host: str, port: int) -> AsyncIterator[int]:
     app.router.add_post(PATH, receive)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
-    try:
-        bot.resume()
+    with bot.intake() as intake:
         try:
-            await web.TCPSite(runner, host, port).start()
-        except (OSError, OverflowError) as error:
-            reason = os.strerror(number) if (number := getattr(error, "errno", 0) or 0) > 0 else error
-            raise UsageError(f"cannot listen on {host}, port {port}: {reason}") from None
-        yield runner.addresses[0][1]
-    finally:
-        await runner.cleanup()
+            yield await _bind(runner, host, port)
+        finally:
+            await runner.cleanup()
+
+
+async def _bind(runner: web.AppRunner, host: str, port: int) -> int:
+    try:
+        await web.TCPSite(runner, host, port).start()
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(number) if (number := getattr(error, "errno", 0) or 0) > 0 else error
+        raise UsageError(f"cannot listen on {host}, port {port}: {reason}") from None
+    return int(runner.addresses[0][1])
