@@ -14,7 +14,7 @@ from support.project import commit, put
 from support.remote import Fed, Visitor, shared
 from support.web import ask, connect
 
-from rienda import Agent, tool
+from rienda import Agent, SessionChoice, tool
 from rienda.core.messages import Reasoning
 from rienda.testing import ModelError, ScriptedModel, call
 from rienda.views.remote.censor import Censor
@@ -340,3 +340,15 @@ async def test_what_a_child_reads_in_the_home_folder_unasked_stays_from_watchers
             await visitor.see("All done.")
         assert "in-readable" in await everything(driver)
         assert re.findall("in-[a-z]+", await everything(watcher)) == []
+
+
+async def test_a_call_that_a_crash_cut_off_is_not_shown_as_running(workspace, home):
+    put(workspace, {"a.txt": "a\n"})
+    async with Agent.from_project(workspace, model=ScriptedModel(call("read", path="a.txt"), "Done.")) as agent:
+        resumed = SessionChoice(resume=(await agent.run("Read it.")).session)
+    (journal,) = home.glob(".rienda/**/sessions/*.jsonl")
+    journal.write_text(journal.read_text().partition('{"type":"tool_result"')[0])
+    agent = partial(Agent.from_project, workspace, model=ScriptedModel(), session=resumed)
+    async with shared(agent) as session, session.visit("watch") as watcher:
+        await watcher.see("ended before this call did")
+        assert "running" not in watcher.html

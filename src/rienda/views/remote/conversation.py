@@ -34,6 +34,7 @@ from rienda.views.remote.privacy import Privacy
 from rienda.views.work import Settled
 
 _CHECKING = "Checking: "
+_CUT_OFF = "The session ended before this call did."
 _UNFINISHED = '<div class="prose unfinished"></div>'
 _CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
 
@@ -118,6 +119,12 @@ class Conversation:
             case Settled():
                 for text in (*event.errors, *(f"Not sent: {message}" for message in event.unsent)):
                     self._show(blocks.drivers_note, text, "warn")
+
+    def end_open_calls(self) -> None:
+        """For a journal that a crash cut short. The next run records their results."""
+        for call_id, (key, call) in self._calls.items():
+            if key in self.in_full:
+                self._update(call_id, result=ToolResult(call_id=call_id, name=call.name, text=_CUT_OFF, error=True))
 
     def _show(self, draw: Callable[..., str], *arguments: object, key: str = "") -> str:
         key = key or next(self._keys)

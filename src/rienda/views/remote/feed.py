@@ -63,6 +63,8 @@ class Feed:
         self._name = agent.history.name
         self._mid_reply = agent.state.running
         self.update()
+        if not (agent.state.running or self._driver.work.busy):
+            self.conversation.end_open_calls()
 
     def close(self) -> None:
         self.follow(None)
