@@ -24,6 +24,7 @@ from rienda import Agent
 from rienda.testing import Reply, ScriptedModel, call
 
 ROUNDS = 3
+FLOOD = 16 << 20  # more than the buffers of a socket's two ends take
 PACED_TURNS, WORDS, WORD_SECONDS = 10, 50, 0.01
 PROSE = "I will read **the next part** of `cart.py`, because:\n\n- the total is wrong\n- the coupon counts twice\n\n"
 LAST = "That was the last turn."
@@ -43,23 +44,47 @@ def steps(turns):
     return [*(Reply(f"{PROSE}Part {n}.", [call("read", path="cart.py", offset=n + 1)]) for n in range(turns - 1)), LAST]
 
 
+def request_for(link):
+    token = urlsplit(link).fragment
+    return f"GET /api/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
+
+
+async def stall(share):
+    """Connects a watcher that does not read, and fills its socket with a block that is then withdrawn."""
+    board, watcher = share.feed.conversation.board, socket.create_connection(("127.0.0.1", share.site.port))
+    watcher.sendall(request_for(share.url("watch")))
+    while not share.links.streams:
+        await asyncio.sleep(0.01)
+    for _ in range(FLOOD >> 16):
+        board.extend("flood", "#" * (1 << 16))
+        share.feed.wake()
+        await asyncio.sleep(0.001)
+    board.remove("flood")
+    return watcher
+
+
+def wake_up(watcher):
+    """The watcher gets the end of the run. It was stalled until now if it got neither the whole flood nor any delta."""
+    received = bytearray()
+    with watcher:
+        while LAST.encode() not in received[-(1 << 17) :]:
+            received += watcher.recv(1 << 16)
+    assert received.count(b"#") < FLOOD
+    assert b'"more":"word' not in received
+
+
 def watch(link, count, pipe):
-    """In a process of its own. The first watcher never reads. Sends back how many of the others saw the end."""
+    """In a process of its own. Sends back how many saw the end."""
     address = urlsplit(link)
-    request = f"GET /api/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {address.fragment}\r\n\r\n"
-    stalled = socket.socket()
-    stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
-    stalled.connect((address.hostname, address.port))
-    stalled.sendall(request.encode())
 
     async def one():
         reader, writer = await asyncio.open_connection(address.hostname, address.port, limit=1 << 24)
-        writer.write(request.encode())
+        writer.write(request_for(link))
         await reader.readuntil(LAST[:-5].encode())
         return writer
 
     async def crowd():
-        pipe.send(len(await asyncio.gather(*(one() for _ in range(count - 1)))))
+        pipe.send(len(await asyncio.gather(*(one() for _ in range(count)))))
 
     asyncio.run(crowd())
 
@@ -79,15 +104,17 @@ async def alone(folder):
 async def watched(folder, count):
     async with shared(partial(Agent, Paced(*steps(PACED_TURNS)), workspace=folder)) as session:
         await session.agent.warm_up()
+        stalled = await stall(session.share)
         processes = multiprocessing.get_context("spawn")
         ours, theirs = processes.Pipe()
-        crowd = processes.Process(target=watch, args=(session.share.url("watch"), count, theirs), daemon=True)
+        crowd = processes.Process(target=watch, args=(session.share.url("watch"), count - 1, theirs), daemon=True)
         crowd.start()
         while session.share.links.current["watch"].streams < count:
             await asyncio.sleep(0.05)
         times = await timed_run(session.agent)
         assert await asyncio.to_thread(ours.recv) == count - 1
         crowd.join()
+        await asyncio.to_thread(wake_up, stalled)
         return times
 
 
@@ -132,8 +159,9 @@ async def main(count=200, turns=500):
         print(f"{'not shared':<28}{wall:6.2f} s {cpu:6.2f} s of CPU")
         label = f"{count} watchers, one stalled"
         print(f"{label:<28}{crowded_wall:6.2f} s {crowded_cpu:6.2f} s of CPU {crowded_wall / wall - 1:+7.1%}")
-        fold, page = await opening(folder, turns)
-        print(f"{f'opening {turns} turns':<28}{fold + page:6.2f} s, of which {fold:.2f} s to fold the journal")
+        for length in (2, turns):  # the first shows what the browser takes by itself
+            fold, page = await opening(folder, length)
+            print(f"{f'opening {length} turns':<28}{fold + page:6.2f} s, of which {fold:.2f} s to fold the journal")
 
 
 if __name__ == "__main__":
