@@ -26,7 +26,6 @@ from rienda.engine.run import Run
 from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
 from rienda.harness.assembly import open_parts
-from rienda.harness.editing import tools_for
 from rienda.harness.options import Extension, Options, Questioner, ToolChoice
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
@@ -207,7 +206,7 @@ class Agent:
         """For the runs that follow."""
         setup = await self._open()
         opened = await self._roles.open(model, thinking)
-        tools = tools_for(opened.name, setup.registry.tools, self._options)
+        tools = self._options.tools_for(opened.name, setup.registry.tools)
         self._setup = replace(setup, model=opened, thinking=thinking, tools=tools)
 
     def set_mode(self, mode: Mode) -> None:

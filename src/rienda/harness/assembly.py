@@ -24,7 +24,6 @@ from rienda.engine.session import Listener, Session
 from rienda.engine.setup import Setup
 from rienda.environment.repository import Repository, find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
-from rienda.harness.editing import tools_for
 from rienda.harness.extensions import finding
 from rienda.harness.extensions.loading import Loader
 from rienda.harness.folders import home_folder
@@ -77,7 +76,7 @@ async def open_parts(
         closing.push_async_callback(sandbox.close)
     closing.push_async_callback(setup.jobs.close)
     closing.push_async_callback(setup.hooks.close)  # again, so that extensions close while their sandbox is there
-    setup = replace(setup, tools=tools_for(setup.model.name, await loader.settle_roster(setup.place), options))
+    setup = replace(setup, tools=options.tools_for(setup.model.name, await loader.settle_roster(setup.place)))
     loader.registry.attach(setup)
     if next(session.journal.newest(ChildStart), None):
         from rienda.harness.children.recovery import recover

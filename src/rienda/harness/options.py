@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from rienda.engine.approvals import Approver
 from rienda.harness.project import Project
 from rienda.harness.settings import Settings
 from rienda.models.contract import Model
+from rienda.models.select import is_name_of
 from rienda.tools import roster
 from rienda.tools.contract import Tool
 
@@ -60,10 +61,19 @@ class Options(Value, kw_only=True):
         own = [roster.as_tool(choice) for choice in self.tools or () if not isinstance(choice, str)]
         return list(dict.fromkeys(names)), own
 
-    def wants_hashedit(self, *, by_default: bool) -> bool:
-        names = self._names()
-        wanted = roster.HASHEDIT in names or (by_default and f"-{roster.HASHEDIT}" not in names)
-        return wanted and not roster.is_excluded(roster.HASHEDIT, self.excluded())
+    def tools_for(self, model: str, tools: Mapping[str, Tool[Any]]) -> dict[str, Tool[Any]]:
+        """`tools`, with the hash-anchored `edit` and `read` if the roster or the model's settings choose them.
+
+        Only the model's own calls get these. Code goes on calling the plain ones, whichever model is at work.
+        """
+        its_own = any(facts.hashedit and is_name_of(model, name) for name, facts in self.settings.models.items())
+        names, excluded = self._names(), self.settings.tools.exclude
+        wanted = roster.HASHEDIT in names or (its_own and f"-{roster.HASHEDIT}" not in names)
+        if not wanted or roster.is_excluded(roster.HASHEDIT, excluded):
+            return dict(tools)
+        from rienda.tools.hashedit import with_anchors
+
+        return with_anchors(tools)
 
     def _names(self) -> Sequence[str]:
         configured = self.settings.tools.roster

@@ -60,6 +60,15 @@ def split_thinking(name: str) -> tuple[str, Thinking | None]:
     return next(((stem, level) for level in get_args(Thinking) if stem and level == suffix), (name, None))
 
 
+def is_name_of(model: str, name: str) -> bool:
+    """Whether `name`, a key of the `models` settings, stands for the open model of that name."""
+    if name.startswith("local/") or name.endswith(".gguf"):
+        from rienda.models.embedded import lasting_name
+
+        return model in (name, lasting_name(name))
+    return model == name
+
+
 def provider_of(name: str, providers: Mapping[str, Provider]) -> Provider | None:
     """None for the embedded model. Raises UsageError if the name has no provider that can be used."""
     provider_name = name.partition("/")[0]

@@ -4,19 +4,27 @@ They keep the names of the tools that they stand in for, so that whatever holds 
 and views.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from rienda.core.diffs import FRESH_ANCHORS
 from rienda.core.text import scrub
 from rienda.tools.anchors import LineEdit, Lines
-from rienda.tools.contract import Arguments, CallContext, Output, ToolError
-from rienda.tools.edit import Editor
+from rienda.tools.contract import Arguments, CallContext, Output, Tool, ToolError
+from rienda.tools.edit import Editor, EditTool
 from rienda.tools.files import opened
 from rienda.tools.read import ReadArguments, ReadTool
 
 _TOO_LARGE = "[This file is too large for edit, so it has no anchors.]"
+
+
+def with_anchors(tools: Mapping[str, Tool[Any]]) -> dict[str, Tool[Any]]:
+    """Both are put in, or neither, since one is of no use without the other. An extension's own tool stays."""
+    if type(tools.get("edit")) is not EditTool or type(tools.get("read")) is not ReadTool:
+        return dict(tools)
+    return {**tools, "read": HashReadTool(), "edit": HashEditTool()}
 
 
 class LineEdits(Arguments):

@@ -31,7 +31,6 @@ from rienda.harness.children.inheritance import (
 from rienda.harness.children.isolation import Isolation
 from rienda.harness.children.relay import Relay
 from rienda.harness.copies import sandbox_beside
-from rienda.harness.editing import tools_for
 from rienda.harness.options import Options
 from rienda.harness.roles import Roles
 from rienda.tools.contract import Output, Place
@@ -159,7 +158,7 @@ class Child(Agent):
             model=model,
             thinking=theirs.thinking if model is theirs.model else None,
             instructions="\n\n".join(filter(None, (theirs.instructions, chosen.instructions.strip()))),
-            tools=tools_for(model.name, registry.tools, self._options),
+            tools=self._options.tools_for(model.name, registry.tools),
             permissions=Inherited(theirs.permissions, chosen.read_only, copy.folder if copy else None),
             limits=replace(theirs.limits, seconds=None, turns=chosen.turns or theirs.limits.turns),
             checks=(),

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rienda.core.diffs import without_anchors
 from rienda.core.text import from_json, plural
 from rienda.views.terminal.render.changes import NUMBERED, numbered
 from rienda.views.terminal.render.page import (
@@ -174,6 +173,8 @@ def _failure(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
 
 
 def _edit(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
+    from rienda.core.diffs import without_anchors
+
     rows = [line for line in lines[1:] if NUMBERED.match(line)]
     added = sum(row[0] == "+" for row in rows)
     whole = not any(line.startswith("[Lines ") for line in lines)  # or else the counts would be too low
