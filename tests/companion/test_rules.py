@@ -11,7 +11,7 @@ from rienda.apps.companion.prompt import Prompt
 from rienda.apps.companion.rules import Profile, Rules
 from rienda.apps.companion.starter import write_example
 from rienda.apps.persona import Persona
-from rienda.apps.tables import read_table
+from rienda.core.tables import read_table
 
 GOOD = {"level": ["beginner", "advanced"], "segment": ["founder", "student"], "goal": ["send invoices"]}
 FLAGS = ["ready", "asked_price", "wants_to_pay", "asked_for_team", "offered_team"]
@@ -96,7 +96,7 @@ def test_a_free_text_fact_is_a_short_phrase_or_nothing():
             r"expects permitted = \[\"payment\"\], but the rules give \[\]",
         ),
         ("rules.toml", 'when.known = ["ready"]', 'when.equals.level = "guru"', "'guru' is no choice of level"),
-        ("rules.toml", "unless.known", "unles.known", "permissions.name_team: unknown key `unles`"),
+        ("rules.toml", "unless.known", "unles.known", "'permissions.name_team.unles'; did you mean 'unless'"),
         ("rules.toml", 'plan = "sprout"', 'plan = "sprouts"', "actions.gift: 'sprouts' is no plan"),
         ("companion.toml", "per_day = 2000", "per_day = 0", "limits.per_day"),
         ("companion.toml", "greeting.es", "greting.es", "did you mean 'greeting'"),

@@ -10,8 +10,8 @@ import pytest
 from support.project import RIENDA, git, put, rienda
 
 from rienda.apps.factory.settings import FactorySettings
-from rienda.apps.tables import read_table
 from rienda.cli import factory as cli
+from rienda.core.tables import read_table
 
 
 @pytest.fixture

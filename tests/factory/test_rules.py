@@ -14,7 +14,7 @@ from rienda.apps.factory.purse import Purse
 from rienda.apps.factory.results import Checks, Frame, Risk
 from rienda.apps.factory.rules import LEVELS, Choice, Evidence
 from rienda.apps.factory.settings import Attribution, FactorySettings, Grant
-from rienda.apps.tables import parse_table
+from rienda.core.tables import parse_table
 from rienda.forge.hosting.contract import Actor, Ci, Comment, Issue, Label, Review
 
 ANA, VISITOR = Actor("ana", is_person=True, may_write=True), Actor("visitor", is_person=True)

@@ -101,7 +101,7 @@ def test_each_built_in_check_can_pass_and_fail(expect, good, bad):
         ({}, "could not fail"),
         ({"avoids": ["("]}, "not a regular expression"),
         ({"python": ["forgets"]}, r"defines no plain function forgets\(\)"),
-        ({"contain": ["a"]}, "unknown field `contain`"),
+        ({"contain": ["a"]}, "'turns.contain'; did you mean 'contains'"),
     ],
 )
 def test_a_wrong_task_is_refused(workspace, turn, message):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from rienda.apps.tables import Table, read_table
+from rienda.core.tables import Table, read_table
 
 Language = Annotated[str, Meta(pattern=r"\A[a-z]{2,3}\Z")]
 Filled = Annotated[str, Meta(pattern=r"\S")]

@@ -120,15 +120,9 @@ def read_layer(path: str, *, required: bool = False) -> Layer:
 
 
 def parse_layer(data: bytes, path: str) -> Layer:
-    import tomllib
+    from rienda.core.tables import decoded, parse_toml
 
-    try:
-        layer = tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
-    return validated(layer, path)
+    return validated(parse_toml(decoded(data, path), path), path)
 
 
 def validated(layer: Mapping[str, Any], origin: str) -> Layer:
@@ -181,36 +175,21 @@ def _resembles(name: str, known: Iterable[str]) -> str | None:
 
 
 def _explain(error: msgspec.ValidationError, layer: Mapping[str, Any]) -> str:
-    for table, key, valid in _unknown_keys(layer, msgspec.inspect.type_info(Settings), ""):
+    from rienda.core.tables import explain, unknown_keys
+
+    for table, key, valid in unknown_keys(layer, Settings):
         homes = [
             f"{f.name}.{key}"
             for f in msgspec.structs.fields(Settings)
             if key in getattr(f.type, "__struct_fields__", ())
         ]
         return f"unknown key {table + key!r}; {f'did you mean {homes[0]!r}?' if homes else did_you_mean(key, valid)}"
-    problem, _, place = str(error).partition(" - at `$.")
+    problem, place = explain(error, layer, Settings), str(error).partition(" - at `$.")[2]
     if choices := {"policy.mode`": Mode, "sandbox.tier`": TierChoice}.get(place):
         problem += f"; expected one of: {', '.join(get_args(choices))}"
     elif place == "checks`":
         problem += "; write [[checks]] above each one"
-    return f"{place.rstrip('`')}: {problem}" if place else problem
-
-
-def _unknown_keys(value: Any, kind: Any, table: str) -> Iterable[tuple[str, str, list[str]]]:
-    info = msgspec.inspect
-    if isinstance(kind, info.UnionType):
-        for choice in kind.types:
-            yield from _unknown_keys(value, choice, table)
-    elif isinstance(kind, info.VarTupleType) and isinstance(value, list | tuple):
-        for item in value:
-            yield from _unknown_keys(item, kind.item_type, table)
-    elif isinstance(kind, info.DictType | info.StructType) and isinstance(value, Mapping):
-        fields = {field.name: field.type for field in kind.fields} if isinstance(kind, info.StructType) else None
-        for key, item in value.items():
-            if fields is not None and key not in fields:
-                yield table, key, list(fields)
-            else:
-                yield from _unknown_keys(item, fields[key] if fields else kind.value_type, f"{table}{key}.")  # type: ignore[union-attr]
+    return problem
 
 
 def combine(layers: Iterable[Layer]) -> Settings:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.tables import explain, parse_toml, read_text
 from rienda.harness.settings import read_layer
 from rienda.lab.agents import PROMPT
 from rienda.lab.coding import CodingTask
@@ -25,15 +25,11 @@ _TAKE_FILES = ("--config", "--system-prompt", "--append-system-prompt")
 
 def read_experiment(path: str, overrides: Mapping[str, Any] | None = None) -> Experiment:
     """Its relative paths are taken from its own folder."""
+    table = parse_toml(read_text(path), path)
     try:
-        table = tomllib.loads(Path(path).read_bytes().decode("utf-8-sig"))
         return build_experiment({**table, **(overrides or {})}, os.path.dirname(os.path.abspath(path)))
     except OSError as error:
         raise UsageError(f"{error.filename} cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -121,6 +117,6 @@ def _convert(given: Any, kind: type[T], where: str) -> T:
     try:
         return msgspec.convert(given, kind)
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$.")
+        problem = explain(error, given, kind)
         problem = re.sub(r"`str` matching regex .*", "a name of 1 to 100 characters, on one line", problem)
-        raise UsageError(f"{where}{place.rstrip('`')}{': ' * bool(place)}{problem}") from None
+        raise UsageError(where + problem) from None

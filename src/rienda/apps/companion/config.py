@@ -9,9 +9,9 @@ from msgspec import Meta, field
 from rienda import UsageError
 from rienda.apps.companion.rules import Rules
 from rienda.apps.persona import Persona, Wording
-from rienda.apps.tables import Table, read_table, read_text
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
+from rienda.core.tables import Table, read_table, read_text
 
 FILE_NAME = "companion.toml"
 Count = Annotated[int, Meta(ge=1, le=10**9)]

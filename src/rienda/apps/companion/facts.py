@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from rienda.apps.persona import Wording
-from rienda.apps.tables import Table
+from rienda.core.tables import Table
 
 Name = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,39}\Z")]
 Facts = dict[str, str | bool]

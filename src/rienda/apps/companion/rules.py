@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from rienda.apps.companion.facts import Fact, Facts, Name
 from rienda.apps.persona import Wording
-from rienda.apps.tables import Table
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
+from rienda.core.tables import Table
 from rienda.core.text import to_json
 
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from rienda import Check, UsageError
 from rienda.apps.factory.exposure import Diff, Exposure, judge, locked_patterns
 from rienda.apps.factory.settings import FILE_NAME, FactorySettings
-from rienda.apps.tables import decoded, parse_table
 from rienda.core.events import Value
 from rienda.core.globs import is_under
+from rienda.core.tables import decoded, parse_table
 from rienda.forge.hosting.clone import Clone
 from rienda.harness import settings as harness
 from rienda.harness.folders import home_folder

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from rienda import UsageError
-from rienda.apps.tables import Table
 from rienda.core.globs import require_usable
+from rienda.core.tables import Table
 from rienda.forge.hosting.contract import Account
 from rienda.policy.limits import Amount
 

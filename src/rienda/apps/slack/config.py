@@ -12,11 +12,11 @@ from msgspec import Meta, field
 
 from rienda import UsageError
 from rienda.apps.persona import Filled, Language, Persona, Wording
-from rienda.apps.tables import Table, read_table
 from rienda.batteries.mcp.catalogue import prefix
 from rienda.core.boundary import Boundary
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
+from rienda.core.tables import Table, read_table
 from rienda.environment.link import INTERPRETER
 from rienda.environment.repository import find_repository
 from rienda.environment.toolchains import readable_roots

@@ -4,7 +4,7 @@ import logging
 
 from rienda import UsageError
 from rienda.apps.slack.config import Config, Options
-from rienda.apps.tables import read_table, read_text
+from rienda.core.tables import read_table, read_text
 
 log = logging.getLogger("rienda.slack")
 

@@ -1,7 +1,6 @@
 """features.toml: what the project should do, and the command that shows it. People write it; rienda only appends."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -11,6 +10,7 @@ import msgspec
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import require_usable
+from rienda.core.tables import parse_toml
 from rienda.repo.files import read_text, template, toml_string, write_text
 
 LIST = "features.toml"
@@ -34,10 +34,7 @@ def load(root: str) -> list[Feature]:
 
 
 def parse(text: str) -> list[Feature]:
-    try:
-        document = tomllib.loads(text.removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{LIST} is not valid TOML: {error}") from None
+    document = parse_toml(text.removeprefix("\ufeff"), LIST)
     try:
         if (version := document.get("version", _VERSION)) != _VERSION:
             raise UsageError(f"it has version = {version!r}, and this rienda reads version = {_VERSION}")

@@ -1,0 +1,102 @@
+"""The TOML files that people write, read with errors that name the file, the place and the cause."""
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.events import Value
+
+Origin = str | os.PathLike[str]
+T = TypeVar("T", bound=msgspec.Struct)
+
+_PLAINER = {"Object missing required field": "missing key", r"Expected `str` matching regex '\\S'": "it is empty"}
+
+
+class Table(Value, kw_only=True, forbid_unknown_fields=True):
+    """A `__post_init__` that raises ValueError has it reported with the file and the place."""
+
+
+def read_text(path: Origin) -> str:
+    try:
+        with open(path, "rb") as file:
+            return decoded(file.read(), path)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def decoded(data: bytes, origin: Origin) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise UsageError(f"{origin} is not UTF-8 text; save it as UTF-8") from None
+
+
+def parse_toml(text: str, origin: Origin) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{origin} is not valid TOML: {error}") from None
+
+
+def read_table(path: Origin, kind: type[T]) -> T:
+    return parse_table(read_text(path), path, kind)
+
+
+def parse_table(text: str, origin: Origin, kind: type[T]) -> T:
+    given = parse_toml(text, origin)
+    try:
+        return msgspec.convert(given, kind)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{origin}: {explain(error, given, kind)}") from None
+
+
+def explain(error: msgspec.ValidationError, given: Any, kind: type[msgspec.Struct]) -> str:
+    """Why `given` is no `kind`, in the words of its file."""
+    problem, _, place = str(error).partition(" - at ")
+    if problem.startswith("Object contains unknown field"):
+        for table, key, valid in unknown_keys(given, kind):
+            return f"unknown key {table + key!r}; {did_you_mean(key, valid)}"
+    for jargon, words in _PLAINER.items():
+        problem = problem.replace(jargon, words)
+    place = _named(re.sub(r"`|\$\.", "", place), given, kind)
+    return f"{place}: {problem}" if place else problem
+
+
+def unknown_keys(given: Any, kind: type[msgspec.Struct]) -> Iterator[tuple[str, str, list[str]]]:
+    """For each: the dotted name of its table, the key, and the keys that are valid there."""
+
+    def search(value: Any, info: inspect.Type, table: str) -> Iterator[tuple[str, str, list[str]]]:
+        if isinstance(info, inspect.UnionType):
+            for choice in info.types:
+                yield from search(value, choice, table)
+        elif isinstance(info, inspect.VarTupleType) and isinstance(value, list | tuple):
+            for item in value:
+                yield from search(item, info.item_type, table)
+        elif isinstance(info, inspect.DictType) and isinstance(value, Mapping):
+            for key, item in value.items():
+                yield from search(item, info.value_type, f"{table}{key}.")
+        elif isinstance(info, inspect.StructType) and isinstance(value, Mapping):
+            fields = {field.encode_name: field.type for field in info.fields}
+            for key, item in value.items():
+                yield from search(item, fields[key], f"{table}{key}.") if key in fields else [(table, key, [*fields])]
+
+    return search(given, inspect.type_info(kind), "")
+
+
+def _named(place: str, given: Any, kind: type[msgspec.Struct]) -> str:
+    """msgspec writes `facts[...]` where a person needs to know which fact it was."""
+    table, hidden, rest = place.partition("[...]")
+    types = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    for name, value in given[table].items() if hidden and table in types else ():
+        try:
+            msgspec.convert({name: value}, types[table])
+        except msgspec.ValidationError:
+            return f"{table}.{name}{rest}"
+    return place
