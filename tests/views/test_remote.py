@@ -340,6 +340,9 @@ async def test_what_a_child_reads_in_the_home_folder_unasked_stays_from_watchers
             await visitor.see("All done.")
         assert "in-readable" in await everything(driver)
         assert re.findall("in-[a-z]+", await everything(watcher)) == []
+    async with shared(partial(agent, session=SessionChoice(latest=True))) as later, later.visit("watch") as watcher:
+        await watcher.see("All done.")
+        assert re.findall("in-[a-z]+", await everything(watcher)) == []
 
 
 async def test_a_call_that_a_crash_cut_off_is_not_shown_as_running(workspace, home):

@@ -20,6 +20,7 @@ from rienda.core.entries import (
     QuestionAnswer,
     RequestFailed,
     Result,
+    RunStart,
 )
 from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
@@ -54,6 +55,7 @@ class Conversation:
         self._calls: dict[str, tuple[str, ShownCall]] = {}  # those without a result, by id, with their block's key
         self._requests: dict[str, ApprovalRequest | Question] = {}
         self._reaching: set[tuple[str, str]] = set()  # the tool and subject of calls that asked for something hidden
+        self._followed: set[str] = set()  # the children whose every call has come by
         self._draft: list[str] = []  # the keys of the reply that is arriving, a paragraph each
         self._paragraph: list[str] = []  # what has been sent of the last one
         self._held = ""  # what waits for the censor
@@ -109,10 +111,16 @@ class Conversation:
                 self._drop_call("check")
                 self._show(blocks.verdict, event)
             case ChildStart():
+                if event.background:  # it reports to no call
+                    self._followed.add(event.child)
                 self._show(blocks.child, event.name, "running", key=f"child {event.child}")
+            case ChildEvent(event=RunStart()):
+                self._followed.add(event.child)
             case ChildEvent(event=CallStart() as start):
                 self._show(blocks.child, event.name, "running", self._childs_call(start), key=f"child {event.child}")
             case ChildEnd():
+                if event.child not in self._followed:  # this journal does not say what it has read
+                    self._withhold_open_calls()
                 self._show(blocks.child, event.name, event.status, key=f"child {event.child}")
                 if event.answer:
                     self._show(Pen.prose, event.answer.text)
