@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -135,6 +136,43 @@ async def test_a_commit_that_may_not_be_made_says_why(workspace, options, answer
         with pytest.raises(UsageError, match=cause):
             await run("commit")
     assert (git(workspace, "rev-list", "--all"), staged(workspace)) == ("", ["a"])
+
+
+@pytest.mark.exhaustive
+async def test_every_kind_of_change_is_committed_from_a_worktree_whatever_its_settings(workspace, home):
+    commit(workspace, {"moved": "1\n" * 30, "gone": "2\n", "mode": "3\n", "now-a-folder": "4\n"})
+    habits = (
+        "[color]\nui = always\n[diff]\nrenames = copies\n[core]\nquotePath = false\n[status]\nshowUntrackedFiles = no\n"
+    )
+    put(workspace, {".git/config": (workspace / ".git/config").read_text() + habits})
+    git(workspace, "worktree", "add", "--quiet", str(tree := home / "side"))
+    git(tree, "mv", "moved", "ñ a")
+    git(tree, "rm", "--quiet", "gone", "now-a-folder")
+    put(tree, {"now-a-folder/in": "x", "binary": b"\0\1", "-": "dash\n"})
+    (tree / "mode").chmod(0o755)
+    (tree / "link").symlink_to("mode")
+    person = Person("Show the diff", "Stage all 5 files", "Commit what is staged", "Commit")
+    async with session(tree, person) as run:
+        await run("git")
+    assert person.seen.count("+dash") == 2
+    assert git(tree, "status", "--porcelain", "--untracked-files") == ""
+    assert git(tree, "rev-list", "--count", "HEAD") == "2\n"
+
+
+@pytest.mark.exhaustive
+async def test_a_merge_is_left_to_git(workspace):
+    commit(workspace, {"a": "1\n"})
+    git(workspace, "branch", "side")
+    commit(workspace, {"a": "2\n"})
+    git(workspace, "switch", "--quiet", "side")
+    commit(workspace, {"a": "3\n"})
+    assert subprocess.run(["git", "merge", "main"], cwd=workspace, capture_output=True).returncode == 1
+    async with session(workspace, Person(), attended=False) as run:
+        with pytest.raises(UsageError, match="a has a conflict"):
+            await run("commit")
+        await run("git", "stage a")
+        with pytest.raises(UsageError, match="a merge is under way"):
+            await run("commit")
 
 
 async def test_a_tool_of_the_models_cannot_speak_for_the_person(workspace):
