@@ -2,7 +2,7 @@
 
 python benchmarks/slack.py [EVENTS_A_SECOND] [SECONDS]
 
-The app is the real command, in a process of its own. This process plays Slack and the provider. Every event is a new
+The app is the real command, in processes of its own. This process plays Slack and the provider. Every event is a new
 message in a new thread, and so a whole turn; one in ten is then delivered again. The same events also go to a server
 that only says yes, which shows how much of the time is this machine's and this process's.
 """
@@ -61,7 +61,11 @@ async def send(slack: Slack, rate: int, count: int) -> str:
 
 
 def cpu_seconds(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+    """Of all its threads, and of its children."""
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+    own = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+    return own + sum(map(cpu_seconds, children))
 
 
 async def measure(way: str, provider: str, rate: int, count: int) -> None:

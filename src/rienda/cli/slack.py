@@ -3,19 +3,17 @@
 import argparse
 import asyncio
 import contextlib
-import logging
 import signal
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 from rienda.apps.slack.config import Config
+from rienda.apps.slack.logs import log_to_stderr
 from rienda.cli import collect_garbage_again, options
 from rienda.core.errors import UsageError
 from rienda.core.signals import on_signals
 from rienda.core.text import plural
 
-_SWITCH_SECONDS = 0.0005  # an acknowledgement waits this long for a busy turn, at each of its system calls
 _OTHERS = """
   rienda slack init DIR       write an example, and the manifest of its Slack app
   rienda slack status FILE    show each partner's spending, and what waits for an answer"""
@@ -43,8 +41,7 @@ def _run(arguments: list[str]) -> None:
     args = parser.parse_args(arguments)
     if not all(map(find_spec, ("slack_sdk", "aiohttp", "charset_normalizer"))):
         raise UsageError("this needs rienda's `slack` extra: in a clone, run pip install '.[slack]'")
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("rienda.slack").setLevel(logging.INFO)
+    log_to_stderr()
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(_serve(Config.read(args.file), args))
 
@@ -52,25 +49,24 @@ def _run(arguments: list[str]) -> None:
 async def _serve(config: Config, args: argparse.Namespace) -> None:
     from rienda.apps.slack import transports
     from rienda.apps.slack.bot import open_bot
+    from rienda.apps.slack.door import Orders, open_door
 
     serving = asyncio.current_task()
     assert serving
     on_signals((signal.SIGINT, signal.SIGTERM), serving.cancel)
-    async with open_bot(config, args.model) as bot, contextlib.AsyncExitStack() as stack:
+    async with open_bot(config, args.model) as bot:
+        way, channels = await transports.choose(bot.slack, args.host, args.port), config.options.channels
         if args.check:
-            await transports.check(bot, socket=args.port is None)
             print("The file and the credentials are sound.")
             return
-        if args.port is None:
-            await stack.enter_async_context(transports.socket_mode(bot))
-            way = "by Socket Mode"
-        else:
-            port = await stack.enter_async_context(transports.events_api(bot, args.host, args.port))
-            way = f"at http://{args.host}:{port}{transports.PATH}"
-        collect_garbage_again()
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        print(f"{config.persona.name} answers in {plural(len(config.options.channels), 'channel')}, {way}", flush=True)
-        await asyncio.Event().wait()
+        bot.resume()
+        async with open_door(Orders(str(config.data), channels, bot.slack.me, way)) as door:
+            port = await door.opening()
+            where = f"at http://{args.host}:{port}{transports.PATH}" if port else "by Socket Mode"
+            collect_garbage_again()
+            print(f"{config.persona.name} answers in {plural(len(channels), 'channel')}, {where}", flush=True)
+            while True:
+                bot.queue(await door.message())
 
 
 def _init(arguments: list[str]) -> None:

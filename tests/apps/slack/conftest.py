@@ -32,11 +32,12 @@ def running(slack, file):
     """`async with running(toml, *steps) as bot`. `await bot.ask(…)` gives what is posted for one message."""
     from rienda.apps.slack.bot import open_bot
     from rienda.apps.slack.config import Config
+    from rienda.apps.slack.intake import Intake
 
     @contextlib.asynccontextmanager
     async def run(toml, *steps, model=None):
         file.write_text(toml)
-        async with open_bot(Config.read(file), model := model or ScriptedModel(*steps)) as bot:
+        async with open_bot(config := Config.read(file), model := model or ScriptedModel(*steps)) as bot:
 
             async def ask(text, user="UOWN", channel="C1", **fields):
                 before = len(slack.posts)
@@ -45,10 +46,11 @@ def running(slack, file):
                 return slack.texts()[before:]
 
             async def receive(*payloads):
-                with bot.intake() as intake:
-                    await asyncio.gather(*map(intake.receive, payloads))
+                await asyncio.gather(*map(bot.intake.receive, payloads))
 
+            bot.intake = Intake(config.data, config.options.channels, bot.slack.me, bot.queue)
             bot.ask, bot.receive, bot.model = ask, receive, model
-            yield bot
+            with contextlib.closing(bot.intake):
+                yield bot
 
     return run

@@ -5,8 +5,8 @@ import contextlib
 import json
 import os
 import re
+import signal
 import sys
-from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
@@ -28,13 +28,10 @@ def echo(seen):
 async def connected(transport, bot, slack):
     from rienda.apps.slack import transports
 
-    if transport == "socket":
-        async with transports.socket_mode(bot):
-            yield
-    else:
-        async with transports.events_api(bot, "127.0.0.1", 0) as port:
-            slack.events_url = f"http://127.0.0.1:{port}/slack/events"
-            yield
+    way = await transports.choose(bot.slack, "127.0.0.1", None if transport == "socket" else 0)
+    async with transports.receiving(bot.intake, way) as port:
+        slack.events_url = port and f"http://127.0.0.1:{port}/slack/events"
+        yield
 
 
 def drops(caplog):
@@ -80,29 +77,17 @@ async def test_a_partner_is_answered_once_and_a_stranger_never(transport, runnin
     assert quiet.items() <= slack.posts[0].items()
 
 
-async def test_an_event_is_acknowledged_while_a_turn_holds_the_loop_and_only_once_it_is_on_the_disk(
+async def test_an_event_is_on_the_disk_before_it_is_acknowledged_and_an_answer_before_it_is_posted(
     running, slack, monkeypatch
 ):
-    from support.slack import signed
-
-    from rienda.apps.slack.store import Store
-
-    async def hold_the_loop(_):
-        await first_is_in.wait()
-        body = json.dumps(slack.event("UOWN", "C1", "second", thread_ts="1.5")).encode()
-        with contextlib.closing(HTTPConnection(urlsplit(slack.events_url).netloc, timeout=60)) as connection:
-            synced.clear()
-            connection.request("POST", "/slack/events", body, signed(body))
-            return f"{connection.getresponse().status} after {len(synced)}"
-
-    synced, first_is_in = [], asyncio.Event()
-    monkeypatch.setattr(Store, "_sync", lambda _: synced.append(len(slack.posts)))
-    async with running(SMALLEST, hold_the_loop, echo) as bot, connected("events", bot, slack):
-        await slack.deliver(slack.event("UOWN", "C1", "first", ts="1.5"))
-        first_is_in.set()
-        await slack.until(lambda: len(slack.posts) == 2)
-    assert slack.texts() == ["200 after 1", "re: second"]
-    assert synced == [0, 0, 1]  # and before each post
+    synced = []
+    monkeypatch.setattr(
+        "rienda.apps.database.Database._sync", lambda _: synced.append((slack.acknowledged[:], slack.posts[:]))
+    )
+    async with running(SMALLEST, echo) as bot, connected("events", bot, slack):
+        await slack.deliver(slack.event("UOWN", "C1", "first"))
+        await bot.idle()
+    assert (synced[0], [posts for _, posts in synced], slack.texts()) == (([], []), [[], []], ["re: first"])
 
 
 async def test_each_of_the_ten_filters_drops_before_the_model_and_says_so(running, slack, caplog):
@@ -179,7 +164,7 @@ async def test_start_up_names_the_credential_that_is_wrong(running, slack, monke
                 patch.setenv(name, value)
             with pytest.raises(RiendaError) as raised:
                 async with running(SMALLEST) as bot:
-                    await transports.check(bot, socket=socket)
+                    await transports.choose(bot.slack, "127.0.0.1", None if socket else 0)
         return str(raised.value)
 
     assert await problem(SLACK_BOT_TOKEN="xoxb-old") == "Slack refuses SLACK_BOT_TOKEN: invalid_auth"
@@ -187,8 +172,9 @@ async def test_start_up_names_the_credential_that_is_wrong(running, slack, monke
     assert "SLACK_SIGNING_SECRET is not set" in await problem(False, SLACK_SIGNING_SECRET=" ")
     assert "cannot be reached" in await problem(SLACK_API_URL=f"http://127.0.0.1:{closed_port}")
     async with running(SMALLEST) as bot:
+        taken = transports.EventsApi("127.0.0.1", urlsplit(slack.url).port)
         with pytest.raises(UsageError, match="cannot listen on"):
-            await transports.events_api(bot, "127.0.0.1", urlsplit(slack.url).port).__aenter__()
+            await transports.receiving(bot.intake, taken).__aenter__()
         with pytest.raises(UsageError, match="already answering"):
             await running(SMALLEST).__aenter__()
     slack.scopes = "chat:write"
@@ -243,7 +229,9 @@ async def test_a_kill_at_any_moment_leaves_one_answer(moment, transport, file, s
         await (slack.until(lambda: slack.held) if MOMENTS[moment] else thinking.wait())
     async with command(file, slack, transport) as process:
         await slack.deliver(slack.event("UACME", "C1", "hello", ts=ts))
+        process.send_signal(signal.SIGSTOP)  # acknowledging does not depend on the turns
         await slack.say("UACME", "C1", "and now?", thread_ts=ts)
+        process.send_signal(signal.SIGCONT)
         await slack.until(lambda: "Again." in slack.texts())
         process.terminate()
         assert await process.wait() == 0

@@ -13,7 +13,7 @@ from rienda.apps.sheets import LacksColumns, read_sheet
 from rienda.apps.slack.claims import item_id
 from rienda.apps.slack.config import BOARD, Board, Config, caseless
 from rienda.apps.slack.trifecta import OWN_TOOLS
-from rienda.forge.hosting.github import require_extra
+from rienda.core.extras import require_extra
 
 Item = dict[str, str]
 log = logging.getLogger("rienda.slack")
@@ -36,7 +36,7 @@ class Source(Protocol):
 def open_board(board: Board, config: Config) -> Source:
     if board.csv:
         return Spreadsheet(config.place(board.csv), board)
-    require_extra()
+    require_extra("github", "a board on GitHub")
     from rienda.apps.slack.issues import Issues
 
     return Issues(board)

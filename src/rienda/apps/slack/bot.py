@@ -13,7 +13,6 @@ from rienda.apps.slack.agents import Agents
 from rienda.apps.slack.answers import Answers
 from rienda.apps.slack.client import Refused, Slack
 from rienda.apps.slack.config import Config
-from rienda.apps.slack.intake import Intake
 from rienda.apps.slack.messages import Message
 from rienda.apps.slack.store import Store, cause
 from rienda.apps.slack.trifecta import require_accepted
@@ -29,34 +28,25 @@ class Bot:
 
     def __init__(self, config: Config, store: Store, slack: Slack, answers: Answers) -> None:
         self.slack, self._channels, self._store, self._answers = slack, config.options.channels, store, answers
-        self._config, self._loop = config, asyncio.get_running_loop()
         self._threads: dict[tuple[str, str], deque[Message]] = {}
         self._workers: set[asyncio.Task[None]] = set()
 
     def resume(self) -> None:
         """Takes up what an earlier process left."""
         for message in self._store.unsettled():
-            self._queue(message)
-
-    def intake(self) -> contextlib.AbstractContextManager[Intake]:
-        """Any thread may ask for one."""
-
-        def hand_on(message: Message) -> None:
-            self._loop.call_soon_threadsafe(self._queue, message)
-
-        return contextlib.closing(Intake(self._config, self.slack.me, hand_on))
+            self.queue(message)
 
     async def idle(self) -> None:
-        await asyncio.sleep(0)  # for what an intake has just handed on
         while self._workers:
             await asyncio.wait(self._workers)
 
     async def stop(self) -> None:
         for worker in self._workers:
             worker.cancel()
-        await asyncio.gather(*self._workers, return_exceptions=True)
+        await self.idle()
 
-    def _queue(self, message: Message) -> None:
+    def queue(self, message: Message) -> None:
+        """For one that is stored."""
         if (thread := (message.channel, message.thread)) not in self._threads:
             self._threads[thread] = deque()
             self._workers.add(worker := asyncio.create_task(self._work(thread)))

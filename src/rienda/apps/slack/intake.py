@@ -1,20 +1,22 @@
-"""Takes events in, through a connection to the store of its own, so that it can work in another thread than turns."""
+"""Takes events in: filters them, and stores those that may be owed an answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from rienda.apps.slack import filters
 from rienda.apps.slack.client import Identity
-from rienda.apps.slack.config import Config
+from rienda.apps.slack.config import Channel
 from rienda.apps.slack.messages import Message
 from rienda.apps.slack.store import Store
 
 
 class Intake:
-    """For the thread that makes it. `hand_on` gets each message that is stored."""
+    """`hand_on` gets each message that is stored."""
 
-    def __init__(self, config: Config, me: Identity, hand_on: Callable[[Message], object]) -> None:
-        self._channels, self._me, self._hand_on = config.options.channels, me, hand_on
-        self._store = Store(config.data)
+    def __init__(
+        self, data: Path, channels: Mapping[str, Channel], me: Identity, hand_on: Callable[[Message], object]
+    ) -> None:
+        self._store, self._channels, self._me, self._hand_on = Store(data), channels, me, hand_on
 
     async def receive(self, payload: object) -> None:
         """When it returns, the event is dropped or on the disk, and may be acknowledged. If it raises, it must not."""

@@ -1,4 +1,4 @@
-"""The two ways in which events arrive. Both work apart from the turns, and acknowledge an event once it is stored."""
+"""The two ways in which events arrive. Both acknowledge an event only once it is stored."""
 
 import contextlib
 import logging
@@ -15,30 +15,44 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from rienda import RiendaError, UsageError
 from rienda.apps.slack import filters
-from rienda.apps.slack.bot import Bot
-from rienda.apps.slack.client import credential
-from rienda.apps.slack.threads import apart
+from rienda.apps.slack.client import Slack, credential
+from rienda.apps.slack.intake import Intake
+from rienda.core.events import Value
 from rienda.core.text import from_json
 
 PATH = "/slack/events"
 log = logging.getLogger("rienda.slack")
 
 
-async def check(bot: Bot, *, socket: bool) -> None:
-    """Tries a transport's credential, and takes no event."""
-    if socket:
-        await _invitation(bot)
-    else:
+class SocketMode(Value, tag=True):
+    api_url: str
+    address: str
+
+
+class EventsApi(Value, tag=True):
+    host: str
+    port: int
+
+
+Way = SocketMode | EventsApi
+
+
+async def choose(slack: Slack, host: str, port: int | None) -> Way:
+    """Socket Mode, unless there is a `port`. It tries that way's credential, and takes no event."""
+    if port is not None:
         _verifier()
+        return EventsApi(host, port)
+    opened = await slack.check("SLACK_APP_TOKEN", partial(slack.web.apps_connections_open, app_token=_app_token()))
+    return SocketMode(slack.web.base_url, opened["url"])
 
 
-async def _invitation(bot: Bot) -> tuple[str, str]:
-    """The app's token, and the address that it gets us."""
-    token = credential(
-        "SLACK_APP_TOKEN", "the app-level token (xapp-…) of Socket Mode; for the Events API, pass --port"
-    )
-    opened = await bot.slack.check("SLACK_APP_TOKEN", partial(bot.slack.web.apps_connections_open, app_token=token))
-    return token, opened["url"]
+def receiving(intake: Intake, way: Way) -> contextlib.AbstractAsyncContextManager[int | None]:
+    """Gives the port, if it listens on one."""
+    return _connected(intake, way) if isinstance(way, SocketMode) else _listening(intake, way)
+
+
+def _app_token() -> str:
+    return credential("SLACK_APP_TOKEN", "the app-level token (xapp-…) of Socket Mode; for the Events API, pass --port")
 
 
 def _verifier() -> SignatureVerifier:
@@ -46,44 +60,27 @@ def _verifier() -> SignatureVerifier:
 
 
 @contextlib.asynccontextmanager
-async def socket_mode(bot: Bot) -> AsyncIterator[None]:
-    token, address = await _invitation(bot)
-    bot.resume()
-    async with apart(_connected(bot, token, address)):
-        yield
-
-
-@contextlib.asynccontextmanager
-async def events_api(bot: Bot, host: str, port: int) -> AsyncIterator[int]:
-    """Gives the port."""
-    verifier = _verifier()
-    bot.resume()
-    async with apart(_listening(bot, verifier, host, port)) as bound:
-        yield bound
-
-
-@contextlib.asynccontextmanager
-async def _connected(bot: Bot, token: str, address: str) -> AsyncIterator[None]:
+async def _connected(intake: Intake, way: SocketMode) -> AsyncIterator[None]:
     """The SDK keeps the connection alive, and opens another when Slack asks for that."""
 
     async def receive(client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
         await intake.receive(request.payload)
         await client.send_socket_mode_response({"envelope_id": request.envelope_id})
 
-    with bot.intake() as intake:
-        client = SocketModeClient(token, web_client=AsyncWebClient(base_url=bot.slack.web.base_url))
-        client.wss_uri = address
-        client.socket_mode_request_listeners.append(receive)
-        try:
-            await client.connect()  # type: ignore[no-untyped-call]
-            yield
-        finally:
-            await client.close()  # type: ignore[no-untyped-call]
+    client = SocketModeClient(_app_token(), web_client=AsyncWebClient(base_url=way.api_url))
+    client.wss_uri = way.address
+    client.socket_mode_request_listeners.append(receive)
+    try:
+        await client.connect()  # type: ignore[no-untyped-call]
+        yield
+    finally:
+        await client.close()  # type: ignore[no-untyped-call]
 
 
 @contextlib.asynccontextmanager
-async def _listening(bot: Bot, verifier: SignatureVerifier, host: str, port: int) -> AsyncIterator[int]:
+async def _listening(intake: Intake, way: EventsApi) -> AsyncIterator[int]:
     """The signature is the guard here, so a proxy in front may use any host name."""
+    verifier = _verifier()
 
     async def receive(request: web.Request) -> web.Response:
         body = await request.read()
@@ -106,11 +103,10 @@ async def _listening(bot: Bot, verifier: SignatureVerifier, host: str, port: int
     app.router.add_post(PATH, receive)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
-    with bot.intake() as intake:
-        try:
-            yield await _bind(runner, host, port)
-        finally:
-            await runner.cleanup()
+    try:
+        yield await _bind(runner, way.host, way.port)
+    finally:
+        await runner.cleanup()
 
 
 async def _bind(runner: web.AppRunner, host: str, port: int) -> int:
