@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rienda.core.entries import ApprovalRequest, Check, Question, Result
     from rienda.core.errors import LimitReached, RiendaError, UsageError
     from rienda.core.events import Event
+    from rienda.core.extras import require_extra
     from rienda.engine.approvals import Answer
     from rienda.engine.hooks import Block, ToolCall
     from rienda.engine.until import Spend, Until
@@ -77,6 +78,7 @@ _HOMES = {
     "command_effects": "tools.shell_effects:effects_of",
     "describe_image": "tools.images:describe",
     "estimate_tokens": "state.tokens:estimate",
+    "require_extra": "core.extras",
     "seconds_in": "core.durations",
     "shared_model": "harness.bare",
     "tool": "tools.function",
@@ -127,6 +129,7 @@ __all__ = [
     "command_effects",
     "describe_image",
     "estimate_tokens",
+    "require_extra",
     "seconds_in",
     "shared_model",
     "tool",

@@ -142,6 +142,6 @@ async def test_a_busy_loop_is_stopped(how):
 
 
 async def test_without_the_extra_the_message_names_it(monkeypatch):
-    monkeypatch.setattr("rienda.batteries.codemode.find_spec", lambda name: None)
+    monkeypatch.setattr("rienda.core.extras.find_spec", lambda name: None)
     played = await play(None, tools=["codemode"])
-    assert "install rienda[codemode]" in played.notices[0]
+    assert "rienda install --extra codemode" in played.notices[0]

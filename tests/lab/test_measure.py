@@ -136,7 +136,7 @@ def test_against_fails_only_on_a_real_regression(run, workspace, home):
 @pytest.mark.parametrize(("module", "extra"), [("scipy", "lab"), ("distributed", "cluster")])
 def test_a_missing_extra_is_named_first(run, monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(UsageError, match=rf"rienda\[{extra}\]"):
+    with pytest.raises(UsageError, match=f"rienda install --extra {extra}"):
         run("none.toml", "--scheduler", "unused")
 
 

@@ -105,6 +105,6 @@ async def test_a_template_that_cannot_be_read_is_refused(toy):
 
 
 async def test_a_missing_extra_is_named(monkeypatch, toy):
-    monkeypatch.setattr(embedded, "find_spec", lambda name: None if name == "xllamacpp" else find_spec(name))
+    monkeypatch.setattr("rienda.core.extras.find_spec", lambda name: None if name == "xllamacpp" else find_spec(name))
     with pytest.raises(UsageError, match="`local` extra"):
         await open_model(toy, None, {}, None)

@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import re
 import socket
-import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -13,7 +11,6 @@ from hypothesis import strategies as st
 from support.web import ask, connect
 
 from rienda.core.errors import UsageError
-from rienda.web import require_web
 from rienda.web.markdown import markdown_html
 from rienda.web.tokens import bearer_token, new_token, same_token
 
@@ -112,7 +109,7 @@ async def test_a_stream_is_closed_when_its_reader_leaves_and_when_the_server_sto
         assert await stream.next() is None
 
 
-async def test_a_server_that_cannot_start_says_why(serve, monkeypatch):
+async def test_a_server_that_cannot_start_says_why(serve):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for options, reason in [
             ({"port": taken.getsockname()[1]}, "Address already in use"),
@@ -122,9 +119,6 @@ async def test_a_server_that_cannot_start_says_why(serve, monkeypatch):
         ]:
             with pytest.raises(UsageError, match=reason):
                 await serve(**options).__aenter__()
-    monkeypatch.setitem(sys.modules, "segno", None)
-    with pytest.raises(UsageError, match=re.escape("/share needs rienda's `web` extra")):
-        require_web("/share")
 
 
 def test_tokens():

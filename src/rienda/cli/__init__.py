@@ -19,7 +19,7 @@ COMMANDS = {
     "stats": "show tokens, cost and tool calls, by day, model and project",
     "import": "turn a Pi session into a rienda session",
     "mcp": "add, list and sign in to MCP servers",
-    "install": "install extensions, skills and templates",
+    "install": "install extensions, skills and templates, or an extra of rienda's",
     "measure": "compare variants of a harness on your tasks",
     "prefix": "show what each tool, file and skill costs a request",
     "diagnose": "find the layer that made a run fail",

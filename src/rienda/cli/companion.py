@@ -17,6 +17,7 @@ from rienda.apps.companion.config import Config
 from rienda.apps.companion.store import Store
 from rienda.cli import collect_garbage_again, options
 from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.extras import require_extra
 from rienda.core.signals import on_signals
 from rienda.core.text import plural, to_json
 
@@ -103,9 +104,8 @@ def _chat(args: argparse.Namespace) -> None:
 
 
 def _serve(args: argparse.Namespace) -> None:
-    from rienda.web import require_web
 
-    require_web("the web chat")
+    require_extra("web", "the web chat")
     from rienda.apps.companion.page import serving_chat
 
     async def serve() -> None:

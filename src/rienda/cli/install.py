@@ -1,4 +1,4 @@
-"""`rienda install`: adds, lists, updates and removes packages of extensions, skills and prompts."""
+"""`rienda install`: adds, lists, updates and removes packages of extensions, skills and prompts; adds extras."""
 
 import argparse
 import sys
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from rienda.cli import options
 from rienda.core.errors import RiendaError, UsageError
+from rienda.core.extras import EXTRAS
 from rienda.core.text import inert, to_json
 from rienda.harness.extensions.packages import Package, Packages, shown
 from rienda.harness.folders import Folders
@@ -23,12 +24,21 @@ def main(arguments: list[str]) -> int:
     choice.add_argument("--list", action="store_true", help="show what is installed")
     choice.add_argument("--update", nargs="*", metavar="NAME", help="fetch these, or all, again and move their pins")
     choice.add_argument("--remove", metavar="NAME", help="remove one")
+    extras = [*EXTRAS, "all"]
+    choice.add_argument(
+        "--extra", nargs="+", choices=extras, metavar="NAME", help=f"add parts of rienda itself: {', '.join(extras)}"
+    )
     parser.add_argument("--ref", help="a branch, tag or commit (default: the repository's default branch)")
     parser.add_argument("--name", help="(default: the last part of SOURCE)")
     parser.add_argument("--json", action="store_true", help="with --list: print JSON")
     args = parser.parse_args(arguments)
     if (args.ref or args.name) and args.source is None:
         raise UsageError("--ref and --name go with a SOURCE")
+    if args.extra:
+        from rienda.cli.extras import install_extras
+
+        install_extras(args.extra)
+        return 0
     try:
         return _act(args, Packages(Folders.of_user()))
     except OSError as error:

@@ -5,12 +5,13 @@ import os
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from rienda.apps.library import commands, require_extra
+from rienda.apps.library import commands
 from rienda.apps.library.library import Library
 from rienda.apps.library.words import Damaged
 from rienda.cli import collect_garbage_again, options
 from rienda.cli.consent import can_ask
 from rienda.core.errors import RiendaError, UsageError
+from rienda.core.extras import require_extra
 
 _JOBS = {
     "init": ("make a library in this folder", ""),
@@ -78,7 +79,7 @@ def main(arguments: list[str]) -> int:
         parser.add_argument("command", choices=_JOBS, metavar="COMMAND")
         parser.parse_args(arguments[:1] or ["--help"])
     name, args = arguments[0], _parser(arguments[0]).parse_intermixed_args(arguments[1:])
-    require_extra()
+    require_extra("library", "the library")
     collect_garbage_again()
     library = _made_folder(args.folder) if name == "init" else Library.find()
     try:
@@ -138,6 +139,8 @@ def _draft(library: Library, args: argparse.Namespace) -> int:
 
 
 def _find(library: Library, args: argparse.Namespace) -> int:
+    # numpy reads this as it loads. Its threads gain little on one query, and beside other work they cost seconds.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from rienda.apps.library.search.commands import ask, search
 
     shared = {"as_json": args.json, **{name: getattr(args, name) for name in ("topic", "type", "since", "until")}}

@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from rienda.cli import collect_garbage_again, options
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
+from rienda.core.extras import require_extra
 from rienda.core.text import inert, to_json
 from rienda.harness.folders import Folders
 from rienda.harness.workspaces import default_workspace
@@ -21,7 +22,7 @@ from rienda.lab.notebook import read_results
 from rienda.lab.outcome import Results
 from rienda.lab.report.progress import Bar
 from rienda.lab.schedule import LocalPool, Pool, cancel_when_told_to_end
-from rienda.lab.study import Study, require_extra
+from rienda.lab.study import Study
 
 _NOTHING_JUDGED, _REGRESSION, _STOPPED = 1, 3, 4
 _ABLATE_HELP = "add variants that each lack one of the first's tools, instructions (a section) or skills"
@@ -67,9 +68,9 @@ def _parts(text: str) -> list[str]:
 
 def main(arguments: list[str]) -> int:
     args = _parser().parse_args(options.join_rosters(arguments))
-    require_extra("lab", "scipy")
+    require_extra("lab", "the lab")
     if args.scheduler:
-        require_extra("cluster", "distributed")
+        require_extra("cluster", "--scheduler")
     if args.jobs is not None and args.jobs < 1:
         raise UsageError("--jobs takes a number from 1 up")
     collect_garbage_again()

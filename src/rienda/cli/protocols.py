@@ -11,6 +11,7 @@ from typing import Any
 from rienda.cli import collect_garbage_again, options
 from rienda.cli.drive import ENDING, EXIT_CODES, require_written
 from rienda.core.errors import UsageError
+from rienda.core.extras import require_extra
 from rienda.core.signals import on_signals
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project
@@ -64,10 +65,9 @@ def _server(
         from rienda.views.rpc.server import RpcServer
 
         return RpcServer(make_agent, find_project, inlet, outlet).serve(session, args.plan)
-    try:
-        from rienda.views.acp.server import AcpServer
-    except ModuleNotFoundError as error:
-        raise UsageError(f"--mode acp needs rienda's `acp` extra: {error}") from None
+    require_extra("acp", "--mode acp")
+    from rienda.views.acp.server import AcpServer
+
     return AcpServer(
         make_agent, find_project, inlet, outlet, keep=session.keep, plan=args.plan, with_mcp=not args.no_mcp
     ).serve()

@@ -12,8 +12,8 @@ from functools import partial
 from rienda.cli import collect_garbage_again, options
 from rienda.cli.run import add_agent_flags, agent_arguments
 from rienda.core.errors import RiendaError, UsageError
+from rienda.core.extras import require_extra
 from rienda.core.signals import on_signals
-from rienda.web import require_web
 
 _HELP = "Type watch for that link's code, or revoke [control|watch] for new links. Ctrl+C ends the session."
 _UNENCRYPTED = "Warning: this is plain HTTP, so anyone on the network can read the links. A tunnel avoids that."
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
     args = parser.parse_args(options.join_rosters(arguments))
     if args.resume:
         raise UsageError("-r needs the terminal interface. Use -c, or --session with an id from `rienda sessions`")
-    require_web("rienda serve")
+    require_extra("web", "`rienda serve`")
     if args.worktree is not None:
         from rienda.cli.worktree import enter
 

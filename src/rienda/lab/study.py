@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from rienda import __version__
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
+from rienda.core.extras import require_extra
 from rienda.core.text import to_json
 from rienda.harness.folders import Folders
 from rienda.harness.project import Project
@@ -30,11 +30,6 @@ Progress = Callable[[Sequence[Outcome], int, float], None]  # the trials so far,
 _RECORDED_SETTINGS = ("roles", "tools", "policy", "limits", "checks", "workspace")
 
 
-def require_extra(extra: str, module: str) -> None:
-    if find_spec(module) is None:
-        raise UsageError(f"this needs {module}, which is not installed. Run: pip install 'rienda[{extra}]'")
-
-
 class Study(Value):
     """An experiment whose repositories are frozen. `starts` and `projects` are by a task's `repo`."""
 
@@ -45,7 +40,7 @@ class Study(Value):
     @classmethod
     async def prepare(cls, experiment: Experiment, *, trust: bool = False, withheld: Sequence[str] = ()) -> "Study":
         """It spends nothing. No agent will find the `withheld` paths in its copy."""
-        require_extra("lab", "scipy")
+        require_extra("lab", "the lab")
         projects = {task.repo: Project.find(task.repo, workspace=task.repo, trust=trust) for task in experiment.tasks}
         if any(project.settings.sandbox.command for project in projects.values()):
             raise UsageError("trials run in copies on this machine, so sandbox.command cannot be used; see --scheduler")

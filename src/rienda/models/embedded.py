@@ -8,13 +8,13 @@ import secrets
 from collections.abc import Mapping
 from contextlib import closing
 from http.client import HTTPConnection
-from importlib.util import find_spec
 from typing import Any
 
 from msgspec.structs import replace
 
 from rienda.core.choices import Thinking
 from rienda.core.errors import RiendaError, UsageError
+from rienda.core.extras import has_extra, require_extra
 from rienda.models.chat import ChatModel
 from rienda.models.prices import FREE
 from rienda.models.providers import Provider
@@ -38,12 +38,11 @@ class EmbeddedModel(ChatModel):
 
 
 def is_installed() -> bool:
-    return all(map(find_spec, ("xllamacpp", "huggingface_hub")))
+    return has_extra("local")
 
 
 def _require_extra() -> None:
-    if not is_installed():
-        raise UsageError("the embedded model needs rienda's `local` extra: in a clone, run pip install '.[local]'")
+    require_extra("local", "the embedded model")
 
 
 def downloaded() -> str | None:

@@ -30,7 +30,7 @@ _WIRES: dict[Wire, tuple[str, str]] = {  # each is imported only when it is used
 _HOW_TO_GET_A_MODEL = """\
 no model found. Run `rienda login` with a provider's key, or set one such as ANTHROPIC_API_KEY or OPENAI_API_KEY;
 or start Ollama, llama.cpp, LM Studio or vLLM on this machine, and rienda will find it;
-or install rienda's `local` extra and pass --model local, which needs no key."""
+or run `rienda install --extra local` and pass --model local, which needs no key."""
 
 
 class NoModel(UsageError):

@@ -45,9 +45,9 @@ class _Host:
         self._api, self._root, self._opened = api, root, time.time_ns()
 
     def _assistant(self, call: CallContext) -> Assistant:
-        from rienda.apps.library import require_extra
+        from rienda.core.extras import require_extra
 
-        require_extra()
+        require_extra("library", "the library")
         from rienda.apps.library.assisting import Assistant
 
         return Assistant(self._api, self._root, call, self._opened)

@@ -6,13 +6,12 @@ import asyncio
 import os
 import shutil
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import asdict, replace
 
-from rienda import Arguments, Opaque, Output, Read, Tool, ToolError, describe_image
+from rienda import Arguments, Opaque, Output, Read, Tool, ToolError, UsageError, describe_image, require_extra
 from rienda.batteries.browser.chromium import Chromium
 from rienda.batteries.browser.messages import Action, Step
 from rienda.batteries.browsing import address, effects_of_running
@@ -116,8 +115,10 @@ class BrowserTool(Tool[Browsing]):
         await asyncio.gather(*(browser.close() for browser in self._browsers.values()))
 
     def _find(self, place: Place) -> str:
-        if find_spec("playwright") is None:
-            raise ToolError("browser needs an extra, which only the user can add: install rienda[browser].")
+        try:
+            require_extra("browser", "browser")
+        except UsageError as error:
+            raise ToolError(f"{error} (only the user can)") from None
         names = [os.path.expanduser(self._program)] if self._program else _PROGRAMS
         if not (found := next(filter(None, map(shutil.which, names)), None)):
             lacking = (

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from rienda import Arguments, Opaque, Output, Tool, UsageError
+from rienda import Arguments, Opaque, Output, Tool, require_extra
 
 if TYPE_CHECKING:
     from rienda import CallContext, ExtensionAPI
@@ -45,6 +44,5 @@ class Codemode(Tool[Code]):
 
 
 def setup(api: ExtensionAPI) -> None:
-    if find_spec("pydantic_monty") is None:
-        raise UsageError("codemode needs an extra: install rienda[codemode]")
+    require_extra("codemode", "codemode")
     api.add_tool(Codemode(api))

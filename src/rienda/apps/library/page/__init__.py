@@ -11,7 +11,6 @@ from collections.abc import AsyncIterator
 from rienda.apps.library.library import Library
 from rienda.apps.library.models import Agents, own_agents
 from rienda.core.signals import on_signals
-from rienda.web import require_web
 from rienda.web.tokens import new_token
 
 
@@ -34,7 +33,6 @@ async def serve(library: Library, *, port: int = 0, model: str | None = None, op
 @contextlib.asynccontextmanager
 async def page(library: Library, agents: Agents, port: int = 0) -> AsyncIterator[str]:
     """Gives the link, whose token is the only way in."""
-    require_web("rienda library serve")
     from rienda.apps.library.page.api import Api
     from rienda.apps.library.page.routes import application
     from rienda.apps.library.reading import MAX_BYTES

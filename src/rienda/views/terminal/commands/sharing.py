@@ -3,9 +3,9 @@
 from typing import Any
 
 from rienda.core.errors import UsageError
+from rienda.core.extras import require_extra
 from rienda.views.driver import Driver
 from rienda.views.terminal.terminal import Terminal
-from rienda.web import require_web
 
 
 async def share(terminal: Terminal, argument: str) -> None:
@@ -20,7 +20,7 @@ async def share(terminal: Terminal, argument: str) -> None:
         raise UsageError("this session is already shared; to change its address, /share off first")
     fresh = sessions.share is None
     if sessions.share is None:
-        require_web("/share")
+        require_extra("web", "/share")
         from rienda.views.remote.share import Share
 
         sessions.share = await Share(Driver(terminal.work, sessions.desk), **address).__aenter__()
