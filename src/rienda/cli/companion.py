@@ -21,7 +21,7 @@ from rienda.core.extras import require_extra
 from rienda.core.signals import on_signals
 from rienda.core.text import plural, to_json
 
-_YOUNG_OBJECTS = 50_000  # with Python's own 700, a crowd's first tokens wait for collections that find nothing
+_YOUNG_OBJECTS = 5_000  # with Python's 700 a crowd is scanned over and over; with far more, each pause is long
 
 
 def main(arguments: list[str]) -> int:
