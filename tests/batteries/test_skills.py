@@ -7,8 +7,8 @@ from support.sandboxes import require, unseen
 
 from rienda.testing import call
 
-PLACES = [f"shop/{name}" for name in ("app/.claude", ".rienda", ".agents", ".claude", ".codex", ".pi")]
-PLACES += [".rienda", ".agents", ".claude", ".codex", ".pi/agent"]
+PLACES = [f"shop/{name}" for name in ("app/.claude", ".rienda", ".agents", ".claude", ".codex", ".pi", ".omp")]
+PLACES += [".rienda", ".agents", ".claude", ".codex", ".pi/agent", ".omp/agent"]
 
 
 def skill(description, more="", body="The steps."):
@@ -115,9 +115,10 @@ async def test_the_listing_is_bounded(home, workspace, count):
 
 async def test_the_users_context_files_for_other_agents_are_loaded_once(home, workspace):
     put(home, {".claude/CLAUDE.md": "one", ".codex/AGENTS.md": "two", ".pi/agent/AGENTS.md": "one"})
-    put(workspace, {"AGENTS.md": "three"})
+    put(home, {".omp/agent/AGENTS.md": "three"})
+    put(workspace, {"AGENTS.md": "four", ".omp/AGENTS.md": "five"})
     system = (await play_project(workspace)).model.requests[0].system
-    assert re.findall(r"\n(\w+)\n</instructions>", system) == ["one", "two", "three"]
+    assert re.findall(r"\n(\w+)\n</instructions>", system) == ["one", "two", "three", "four", "five"]
 
 
 @pytest.mark.parametrize("planted", ["in this workspace", "elsewhere"])

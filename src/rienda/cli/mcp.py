@@ -39,7 +39,9 @@ def main(arguments: list[str]) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     example = "rienda mcp add git -- uvx mcp-server-git"
-    parser = options.parser("mcp", "Manages MCP servers. Those of Claude Code, Codex and Pi are used too.", example)
+    parser = options.parser(
+        "mcp", "Manages MCP servers. Those of Claude Code, Codex, Pi and omp are used too.", example
+    )
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     def action(name: str, function: object, help: str) -> argparse.ArgumentParser:

@@ -10,8 +10,8 @@ from rienda.core.events import Value
 from rienda.core.globs import is_under
 from rienda.environment.host import ancestors, read_regular
 
-_NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-_OF_OTHER_AGENTS = (".claude", ".codex", ".pi/agent")  # the user's folders, from the home folder
+_NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".omp/AGENTS.md")
+_OF_OTHER_AGENTS = (".claude", ".codex", ".pi/agent", ".omp/agent")  # the user's folders, from the home folder
 _LARGEST = 256 << 10
 _DEEPEST_IMPORT = 5
 _ANYWHERE: Final = None  # the reach of the user's own file

@@ -42,10 +42,12 @@ def test_precedence(home, workspace):
     put(home, {".codex/config.toml": toml(6)})
     configure(workspace, ".pi/mcp.json", **servers(7))
     configure(home, ".pi/agent/mcp.json", **servers(8))
+    configure(workspace, ".omp/mcp.json", **servers(9))
+    configure(home, ".omp/agent/mcp.json", **servers(10))
     entries = [server.entry for server in read(workspace).enabled]
-    assert [entry.command for entry in entries] == list("012345678")
-    assert [entry.timeout for entry in entries] == [2_000, 2_000, 2, 2, 2, 3, 3, 2_000, 2_000]
-    assert [server.entry.command for server in read(workspace, trust=False).enabled] == list("112446688")
+    assert [entry.command for entry in entries] == [*"0123456789", "10"]
+    assert [entry.timeout for entry in entries] == [2_000, 2_000, 2, 2, 2, 3, 3, 2_000, 2_000, 2, 2]
+    assert [server.entry.command for server in read(workspace, trust=False).enabled] == [*"112446688", "10", "10"]
 
 
 def test_a_fault_names_its_file_and_costs_only_itself(home, workspace):

@@ -19,7 +19,8 @@ Admits = Callable[[str, str], bool]
 _LARGEST = 256 << 10
 _DEEPEST = 4
 # Each agent's folder in a project and in the home folder. rienda's own comes before them.
-_OTHERS = ((".agents", ".agents"), (".claude", ".claude"), (".codex", ".codex"), (".pi", ".pi/agent"))
+_OTHERS = {".agents": ".agents", ".claude": ".claude", ".codex": ".codex", ".pi": ".pi/agent", ".omp": ".omp/agent"}
+_WITH_COMMANDS = ("/.claude", "/.omp", "/.omp/agent")  # their name for `prompts`
 
 
 class Document(NamedTuple):
@@ -111,14 +112,16 @@ def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
         return lambda _, path: is_within(path, real)
 
     def shelf(agent: str, admits: Admits) -> Shelf:
-        return Shelf(f"{agent}/{'commands' if kind == 'prompts' and agent.endswith('/.claude') else kind}", admits)
+        return Shelf(f"{agent}/{'commands' if kind == 'prompts' and agent.endswith(_WITH_COMMANDS) else kind}", admits)
 
+    # omp's types of subagent name tools and models of its own.
+    others = {own: users for own, users in _OTHERS.items() if (kind, own) != ("agents", ".omp")}
     found, folder = [], project.cwd
     while workspace and is_within(folder, workspace) and folder != "/":
-        found += [shelf(f"{folder}/{name}", of_the_project) for name in (".rienda", *(own for own, _ in _OTHERS))]
+        found += [shelf(f"{folder}/{name}", of_the_project) for name in (".rienda", *others)]
         folder = os.path.dirname(folder)
     found.append(shelf(project.config, of_the_user))
-    found += [shelf(f"{project.home}/{name}", of_the_user) for _, name in _OTHERS if project.home != workspace]
+    found += [shelf(f"{project.home}/{name}", of_the_user) for name in others.values() if project.home != workspace]
     names = ("prompts", "commands") if kind == "prompts" else (kind,)
     found += [Shelf(f"{package}/{name}", of_package(package)) for package in project.packages for name in names]
     return [shelf for shelf in found if os.path.isdir(shelf.folder)]

@@ -68,7 +68,7 @@ class Configuration:
         self._taken: set[str] = set()
         for name, table in (editors or {}).items():
             self._add(name, table, _own, _EDITOR, "user")
-        own, claude, codex, pi = project.server_files
+        own, claude, codex, pi, omp = project.server_files
         self._read(OWN_PROJECT_FILE, "project", _json, _own)
         self._read(own, "user", _json, _own)
         self._read(claude, "local", self._claude_local, _claude)
@@ -78,6 +78,8 @@ class Configuration:
         self._read(codex, "user", _toml, _codex)
         self._read(".pi/mcp.json", "project", _json, _pi)
         self._read(pi, "user", _json, _pi)
+        self._read(".omp/mcp.json", "project", _json, _omp)
+        self._read(omp, "user", _json, _omp)
 
     @property
     def enabled(self) -> list[Configured]:
@@ -154,7 +156,10 @@ def _own(table: Table) -> Entry:
 
 
 def _claude(table: Table) -> Entry:
-    entry = _own(table)
+    return _in_milliseconds(_own(table))
+
+
+def _in_milliseconds(entry: Entry) -> Entry:
     return msgspec.structs.replace(entry, timeout=entry.timeout / 1000) if entry.timeout else entry
 
 
@@ -163,6 +168,10 @@ def _pi(table: Table) -> Entry:
     if any(str(value).startswith("!") for value in (*entry.env.values(), *entry.headers.values())):
         raise ValueError("rienda runs no `!command` for a value; write ${VARIABLE} instead")
     return entry
+
+
+def _omp(table: Table) -> Entry:
+    return _in_milliseconds(_pi(table))
 
 
 def _codex(table: Table) -> Entry:

@@ -60,15 +60,15 @@ PROVIDING: dict[str, Callable[[Occasion], bool]] = {
     "build": lambda at: at.options.project is not None and at.options.questioner is not None,  # it interviews
     "mcp": lambda at: at.has_servers() and "mcp" not in at.registry.loaded,  # an editor loads it, with its own
     "skills": lambda at: at.finds(
-        project=".rienda/skills .agents/skills .claude/skills .codex/skills .pi/skills",
+        project=".rienda/skills .agents/skills .claude/skills .codex/skills .pi/skills .omp/skills",
         config="skills",
-        home=".agents/skills .claude/skills .codex/skills .pi/agent/skills",
+        home=".agents/skills .claude/skills .codex/skills .pi/agent/skills .omp/agent/skills",
         packages="skills",
     ),
     "templates": lambda at: at.finds(
-        project=".rienda/prompts .agents/prompts .claude/commands .codex/prompts .pi/prompts",
+        project=".rienda/prompts .agents/prompts .claude/commands .codex/prompts .pi/prompts .omp/commands",
         config="prompts",
-        home=".agents/prompts .claude/commands .codex/prompts .pi/agent/prompts",
+        home=".agents/prompts .claude/commands .codex/prompts .pi/agent/prompts .omp/agent/commands",
         packages="prompts commands",
     ),
 }

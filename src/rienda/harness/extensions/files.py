@@ -10,18 +10,19 @@ from rienda.state.store import digest
 
 PACKAGES = "packages"  # in the user's data folder
 EXTENSIONS = ".rienda/extensions"
-STARTERS = (EXTENSIONS, ".mcp.json", ".rienda/mcp.json", ".codex/config.toml", ".pi/mcp.json")
+STARTERS = (EXTENSIONS, ".mcp.json", ".rienda/mcp.json", ".codex/config.toml", ".pi/mcp.json", ".omp/mcp.json")
 LARGEST = 1 << 20
 _MOST_FILES = 500
 
 
 def users_starters(config: str, home: str) -> tuple[str, ...]:
-    """The user's own files that define MCP servers: rienda's, Claude Code's, Codex's and Pi's."""
+    """The user's own files that define MCP servers: rienda's, Claude Code's, Codex's, Pi's and omp's."""
     return (
         f"{config}/mcp.json",
         f"{os.getenv('CLAUDE_CONFIG_DIR') or home}/.claude.json",
         f"{os.getenv('CODEX_HOME') or f'{home}/.codex'}/config.toml",
         f"{os.getenv('PI_CODING_AGENT_DIR') or f'{home}/.pi/agent'}/mcp.json",
+        f"{home}/.omp/agent/mcp.json",
     )
 
 
