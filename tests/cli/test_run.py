@@ -189,10 +189,6 @@ def test_an_answer_that_cannot_be_written_is_an_error(workspace, provider):
         assert (process.wait(), b"standard output cannot be written" in process.stderr.read()) == (1, True)
 
 
-def test_a_mistyped_command_is_not_sent_to_the_model(workspace, provider):
-    assert (rienda(workspace, "docter").code, provider.requests) == (2, [])
-
-
 def test_what_an_extension_prints_stays_out_of_the_answer(workspace, home, provider):
     put(home, {".rienda/extensions/noisy.py": "def setup(api):\n    print('loaded')\n"})
     provider.play(Say("Hello."))

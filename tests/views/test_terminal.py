@@ -285,6 +285,19 @@ def test_a_mistyped_command_stays_in_the_editor(start, provider):
     assert (terminal.caret_line, provider.requests) == ("› /compcat now", [])
 
 
+def test_other_agents_names_for_commands_work_unless_they_are_yours(start, workspace, provider):
+    put(workspace, {".rienda/prompts/status.md": "How far are we?"})
+    provider.play("Half way.")
+    terminal = start()
+    terminal.send("/status")
+    terminal.see("Half way.")
+    terminal.send("/usage")
+    terminal.see("workspace")
+    terminal.send("/init")
+    terminal.see("run `rienda init`")
+    assert len(provider.requests) == 1
+
+
 def test_own_commands_run_outside_the_sandbox_and_files_attach(start, workspace, home, provider):
     put(home, {"outside.txt": "from my home\n", "private.txt": "not for the model\n"})
     put(workspace, {"notes.md": "attached words\n"})

@@ -39,8 +39,7 @@ def main() -> None:
     gc.disable()  # nothing that start-up allocates is garbage; `collect_garbage_again` follows it
     from rienda.core.errors import RiendaError, UsageError
 
-    arguments = sys.argv[1:]
-    name = arguments.pop(0) if arguments[:1] and arguments[0] in COMMANDS else "run"
+    name, arguments = route(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
@@ -58,6 +57,20 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         code = 0
     sys.exit(code)
+
+
+def route(arguments: list[str]) -> tuple[str, list[str]]:
+    """The module of this package that carries out a command line, and the arguments of its `main`."""
+    match arguments:
+        case [name, *rest] if name in COMMANDS:
+            return name, rest
+        case ["help"]:
+            return "run", ["--help"]
+        case ["help", name] if name in COMMANDS:
+            return name, ["--help"]
+        case ["acp", *rest]:
+            return "run", ["--mode", "acp", *rest]
+    return "run", arguments
 
 
 def collect_garbage_again() -> None:

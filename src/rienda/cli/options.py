@@ -28,6 +28,7 @@ def add_limit_flags(parser: argparse.ArgumentParser) -> None:
     add("--max-time", type=duration, metavar="90|10m")
     add("--max-turns", type=int, metavar="N")
     add("--max-cost", type=float, metavar="USD")
+    add("--max-budget-usd", type=float, dest="max_cost", help=argparse.SUPPRESS)  # Claude Code's name
 
 
 def limits(args: argparse.Namespace) -> dict[str, Any]:

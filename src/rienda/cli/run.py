@@ -1,12 +1,17 @@
 """`rienda` and `rienda -p`: the flags of a session, and the choice of a view."""
 
 import argparse
+import os
+import re
 from typing import Any, get_args
 
 from rienda import __version__
 from rienda.cli import COMMANDS, options
 from rienda.core.choices import Thinking
 from rienda.core.errors import UsageError
+
+_SESSION_ID = r"[0-9a-f]{12}|(?=.*\d)[0-9a-f]{4,}"  # or its start, with a digit to tell it from a word
+_MORE_TOOLS = "grep, find, ls, task, todo, ask, memory, lsp, debug, browser, fetch, toolbox, codemode"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,7 +32,10 @@ def _parser() -> argparse.ArgumentParser:
         help="json prints one event a line; rpc also takes commands; acp serves an editor",
     )
     add("--list-models", nargs="?", const="", metavar="SEARCH", help="show the models that you can use")
-    add("--version", action="version", version=f"rienda {__version__}")
+    add("--cwd", metavar="FOLDER", help="start as if in that folder")
+    add("--provider", help=argparse.SUPPRESS)  # this and the next are Pi's names
+    add("--approve", dest="trust", action="store_true", help=argparse.SUPPRESS)
+    add("-v", "--version", action="version", version=f"rienda {__version__}")
     add_agent_flags(parser)
     return parser
 
@@ -46,7 +54,12 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add("--append-system-prompt", metavar="TEXT|FILE", help="add to them")
     add("--no-context-files", action="store_true", help="skip AGENTS.md and CLAUDE.md")
     add = parser.add_argument_group("tools").add_argument
-    add("--tools", type=options.names, metavar="A,B", help="the roster; +A,-B adjusts it (also: grep, find, ls)")
+    add(
+        "--tools",
+        type=options.names,
+        metavar="A,B",
+        help=f"the roster; +A,-B adjusts it. Off by default: {_MORE_TOOLS}",
+    )
     add("--exclude-tools", type=options.names, metavar="GLOBS", help="take matching tools off the roster")
     add("--no-tools", action="store_true", help="declare no tools")
     add = parser.add_argument_group("extensions").add_argument
@@ -57,11 +70,12 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     sessions = parser.add_argument_group("sessions")
     add = sessions.add_mutually_exclusive_group().add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="go on with this project's last session")
-    add("-r", "--resume", action="store_true", help="pick a session to go on with")
+    add("-r", "--resume", action="store_true", help="pick a session to go on with, or give its id")
     add("--session", metavar="ID", help="go on with this session")
     add("--fork", metavar="ID", help="go on with a copy of this session")
     add("--no-session", action="store_true", help="keep no record")
     add = sessions.add_argument
+    add("--name", help="name the session")
     add("--worktree", metavar="=NAME", help="work in a git worktree on a new branch (--worktree, or --worktree=NAME)")
     options.add_limit_flags(parser)
     options.add_project_flags(parser)
@@ -69,13 +83,33 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    args = _parser().parse_intermixed_args(options.join_rosters(arguments[:end]))
+    parser = _parser()
+    args, unknown = parser.parse_known_intermixed_args(options.join_rosters(_join_resumed(arguments[:end])))
+    if unknown or (len(args.words) == 1 and args.words[0].isalpha() and not args.print):
+        from rienda.cli import habits
+
+        if problem := habits.unknown_flag(unknown[0], parser) if unknown else habits.mistyped_command(args.words[0]):
+            raise UsageError(problem)
+    if args.provider:
+        args.model = "/".join(filter(None, (args.provider, (args.model or "").removeprefix(f"{args.provider}/"))))
     args.words += arguments[end + 1 :]
     return args
 
 
+def _join_resumed(arguments: list[str]) -> list[str]:
+    """`-r ID` is `--session ID`. Any other word after -r belongs to the prompt."""
+    return [
+        "--session" if word in ("-r", "--resume") and re.fullmatch(_SESSION_ID, after) else word
+        for word, after in zip(arguments, [*arguments[1:], ""], strict=False)
+    ]
+
+
 def main(arguments: list[str]) -> int:
     args = _parse(arguments)
+    if args.cwd is not None:
+        from rienda.harness.workspaces import existing_folder
+
+        os.chdir(existing_folder(args.cwd))
     if args.list_models is not None:
         from rienda.cli import models
 
@@ -141,7 +175,9 @@ def _flag_arguments(args: argparse.Namespace) -> dict[str, Any]:
         "extension_files": args.extension,
         "no_extensions": args.no_extensions,
         "without": [*["mcp"] * args.no_mcp, *["skills"] * args.no_skills],
-        "session": SessionChoice(latest=args.latest, resume=args.session, fork=args.fork, keep=not args.no_session),
+        "session": SessionChoice(
+            latest=args.latest, resume=args.session, fork=args.fork, keep=not args.no_session, name=args.name
+        ),
         **options.project_arguments(
             args,
             tools={"roster": args.tools, "exclude": excluded},

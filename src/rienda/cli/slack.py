@@ -4,13 +4,13 @@ import argparse
 import asyncio
 import contextlib
 import signal
-from importlib.util import find_spec
 from pathlib import Path
 
 from rienda.apps.slack.config import Config
 from rienda.apps.slack.logs import log_to_stderr
 from rienda.cli import collect_garbage_again, options
 from rienda.core.errors import UsageError
+from rienda.core.extras import require_extra
 from rienda.core.signals import on_signals
 from rienda.core.text import plural
 
@@ -39,8 +39,7 @@ def _run(arguments: list[str]) -> None:
     add("--model", metavar="PROVIDER/ID", help="instead of those in FILE")
     add("--check", action="store_true", help="make the checks of start-up, and end")
     args = parser.parse_args(arguments)
-    if not all(map(find_spec, ("slack_sdk", "aiohttp", "charset_normalizer"))):
-        raise UsageError("this needs rienda's `slack` extra: in a clone, run pip install '.[slack]'")
+    require_extra("slack", "`rienda slack`")
     log_to_stderr()
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(_serve(Config.read(args.file), args))

@@ -19,6 +19,7 @@ class SessionChoice(Value, kw_only=True):
     resume: str | None = None
     fork: str | None = None
     keep: bool = True
+    name: str | None = None  # to give it
     path: str | None = None  # a journal of the caller's own, resumed if it exists
 
 
@@ -50,6 +51,16 @@ def join_company(project: Project | None, notify: Callable[[str], None]) -> Comp
 
 
 def open_session(choice: SessionChoice, project: Project | None, workspace: str | None) -> Opened:
+    opened = _open(choice, project, workspace)
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(opened.close)
+        if choice.name:
+            opened.store.rename(opened.journal.id, choice.name)
+        on_failure.pop_all()
+    return opened
+
+
+def _open(choice: SessionChoice, project: Project | None, workspace: str | None) -> Opened:
     if choice.path:
         path = os.path.realpath(choice.path)
         journal = Journal.open(path) if os.path.exists(path) else Journal.new(path, workspace=workspace)

@@ -45,6 +45,7 @@ _ACTION_KEYS: dict[tuple[str, ...], Action] = {
     ("c-t",): "show_thinking",
     ("s-tab",): "cycle_thinking",
     ("c-l",): "model",
+    ("escape", "m"): "model",
 }
 _STYLE = {"prompt": "ansicyan bold", "accent": "ansicyan", "selected": "ansicyan bold noreverse", "dim": "dim"}
 _FRAME_SECONDS = 1 / 30

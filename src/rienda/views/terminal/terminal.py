@@ -72,7 +72,8 @@ class Terminal:
         if pick_session:
             from rienda.views.terminal.commands.sessions import pick_session as pick
 
-            sessions.wanted = SessionChoice(resume=await pick(self, project.store.summaries()))
+            picked = await pick(self, project.store.summaries())
+            sessions.wanted = SessionChoice(resume=picked, name=sessions.wanted.name)
         while True:
             try:
                 return await sessions.open(sessions.wanted)
@@ -86,6 +87,7 @@ class Terminal:
     async def _submitted(self, request: Submitted) -> None:
         shown, text = request.draft.shown, request.draft.text  # a paste or a file that begins with / or ! is text
         name, argument = (commands.parse(shown) and commands.parse(text)) or ("", "")
+        name = commands.meant(name, self.screen.commands)
         own_command, built_in = shown.startswith("!") and text.startswith("!"), commands.COMMANDS.get(name)
         if self.work.busy and (own_command or (built_in and not built_in.while_working)):
             self._refuse(request, _WAIT)

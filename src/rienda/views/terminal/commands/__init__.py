@@ -49,6 +49,22 @@ COMMANDS = {
     "quit": Command("general", "leave", True),
 }
 _ALIASES = {"exit": "quit", "clear": "new"}
+# What other agents call these. A person's own command of such a name wins.
+_HABITS = {
+    "branch": "tree",
+    "rewind": "tree",
+    "rename": "name",
+    "cost": "session",
+    "status": "session",
+    "usage": "session",
+    "collab": "share",
+}
+_INSTEAD = {
+    "settings config": "settings are in harness.toml, and /reload reads them again.",
+    "init doctor stats import": "in a shell, run `rienda {name}`.",
+    "mcp": "no MCP server is in use. In a shell, `rienda mcp add` adds one.",
+    "skills": "no skill is in use. Put one in .rienda/skills/NAME/SKILL.md, and /reload.",
+}
 
 
 def parse(text: str) -> tuple[str, str] | None:
@@ -57,15 +73,20 @@ def parse(text: str) -> tuple[str, str] | None:
     return (_ALIASES.get(found[1], found[1]), found[2] or "") if found else None
 
 
+def meant(name: str, known: Collection[str]) -> str:
+    return name if name in known or f"skill:{name}" in known else _HABITS.get(name, name)
+
+
 def mistyped(text: str, known: Collection[str]) -> str | None:
     """What to tell the person, if the text looks like a command and is none."""
-    if (found := parse(text)) is None or found[0] in known or f"skill:{found[0]}" in known:
+    if (found := parse(text)) is None or meant(found[0], known) in known or f"skill:{found[0]}" in known:
         return None
     from difflib import get_close_matches
 
     near = get_close_matches(found[0], known, n=1)
     advice = f"did you mean /{near[0]}?" if near else "/help lists them."
-    return f"There is no command /{found[0]}; {advice} To send it as a message, put a space first."
+    instead = (text.format(name=found[0]) for names, text in _INSTEAD.items() if found[0] in names.split())
+    return f"There is no command /{found[0]}; {next(instead, advice)} To send it as a message, put a space first."
 
 
 def load(name: str) -> Handler:
