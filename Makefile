@@ -5,7 +5,7 @@ FOR_TESTS := .venv/.dev .venv/.node .downloads/api.github.com.json
 # Only the few modules that the tests import get compiled, and each of them once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint
+.PHONY: bench demo test test-all lint
 
 demo: .venv/.demo
 	@$(BIN)/rienda demo
@@ -15,6 +15,10 @@ test: $(FOR_TESTS)
 
 test-all: $(FOR_TESTS)
 	PATH="$$PATH:$(CURDIR)/.venv/node/node_modules/.bin" $(BIN)/pytest -n auto --dist worksteal -q -m 'not real_model'
+
+# ONLY="session mcp" picks parts, and FILES=FOLDER gives the checkout its files: see benchmarks/bench.py.
+bench: .venv/.dev
+	$(BIN)/python benchmarks/bench.py $(ONLY) $(if $(FILES),--files "$(FILES)")
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -4,11 +4,11 @@ Usage: browsing.py [RUNS]
 """
 
 import asyncio
-import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
+
+from shared import medians, scratch
 
 from rienda import Agent
 from rienda.testing import ScriptedModel, call
@@ -34,14 +34,14 @@ async def first_and_later(workspace, step):
 
 def main():
     runs = int(sys.argv[1]) if sys.argv[1:] else 5
-    with tempfile.TemporaryDirectory() as workspace:
+    with scratch() as workspace:
         for name, rows in PAGES.items():
             html = "".join(ROW.format(number, "and more words " * 15) for number in range(rows))
             Path(workspace, f"{name}.html").write_text(html)
             url = f"localhost:8000/{name}.html"
             for step in (call("fetch", url=url), call("browser", action="open", url=url)):
                 times = [asyncio.run(first_and_later(workspace, step)) for _ in range(runs)]
-                first, later = map(statistics.median, zip(*times, strict=True))
+                first, later = medians(times)
                 print(f"{step.name:<8}{len(html) / 1000:7,.0f} KB   first {first:5.2f} s   later {later:5.2f} s")
 
 

@@ -8,7 +8,6 @@ times both: added = from a visitor's request to their first token, less the time
 
 import asyncio
 import json
-import os
 import random
 import re
 import statistics
@@ -16,6 +15,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from shared import live_in
 
 from rienda.apps.companion.starter import write_example
 
@@ -95,9 +96,9 @@ async def main(chats: int, turns: int, folder: Path) -> None:
     (folder / "companion.toml").write_text(f"version = 1\nweb.proxies = 1\n[limits]\n{limits}\n")
     provider = await asyncio.start_server(provide, "127.0.0.1", 0, backlog=2048)
     provider_port = provider.sockets[0].getsockname()[1]
-    own = {"HOME": str(folder), "RIENDA_HOME": str(folder), "LLAMACPP_BASE_URL": f"http://127.0.0.1:{provider_port}"}
+    live_in(folder, f"http://127.0.0.1:{provider_port}")
     command = ["-m", "rienda", "companion", "serve", folder, "--port", "0", "--model", "llamacpp/stand-in"]
-    server = await asyncio.create_subprocess_exec(sys.executable, *command, env=os.environ | own, stdout=-1)
+    server = await asyncio.create_subprocess_exec(sys.executable, *command, stdout=-1)
     try:
         port = int((await server.stdout.readline()).rpartition(b":")[2])
         one_turn = THINKING + TOKENS * TOKEN_SECONDS

@@ -6,15 +6,12 @@ The model answers at once and the check is `true`, so all of the time is checkou
 import asyncio
 import os
 import re
-import resource
-import sys
-import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from shared import cpu_seconds, scratch
 from support.factory import Team, shop
-from support.project import git, put
+from support.project import git
 
 from rienda.apps.factory import commands
 from rienda.apps.factory.factory import open_factory
@@ -22,11 +19,6 @@ from rienda.apps.factory.watching import Watch
 from rienda.testing import call
 
 ISSUES, FILES = 20, 100
-
-
-def cpu_seconds() -> float:
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def write_its_file(seen):
@@ -54,9 +46,7 @@ async def measure(folder: Path) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as root:
-        os.environ |= {"HOME": root, "RIENDA_HOME": f"{root}/.rienda"}
-        put(root, {".gitconfig": "[user]\nname = Bench\nemail = bench@example.com\n"})
+    with scratch() as root:
         git(root, "init", "--quiet", "--initial-branch=main", "shop")
         files = {f"src/{n // 10}/{n}.py": f"value = {n}\n" * 50 for n in range(FILES)}
         files |= {f"issues/{n}.md": f"---\nlabels: [factory]\n---\nAdd new/{n}\n" for n in range(ISSUES)}

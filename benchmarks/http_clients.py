@@ -4,13 +4,10 @@ Each is a fresh process that makes one POST to loopback and reads the reply: of 
 """
 
 import statistics
-import subprocess
 import sys
-import time
 from importlib.util import find_spec
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from shared import timed
 from support.provider import Provider, Stream
 
 BODY = b'{"messages": []}'
@@ -52,9 +49,7 @@ def main():
             for name, code in clients.items():
                 provider.play(Stream([b"data: {}\n\n"] * events))
                 program = f"import asyncio\nURL, BODY = {provider.url!r}, {BODY!r}\n{code}\nasyncio.run(main())"
-                began = time.perf_counter()
-                subprocess.run([sys.executable, "-c", program], check=True)
-                samples[name].append(time.perf_counter() - began)
+                samples[name].append(timed([sys.executable, "-c", program])[0])
         ours = statistics.median(samples["rienda"])
         for name, times in samples.items():
             median = statistics.median(times)

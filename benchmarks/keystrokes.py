@@ -3,12 +3,9 @@
 import os
 import select
 import statistics
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from shared import scratch
 from support.provider import Provider, Say, Stream, chat_frames
 from support.terminal import Terminal
 
@@ -38,9 +35,7 @@ def main():
     provider = Provider()
     deltas = [chat_frames(Say(ANSWER[at : at + 40]))[0] for at in range(0, len(ANSWER), 40)]
     provider.play(Stream([*(part for delta in deltas for part in (delta, 0.004)), *chat_frames(Say())]))
-    with tempfile.TemporaryDirectory() as scratch:
-        os.mkdir(workspace := f"{scratch}/work")
-        os.environ.update(RIENDA_HOME=f"{scratch}/home", OPENAI_BASE_URL=provider.url)
+    with scratch(provider.url) as workspace:
         terminal = Terminal(workspace, "--model", "openai/scripted", columns=120, rows=40)
         terminal.idle()
         time.sleep(1)

@@ -4,19 +4,19 @@ python benchmarks/lab_overhead.py [TRIALS]
 """
 
 import asyncio
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
 
+from shared import ROOT, cpu_seconds, scratch
+
 from rienda.lab.loading import build_experiment
 from rienda.lab.study import Study
 
-EXAMPLES = Path(__file__).parents[1] / "examples/lab"
+EXAMPLES = ROOT / "examples/lab"
 AGENT, CHECK = "echo '# done' >> shop/shipping.py", "grep -q done shop/shipping.py"
 
 
@@ -35,7 +35,7 @@ async def main(trials: int, folder: Path) -> None:
     study, ends = await Study.prepare(build_experiment(table, str(EXAMPLES))), []
 
     def note_the_time(*_: object) -> None:
-        ends.append((time.perf_counter(), sum(os.times()[:4])))
+        ends.append((time.perf_counter(), cpu_seconds()))
 
     results = await study.run(folder / "results", progress=note_the_time)
     assert all(trial.passed for trial in results.trials), results.trials
@@ -48,6 +48,5 @@ async def main(trials: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["RIENDA_HOME"] = f"{scratch}/home"
-        asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 30, Path(scratch)))
+    with scratch() as folder:
+        asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 30, folder))

@@ -8,19 +8,14 @@ many passages as it ever does: this is the slowest case.
 import os
 import random
 import re
-import resource
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from hashlib import sha256
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
-from support.finding import library_at, shelve  # noqa: E402
+from shared import RIENDA, ROOT, medians, timed
+from support.finding import library_at, shelve
 
 ROUNDS, DISTINCT, CHARACTERS = 7, 4, 55_000
 QUERY = "¿qué pasa cuando un comando del sandbox intenta llegar a la red sin permiso?"
@@ -40,13 +35,10 @@ def talk(seed):
 
 def run(folder, *arguments):
     """Seconds on the clock, and of CPU."""
-    command = [Path(sys.executable).with_name("rienda"), "library", *arguments]
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    if done.returncode or "Solo se han" in done.stderr or "menos fino" in done.stderr:
+    wall, cpu, done = timed([RIENDA, "library", *arguments], cwd=folder)
+    if "Solo se han" in done.stderr or "menos fino" in done.stderr:
         sys.exit(done.stderr)
-    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return wall, cpu
 
 
 def main(scratch):
@@ -67,7 +59,7 @@ def main(scratch):
             print(f"{number + 1} transcripts: the first search, which indexes the new ones' words, took {first:.1f} s")
             for name, flags in (("search", ()), ("search --words-only", ("--words-only",))):
                 rounds = [run(library.root, "search", QUERY, "--json", *flags) for _ in range(ROUNDS)]
-                wall, cpu = map(statistics.median, zip(*rounds, strict=True))
+                wall, cpu = medians(rounds)
                 print(f"  {name:22}{wall:5.2f} s, {cpu:.2f} s of CPU", flush=True)
 
 

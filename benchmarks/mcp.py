@@ -4,18 +4,15 @@ Usage: mcp.py [RUNS]
 """
 
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
+from shared import RIENDA, live_in
 from support.mcp_sessions import configure, scripted
-from support.project import RIENDA, git
+from support.project import git
 from support.provider import Call, Provider
 
 MOST_BYTES, MOST_RATIO = 1_000, 1.10
@@ -23,13 +20,12 @@ MOST_BYTES, MOST_RATIO = 1_000, 1.10
 
 def run(provider, workspace, home, *steps):
     """Seconds to the first request, and the bytes of its system prompt and tools."""
-    env = {"PATH": os.environ["PATH"], "HOME": home, "RIENDA_HOME": f"{home}/.rienda"}
-    env |= {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "key"}
+    live_in(home, provider.url)
     arrived = []
     provider.play(lambda *_: arrived.append(time.perf_counter()) or steps[0], *steps[1:])
     started = time.perf_counter()
     command = [RIENDA, "-p", "Go.", "--model", "openai/scripted"]
-    subprocess.run(command, cwd=workspace, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    subprocess.run(command, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     body = provider.requests[0].body
     return arrived[0] - started, len(json.dumps([body["messages"][0], body["tools"]], separators=(",", ":")))
 

@@ -5,16 +5,13 @@ The client only splits lines, so the figures are rienda's own. Usage: protocols.
 
 import json
 import os
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
-from support.project import RIENDA, git, put
+from scaling.stage import Peer
+from shared import RIENDA, medians, scratch
+from support.project import git, put
 from support.provider import Call, Provider, Say, Stream, chat_frames
 
 TURNS, DELTAS = 200, 100
@@ -28,18 +25,6 @@ def large_run():
     yield "Done."
 
 
-def exchange(process, message, marker):
-    """Sends a message, and returns the first line after it that holds `marker`."""
-    process.stdin.write(json.dumps(message).encode() + b"\n")
-    process.stdin.flush()
-    return json.loads(next(line for line in process.stdout if marker in line))
-
-
-def request(process, method, **params):
-    reply = exchange(process, {"jsonrpc": "2.0", "id": "mine", "method": method, "params": params}, b'"mine"')
-    return reply["result"]
-
-
 def as_json(process, _):
     process.stdin.write(b"Go.")
     process.stdin.close()
@@ -47,26 +32,26 @@ def as_json(process, _):
 
 
 def over_rpc(process, _):
-    assert exchange(process, {"type": "prompt", "message": "Go."}, b'"run_end"')["text"] == "Done."
+    assert Peer(process).exchange('"run_end"', type="prompt", message="Go.")["text"] == "Done."
 
 
 def over_acp(process, workspace):
-    request(process, "initialize", protocolVersion=1)
-    session = request(process, "session/new", cwd=workspace, mcpServers=[])["sessionId"]
-    reply = request(process, "session/prompt", sessionId=session, prompt=[{"type": "text", "text": "Go."}])
+    Peer(process).request("initialize", protocolVersion=1)
+    session = Peer(process).request("session/new", cwd=str(workspace), mcpServers=[])["sessionId"]
+    reply = Peer(process).request("session/prompt", sessionId=session, prompt=[{"type": "text", "text": "Go."}])
     assert reply == {"stopReason": "end_turn"}
 
 
 def load(process, workspace):
-    request(process, "initialize", protocolVersion=1)
-    session = request(process, "session/list", cwd=workspace)["sessions"][0]["sessionId"]
-    request(process, "session/load", sessionId=session, cwd=workspace, mcpServers=[])
+    Peer(process).request("initialize", protocolVersion=1)
+    session = Peer(process).request("session/list", cwd=str(workspace))["sessions"][0]["sessionId"]
+    Peer(process).request("session/load", sessionId=session, cwd=str(workspace), mcpServers=[])
 
 
-def measure(mode, client, workspace, env):
+def measure(mode, client, workspace):
     """CPU seconds, and seconds until the client had its answer."""
     command, started = [RIENDA, "--mode", mode, "--model", "openai/scripted"], time.perf_counter()
-    with subprocess.Popen(command, cwd=workspace, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, cwd=workspace, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         client(process, workspace)
         elapsed = time.perf_counter() - started
         process.stdin.close()
@@ -78,21 +63,19 @@ def measure(mode, client, workspace, env):
 def main():
     runs, provider = int(sys.argv[1]) if sys.argv[1:] else 5, Provider()
     clients = {"json": as_json, "rpc": over_rpc, "acp": over_acp}
-    with tempfile.TemporaryDirectory() as workspace, tempfile.TemporaryDirectory() as home:
+    with scratch(provider.url) as workspace:
         git(workspace, "init", "--quiet")
         put(workspace, {f"{turn}.txt": f"line of file {turn:03} {'.' * 80}\n" * 100 for turn in range(TURNS)})
-        env = {"PATH": os.environ["PATH"], "HOME": home, "RIENDA_HOME": f"{home}/.rienda", "OPENAI_API_KEY": "key"}
-        env |= {f"{name}_BASE_URL": f"{provider.url}/v1" for name in ("OPENAI", "OLLAMA", "LLAMACPP", "LMSTUDIO")}
         for name, script in (("1 turn", lambda: ["Done."]), (f"{TURNS} turns", large_run)):
             samples = {mode: [] for mode in clients}
             for mode, client in [*clients.items()] * runs:
                 provider.play(*script())
-                samples[mode].append(measure(mode, client, workspace, env))
-            medians = {mode: [*map(statistics.median, zip(*rows, strict=True))] for mode, rows in samples.items()}
-            for mode, (cpu, elapsed) in medians.items():
-                ratio = cpu / medians["json"][0]
+                samples[mode].append(measure(mode, client, workspace))
+            costs = {mode: medians(rows) for mode, rows in samples.items()}
+            for mode, (cpu, elapsed) in costs.items():
+                ratio = cpu / costs["json"][0]
                 print(f"{name:<10}{mode:<5}{cpu * 1000:7.0f} ms of CPU {ratio:5.2f}x {elapsed * 1000:7.0f} ms elapsed")
-        cpu, elapsed = measure("acp", load, workspace, env)
+        cpu, elapsed = measure("acp", load, workspace)
         print(f"{'load that':<10}{'acp':<5}{cpu * 1000:7.0f} ms of CPU {'':6} {elapsed * 1000:7.0f} ms elapsed")
     provider.close()
 

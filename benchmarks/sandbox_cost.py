@@ -10,9 +10,10 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from types import SimpleNamespace
+
+from shared import scratch
 
 from rienda.harness.inspection import inspect_project
 from rienda.harness.project import Project
@@ -74,9 +75,8 @@ async def measure(workspace: str, port: int, rounds: int) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["RIENDA_HOME"] = f"{folder}/rienda"
-        os.mkdir(workspace := f"{folder}/workspace")
+    with scratch() as folder:
+        workspace = str(folder)
         with subprocess.Popen([PYTHON, "-c", SERVER], stdout=subprocess.PIPE) as server:
             try:
                 asyncio.run(measure(workspace, int(server.stdout.readline()), int(sys.argv[1]) if sys.argv[1:] else 5))

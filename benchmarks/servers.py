@@ -17,6 +17,8 @@ from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
+from shared import scratch
+
 from rienda import Agent
 from rienda.testing import ScriptedModel, call
 
@@ -70,7 +72,7 @@ async def measure_debugging():
 
 async def main(server="ty"):
     os.environ["PATH"] = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-    with tempfile.TemporaryDirectory() as os.environ["RIENDA_HOME"]:
+    with scratch():
         print("ms      files   first call   later call         edit    no server  agrees")
         for name, project in PROJECTS.items():
             await measure(name, *project, server)

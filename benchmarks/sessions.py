@@ -3,19 +3,13 @@
 Usage: sessions.py [SESSIONS]
 """
 
-import os
-import resource
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
+
+from shared import RIENDA, medians, scratch, timed
 
 from rienda.core.messages import Prefix, ToolResult, UserMessage
 from rienda.harness.project import Project
 
-RIENDA = str(Path(sys.executable).with_name("rienda"))
 RUNS = 11
 
 
@@ -32,30 +26,19 @@ def fill(store, workspace, sessions):
             store.rename(journal.id, f"Bug {number}")
 
 
-def clocks():
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter(), used.ru_utime + used.ru_stime
-
-
 def measure(command, folder, lines):
     """Median milliseconds, of wall time and of CPU."""
-    runs = []
-    for _ in range(RUNS):
-        before = clocks()
-        output = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
-        runs.append([(end - start) * 1000 for start, end in zip(before, clocks(), strict=True)])
-        assert output.count(b"\n") == lines
-    return [statistics.median(column) for column in zip(*runs, strict=True)]
+    runs = [timed(command, cwd=folder) for _ in range(RUNS)]
+    assert all(done.stdout.count("\n") == lines for *_, done in runs)
+    return medians((wall * 1000, cpu * 1000) for wall, cpu, _ in runs)
 
 
 def main():
     sessions = int(sys.argv[1]) if sys.argv[1:] else 1_000
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
-        os.environ["RIENDA_HOME"] = home
+    with scratch() as folder:
         rows = {"bare Python": measure([sys.executable, "-c", ""], folder, 0)}
         rows["no sessions"] = measure([RIENDA, "sessions"], folder, 0)
-        fill(Project.find(folder).store, folder, sessions)
+        fill(Project.find(str(folder)).store, str(folder), sessions)
         rows[f"{sessions:,} sessions"] = measure([RIENDA, "sessions"], folder, sessions)
     for name, (wall, cpu) in rows.items():
         print(f"{name:<16}{wall:7.1f} ms {cpu:7.1f} ms of CPU {cpu / rows['bare Python'][1]:5.1f}x")

@@ -18,9 +18,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import shared  # noqa: F401
 from aiohttp import web
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.slack import Slack
 
 CHANNELS, THINKING = 20, 0.2

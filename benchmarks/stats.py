@@ -6,16 +6,13 @@ Usage: stats.py [SESSIONS] [--html FILE]
 import argparse
 import contextlib
 import json
-import os
 import random
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from unittest import mock
 
-from sessions import RIENDA, clocks
+from shared import RIENDA, medians, scratch, timed
 
 from rienda.core.entries import Result, RunStart
 from rienda.core.messages import AssistantMessage, Prefix, Text, ToolResult
@@ -64,11 +61,10 @@ def measure(command, requests=None, runs=RUNS, prepare=lambda: None):
     times = []
     for _ in range(runs):
         prepare()
-        before = clocks()
-        output = subprocess.run(command, capture_output=True, check=True).stdout
-        times.append([(end - start) * 1000 for start, end in zip(before, clocks(), strict=True)])
-        assert requests is None or json.loads(output)["total"]["requests"] == requests
-    return [statistics.median(column) for column in zip(*times, strict=True)]
+        wall, cpu, done = timed(command)
+        times.append((wall * 1000, cpu * 1000))
+        assert requests is None or json.loads(done.stdout)["total"]["requests"] == requests
+    return medians(times)
 
 
 def grow(path):
@@ -81,8 +77,7 @@ def main():
     parser.add_argument("sessions", nargs="?", type=int, default=1_000)
     parser.add_argument("--html", help="also save the page for these sessions")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["RIENDA_HOME"] = home
+    with scratch():
         last, command, requests = fill(args.sessions), [RIENDA, "stats", "--json"], args.sessions * TURNS
         rows = {
             "python -c pass": measure([sys.executable, "-c", "pass"]),

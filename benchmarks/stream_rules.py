@@ -6,11 +6,11 @@ Usage: stream_rules.py
 """
 
 import asyncio
-import os
 import random
-import tempfile
 import time
 from pathlib import Path
+
+from shared import scratch
 
 from rienda import Agent
 from rienda.testing import Reply, ScriptedModel, call
@@ -29,8 +29,7 @@ CASES = {
 
 
 async def measure(patterns, text):
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["RIENDA_HOME"] = f"{folder}/home"
+    with scratch() as folder:
         (rules := Path(folder, "project/.rienda/rules")).mkdir(parents=True)
         for number, pattern in enumerate(patterns):
             (rules / f"{number}.md").write_text(f"---\npattern: '{pattern}'\n---\nDo not.\n")

@@ -1,15 +1,10 @@
 """How long a subagent takes to start: from its `task` call to its first request, and to its first command's result."""
 
 import asyncio
-import os
-import resource
-import statistics
-import sys
-import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from shared import cpu_seconds, medians, scratch
 from support.crew import PARENT, Crew, task
 from support.project import commit, git
 
@@ -17,11 +12,6 @@ from rienda import Agent
 from rienda.testing import call
 
 ROUNDS, FILES = 7, 100
-
-
-def cpu_seconds() -> float:
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 async def start(workspace: Path, count: int, isolated: bool) -> tuple[float, float, float]:
@@ -46,16 +36,13 @@ async def start(workspace: Path, count: int, isolated: bool) -> tuple[float, flo
 
 
 async def main() -> None:
-    with tempfile.TemporaryDirectory() as root:
-        os.environ |= {"HOME": root, "RIENDA_HOME": f"{root}/.rienda"}
-        Path(root, ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n")
-        (workspace := Path(root, "work")).mkdir()
+    with scratch() as workspace:
         git(workspace, "init", "--quiet")
         commit(workspace, {f"src/{n % 10}/file_{n}.py": "x = 1\n" * 200 for n in range(FILES)})
         print(f"{FILES} files; medians, in ms     first request   first command   CPU each")
         for isolated, count in ((False, 1), (False, 8), (True, 1), (True, 8)):
             rounds = [await start(workspace, count, isolated) for _ in range(ROUNDS)]
-            request, command, cpu = (statistics.median(column) * 1000 for column in zip(*rounds, strict=True))
+            request, command, cpu = (seconds * 1000 for seconds in medians(rounds))
             label = f"{'the last of 8' if count > 1 else 'one'}{', isolated' * isolated}"
             print(f"{label:<29} {request:13.0f} {command:15.0f} {cpu:10.0f}")
 

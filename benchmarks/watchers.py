@@ -5,18 +5,14 @@ Usage: watchers.py [WATCHERS [TURNS]]. The second part needs Playwright, and `ch
 
 import asyncio
 import multiprocessing
-import os
 import socket
-import statistics
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
+from shared import medians, scratch
 from support.browser import browse
 from support.remote import shared
 
@@ -146,13 +142,8 @@ async def opening(folder, turns):
         return medians(rounds)
 
 
-def medians(rows):
-    return [statistics.median(column) for column in zip(*rows, strict=True)]
-
-
 async def main(count=200, turns=500):
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
-        os.environ["RIENDA_HOME"] = home
+    with scratch() as folder:
         Path(folder, "cart.py").write_text("".join(f"total_{n} = {n}\n" for n in range(turns + 100)))
         rounds = [(*await alone(folder), *await watched(folder, count)) for _ in range(ROUNDS)]
         wall, cpu, crowded_wall, crowded_cpu = medians(rounds)

@@ -6,12 +6,10 @@ Usage: workspace_size.py [FILES ...]
 import os
 import statistics
 import sys
-import tempfile
 import time
 from itertools import pairwise
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from shared import scratch
 from support.project import git, put, rienda
 from support.provider import Call, Provider
 
@@ -45,10 +43,9 @@ def one_run(folder, provider):
 
 def main():
     provider, smallest = Provider(), None
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(RIENDA_HOME=f"{scratch}/home", OPENAI_BASE_URL=provider.url)
+    with scratch(provider.url) as root:
         for files in map(int, sys.argv[1:] or (100, 20_000)):
-            make_repository(folder := Path(scratch, str(files)), files)
+            make_repository(folder := root / str(files), files)
             first, *later = (one_run(folder, provider) for _ in range(6))
             medians = {name: statistics.median(run[name] for run in later) for name in first}
             medians["first write, in the project's first run"] = first["first write"]
