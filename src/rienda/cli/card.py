@@ -4,8 +4,8 @@ import asyncio
 from pathlib import Path
 
 from rienda.cli import options
+from rienda.cli.projects import find_project
 from rienda.core.text import to_json
-from rienda.harness.project import Project
 
 _SLACK = Path("slack.toml")
 
@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
     if args.why is not None:
         from rienda.cli.why import explain
 
-        return explain(args.why, Project.find(overrides=given.pop("settings"), **given), as_json=args.json)
+        return explain(args.why, find_project(given), as_json=args.json)
     from rienda.repo.card import make_card, render
 
     sections = asyncio.run(make_card(extension_files=args.extension, **given))

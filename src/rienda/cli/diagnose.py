@@ -5,13 +5,11 @@ import sys
 from collections.abc import Iterator
 
 from rienda.cli import options
+from rienda.cli.stores import add_workspace_flag, find_store
 from rienda.core.errors import UsageError
 from rienda.core.text import inert, one_line, to_json
-from rienda.harness.folders import Folders
-from rienda.harness.workspaces import default_workspace, existing_folder
 from rienda.lab.diagnose import Diagnosis, diagnose
 from rienda.state.journal import Journal
-from rienda.state.store import Store
 
 
 def main(arguments: list[str]) -> int:
@@ -19,10 +17,9 @@ def main(arguments: list[str]) -> int:
     parser = options.parser("diagnose", description, "rienda diagnose 7de2")
     parser.add_argument("session", nargs="?", metavar="SESSION", help="an id or a journal (default: the last session)")
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--workspace", metavar="FOLDER", help="the project (default: the git root, else this folder)")
+    add_workspace_flag(parser)
     args = parser.parse_args(arguments)
-    cwd, folders = existing_folder(args.workspace or "."), Folders.of_user()
-    store = Store(folders.project_data(cwd if args.workspace else default_workspace(cwd, folders) or cwd))
+    store = find_store(args)
     if not (paths := store.sessions() if args.session is None else [store.find(args.session)]):
         raise UsageError("this project has no sessions yet")
     with contextlib.closing(Journal.open(paths[0], write=False)) as journal:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rienda import __version__
 from rienda.cli import options
 from rienda.cli.interruptible import run_interruptibly
+from rienda.cli.projects import find_project
 from rienda.core.errors import RiendaError
 from rienda.core.globs import display
 from rienda.core.text import inert, to_json
@@ -42,8 +43,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
-    given = options.project_arguments(args)
-    project = Project.find(overrides=given.pop("settings"), **given)
+    project = find_project(options.project_arguments(args))
     findings = run_interruptibly(_consult(project, quick=args.quick, as_json=args.json))
     return 3 if args.strict and any(finding.state == "broken" for finding in findings) else 0
 

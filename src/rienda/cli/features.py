@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from rienda.cli import options
 from rienda.cli.interruptible import run_interruptibly
+from rienda.cli.projects import find_project
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.text import inert, one_line, plural, to_json
 from rienda.harness.project import Project
@@ -63,7 +64,7 @@ def main(arguments: list[str]) -> int:
         raise UsageError(f"`rienda features` has no action {arguments[0]!r}; {did_you_mean(arguments[0], _ACTIONS)}")
     args = _parser(action).parse_args(options.join_rosters(arguments[bool(action) :]))
     given = options.project_arguments(args, limits=options.limits(args) if action == "run" else {})
-    project = Project.find(overrides=given.pop("settings"), **given)
+    project = find_project(given)
     if action == "add":
         feature = Feature(args.id, args.behaviour, args.verify, tuple(args.needs), args.protect and tuple(args.protect))
         listing.append(root_of(project), feature)

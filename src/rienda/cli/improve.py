@@ -15,7 +15,8 @@ from rienda.core.text import inert, one_line, to_json
 from rienda.forge.hosting.github import connect
 from rienda.forge.hosting.local import LocalForge
 from rienda.harness.folders import Folders
-from rienda.lab.consulting import Consultant, opened
+from rienda.harness.roles import opened_model
+from rienda.lab.consulting import Consultant
 from rienda.lab.experiment import Experiment
 from rienda.lab.improve import Attempt, Drafts, Prompt, Report, split
 from rienda.lab.improve.report import evidence
@@ -81,7 +82,7 @@ async def _attempt(experiment: Experiment, folder: Path, args: argparse.Namespac
     for notice in (notice for project in study.projects.values() for notice in project.notices()):
         print(inert(f"rienda: {notice}"), file=sys.stderr)
     settings = study.projects[experiment.tasks[0].repo].settings
-    async with opened(settings, args.proposer) as model:
+    async with opened_model(args.proposer, settings) as model:
         if experiment.usd is not None and model.tariff is None:
             raise UsageError(f"the cap cannot be kept, because the price of {model.name} is unknown")
     attempt = Attempt(study, prompt, tasks, folder, LocalPool(args.jobs), _stage)

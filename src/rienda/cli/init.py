@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from rienda.cli import options
 from rienda.cli.interruptible import run_interruptibly
+from rienda.cli.projects import find_project
 from rienda.core.text import inert, to_json
-from rienda.harness.project import Project
 from rienda.repo.init import Initialised, initialise
 from rienda.repo.init.suites import Suite
 
@@ -26,8 +26,7 @@ def main(arguments: list[str]) -> int:
     add("--json", action="store_true")
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
-    given = options.project_arguments(args)
-    project = Project.find(overrides=given.pop("settings"), **given)
+    project = find_project(options.project_arguments(args))
 
     def announce(command: str) -> None:
         print(inert(f"Trying on a copy, in the sandbox: {command}"), file=sys.stderr)

@@ -3,10 +3,10 @@
 import asyncio
 
 from rienda.cli import options
+from rienda.cli.projects import find_project
 from rienda.core.errors import RiendaError
 from rienda.core.text import inert, to_json
 from rienda.harness.choices import available_models
-from rienda.harness.project import Project
 
 
 def main(arguments: list[str]) -> int:
@@ -16,8 +16,8 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
-    given, words = options.project_arguments(args), " ".join(args.search).lower().split()
-    choices = asyncio.run(available_models(Project.find(overrides=given.pop("settings"), **given).settings))
+    project, words = find_project(options.project_arguments(args)), " ".join(args.search).lower().split()
+    choices = asyncio.run(available_models(project.settings))
     found = [choice for choice in choices if all(word in choice.name.lower() for word in words)]
     if args.json:
         print(to_json(found).decode())

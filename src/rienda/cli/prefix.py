@@ -8,15 +8,15 @@ import sys
 from collections.abc import Iterator
 
 from rienda.cli import options
+from rienda.cli.projects import find_project
 from rienda.core.errors import UsageError
 from rienda.core.globs import display
 from rienda.core.text import inert, to_json
 from rienda.core.usage import Usage
 from rienda.harness.agent import Agent
 from rienda.harness.prefix_cost import Account, Unasked, estimated
-from rienda.harness.project import Project
+from rienda.harness.roles import opened_model
 from rienda.harness.sessions import SessionChoice
-from rienda.lab.consulting import opened
 from rienda.lab.prefix import Counter
 
 
@@ -45,13 +45,12 @@ def main(arguments: list[str]) -> int:
 async def _weigh(args: argparse.Namespace) -> tuple[str | None, list[Account], Usage]:
     async with contextlib.AsyncExitStack() as stack:
         agents = [await stack.enter_async_context(_agent(args, roster)) for roster in args.tools or [None]]
-        given = options.project_arguments(args)
-        project = Project.find(overrides=given.pop("settings"), **given)
+        project = find_project(options.project_arguments(args))
         for notice in (*project.notices(), *agents[0].window.context_files()[1]):
             print(inert(f"rienda: {notice}"), file=sys.stderr)
         if not args.live:
             return None, [estimated(agent.window) for agent in agents], Usage()
-        counter = Counter(model := await stack.enter_async_context(opened(project.settings, args.model)))
+        counter = Counter(model := await stack.enter_async_context(opened_model(args.model, project.settings)))
         return model.name, [await counter.account(agent.window) for agent in agents], counter.spent
 
 

@@ -4,10 +4,9 @@ import contextlib
 import sys
 
 from rienda.cli import options
+from rienda.cli.stores import add_workspace_flag, find_store
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line, to_json
-from rienda.harness.folders import Folders
-from rienda.harness.workspaces import default_workspace, existing_folder
 from rienda.state.journal import Journal
 from rienda.state.store import SessionSummary, Store
 from rienda.views.times import ago
@@ -21,12 +20,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--export", nargs=2, metavar=("ID", "FILE"), help="save a session as a page, or as ATIF (FILE.json)"
     )
-    parser.add_argument("--workspace", metavar="FOLDER", help="the project (default: the git root, else this folder)")
+    add_workspace_flag(parser)
     args = parser.parse_args(arguments)
     if args.export and (args.query or args.json):
         raise UsageError("--export takes neither a query nor --json")
-    cwd, folders = existing_folder(args.workspace or "."), Folders.of_user()
-    store = Store(folders.project_data(cwd if args.workspace else default_workspace(cwd, folders) or cwd))
+    store = find_store(args)
     if args.export:
         _export(store, *args.export)
         return 0

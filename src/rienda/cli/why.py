@@ -4,6 +4,7 @@ import asyncio
 import sys
 
 from rienda.cli import options
+from rienda.cli.projects import find_project
 from rienda.core.effects import Connect, Effect, RefChange, Transfer
 from rienda.core.errors import UsageError
 from rienda.core.text import inert, to_json
@@ -24,8 +25,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     options.add_project_flags(parser)
     args = parser.parse_args(arguments)
-    given = options.project_arguments(args)
-    return explain(args.call, Project.find(overrides=given.pop("settings"), **given), as_json=args.json)
+    return explain(args.call, find_project(options.project_arguments(args)), as_json=args.json)
 
 
 def explain(call: str, project: Project, *, as_json: bool) -> int:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rienda.harness.agent import Agent
 from rienda.harness.folders import Folders
-from rienda.harness.roles import Roles
+from rienda.harness.roles import opened_model
 from rienda.harness.settings import FILE_NAME, Settings, combine, read_layer, validated
 from rienda.models.contract import Model
 from rienda.models.prices import Price, Tariff
@@ -37,7 +37,7 @@ async def bare_agent(
     own = {name: table for name, table in (settings or {}).items() if name not in ABOUT_MODELS}
     own["providers"] = msgspec.to_builtins(combined.providers)  # so that their keys are withheld
     async with (
-        _opened(model, combined) as opened,
+        opened_model(model, combined) as opened,
         Agent(opened, instructions=instructions, settings=own, **arguments) as agent,
     ):
         setup = agent._parts
@@ -55,7 +55,7 @@ async def shared_model(
     While its price is unknown, it is taken to be `unknown_price`, so that a spend limit can be kept.
     """
     about_models = {name: table for name, table in (settings or {}).items() if name in ABOUT_MODELS}
-    async with _opened(model, _with_users_models(about_models)) as opened:
+    async with opened_model(model, _with_users_models(about_models)) as opened:
         yield _Lent(opened, Tariff.flat(unknown_price) if unknown_price else None)
 
 
@@ -69,15 +69,6 @@ class _Lent:
 
     async def close(self) -> None:
         pass
-
-
-@contextlib.asynccontextmanager
-async def _opened(model: str | Model | None, settings: Settings) -> AsyncIterator[Model]:
-    roles = Roles(settings, Folders.of_user())
-    try:
-        yield await roles.open(model)
-    finally:
-        await roles.close()
 
 
 def _with_users_models(settings: Mapping[str, Any] | None) -> Settings:

@@ -1,5 +1,8 @@
 """The models of a session, by name or by role."""
 
+import contextlib
+from collections.abc import AsyncIterator
+
 from rienda.core.choices import Thinking
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.harness.folders import Folders
@@ -13,6 +16,16 @@ from rienda.models.select import NoModel, discover, open_model, provider_of, spl
 async def default_model(settings: Settings) -> str:
     """The name of the model that a project's agent takes when none is named. Raises NoModel."""
     return settings.roles.get("default") or await discover(known_providers(settings, Folders.of_user()))
+
+
+@contextlib.asynccontextmanager
+async def opened_model(choice: str | Model | None, settings: Settings) -> AsyncIterator[Model]:
+    """One model on the user's saved keys, for as long as the block lasts. `choice` is as for `Roles.open`."""
+    roles = Roles(settings, Folders.of_user())
+    try:
+        yield await roles.open(choice)
+    finally:
+        await roles.close()
 
 
 class Roles:

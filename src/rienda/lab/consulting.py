@@ -1,32 +1,18 @@
 """One typed answer from a model that has no tools, for the lab's own questions."""
 
-import contextlib
-from collections.abc import AsyncIterator
 from importlib.resources import files
 from typing import TypeVar
 
 from rienda.core.errors import LimitReached
 from rienda.harness.agent import Agent
-from rienda.harness.folders import Folders
-from rienda.harness.roles import Roles
+from rienda.harness.roles import opened_model
 from rienda.harness.settings import Settings
-from rienda.models.contract import Model
 
 T = TypeVar("T")
 
 
 def prompt_text(package: str, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
-
-
-@contextlib.asynccontextmanager
-async def opened(settings: Settings, model: str | None) -> AsyncIterator[Model]:
-    """`model` is a name, a role, or None for the default."""
-    roles = Roles(settings, Folders.of_user())
-    try:
-        yield await roles.open(model)
-    finally:
-        await roles.close()
 
 
 class Consultant:
@@ -39,7 +25,7 @@ class Consultant:
     async def ask(self, instructions: str, question: str, answer: type[T], usd: float | None) -> T:
         if usd is not None and usd <= 0:
             raise LimitReached("the spend cap was reached")
-        async with opened(self._settings, self._model) as model:
+        async with opened_model(self._model, self._settings) as model:
             agent = Agent(model, instructions=instructions, settings={"limits": {"usd": usd}} if usd else None)
             async with agent:
                 try:
