@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support.libraries import BODY, QUOTE, contents, draft, make_library, save, scripted, transcript
 from support.project import put
+from support.provider import Hold, Say, chat_frames
 
 from rienda.apps.library.adding import add, examine, receive
 from rienda.apps.library.checking import check
@@ -59,6 +60,13 @@ async def test_a_clumsy_model_is_asked_only_for_what_was_wrong(library):
     assert asked == [["temas", "idea", "ideas", "fragmentos", "dudas"], ["idea", "ideas"], ["ideas"]]
     assert (card.topics, card.idea, card.ideas) == (("automatización",), "Se empieza por poco.", ("Una.", "Dos."))
     assert (card.quotes, card.doubts) == ((QUOTE,), "Sin cifras.")
+
+
+async def test_a_model_that_never_stops_writing_is_stopped(library, provider):
+    put(library.root, {"inbox/a.md": transcript()})
+    provider.play(endless := Hold(chat_frames(Say("Y otra vez. " * 400))[:1]), draft())
+    assert isinstance(await add(library, "a.md"), Added)
+    assert endless.hung_up.wait(20)
 
 
 async def test_a_model_cannot_supply_a_fact_or_forge_a_line(library):
