@@ -11,7 +11,6 @@ import contextlib
 import os
 import shutil
 import stat
-import tempfile
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -23,6 +22,7 @@ from rienda.environment.generated import GENERATED
 from rienda.environment.host import ancestors, read_regular
 from rienda.environment.host_git import HostGit
 from rienda.environment.repository import Repository, find_repository
+from rienda.environment.scratch import Scratch
 from rienda.environment.survey import Survey
 
 T = TypeVar("T")
@@ -70,11 +70,14 @@ async def make(boundary: Boundary, repository: Repository | None, scratch: str) 
 
 @contextlib.asynccontextmanager
 async def temporary_folder() -> AsyncIterator[str]:
-    folder = tempfile.TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)
     try:
-        yield os.path.realpath(folder.name)
+        scratch = Scratch(PREFIX)
+    except OSError as error:
+        raise RiendaError(f"no temporary folder can be made: {error}") from None
+    try:
+        yield scratch.path
     finally:
-        await to_the_end(folder.cleanup)
+        await to_the_end(scratch.remove)
 
 
 async def to_the_end(work: Callable[[], T]) -> T:

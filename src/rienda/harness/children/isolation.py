@@ -21,6 +21,7 @@ from rienda.engine.session import Session
 from rienda.engine.setup import Parent, Setup
 from rienda.environment import copies
 from rienda.environment.host import find_program
+from rienda.environment.scratch import spare
 from rienda.harness import patching
 from rienda.harness.children import patches
 from rienda.harness.copies import boundary_of, copyable, sandbox_beside, set_up
@@ -58,6 +59,7 @@ class Isolation:
 
         def record(entry: Entry) -> None:
             if isinstance(entry, Checkpoint):
+                spare(self.scratch)
                 session.record(entry)
 
         copy, repository, options = self.copy, self._repository, self._options
