@@ -8,6 +8,7 @@ import pytest
 from support.project import commit, play_project, put, rienda, wait_until
 
 from rienda import Agent, RiendaError, SessionChoice, tool
+from rienda.harness.extensions.batteries import DORMANT
 from rienda.testing import ScriptedModel, call
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -185,3 +186,18 @@ async def test_a_skill_answers_to_its_bare_name_unless_a_template_has_it(workspa
     async with Agent.from_project(workspace, model=ScriptedModel()) as agent:
         assert "The skill." in await agent.extensions.expand("/ship 2.0")
         assert await agent.extensions.expand("/review") == "The template."
+
+
+async def test_a_dormant_batterys_help_is_its_rows_before_and_after_it_wakes(workspace):
+    helps = {command: help for row in DORMANT.values() for command, help in row.commands.items()}
+    async with Agent.from_project(workspace, model=ScriptedModel()) as asleep:
+        assert asleep.extensions.commands == helps
+    async with Agent.from_project(workspace, model=ScriptedModel(), tools=["+memory", "+task", "+todo"]) as awake:
+        await awake.extensions.run("goal")
+        assert {"goal", "memory", "task", "todo"} <= set(awake.extensions.loaded)
+        assert awake.extensions.commands == helps
+
+
+async def test_a_tool_that_this_agent_cannot_have_is_not_suggested_in_its_own_place(workspace):
+    with pytest.raises(UsageError, match=r"^the tool 'memory' is not available to this agent$"):
+        await Agent(ScriptedModel(), workspace=workspace, tools=["+memory"]).run("Hello.")

@@ -151,7 +151,7 @@ class Planner:
 
 def setup(api: ExtensionAPI) -> None:
     planner = Planner(api)
-    api.add_command("plan", planner.command, "Plan read-only first: TASK, show, edit, approve, fresh or off")
+    api.add_command("plan", planner.command)
     api.on("remind", planner.mode_reminder)
     api.on("remind", planner.draft_reminder)
     api.on("finish", planner.finished)

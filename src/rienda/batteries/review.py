@@ -18,7 +18,7 @@ _NO_OUTPUT = "[No output]"
 
 
 def setup(api: ExtensionAPI) -> None:
-    api.add_command("review", partial(_review, api), "[BASE] [focus]  Have a fresh agent review the changes")
+    api.add_command("review", partial(_review, api))
 
 
 async def _review(api: ExtensionAPI, typed: str) -> None:

@@ -110,6 +110,6 @@ def setup(api: ExtensionAPI) -> None:
         api.notify((todos.get() or Todos()).listing)
 
     api.add_tool(TodoTool(todos), declared=False)
-    api.add_command("todo", command, "Show the to-do list, or clear it")
+    api.add_command("todo", command)
     api.on("remind", remind)
     todos.follow(lambda now: api.set_status(now.glance if now else ""))

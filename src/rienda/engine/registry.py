@@ -56,6 +56,10 @@ class Registry:
         if self.holding:
             setup.permissions.hold_read_only(True)
 
+    def command_named(self, name: str) -> str | None:
+        """The command that `/name` stands for. A skill answers to its bare name, if nothing else has that."""
+        return next((full for full in (name, f"skill:{name}") if full in self.commands), None)
+
     @property
     def summaries(self) -> list[str]:
         """A few words for each part of the long tail. No source is asked."""

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 def setup(api: ExtensionAPI) -> None:
-    api.add_command("git", partial(_git, api), "Show the status, and stage files; or status, diff, stage or unstage")
-    api.add_command("commit", partial(_commit, api), "[hint]  Draft a message for the staged changes, and commit")
+    api.add_command("git", partial(_git, api))
+    api.add_command("commit", partial(_commit, api))
 
 
 async def _git(api: ExtensionAPI, typed: str) -> None:

@@ -146,7 +146,7 @@ class Keeper:
 
 def setup(api: ExtensionAPI) -> None:
     keeper = Keeper(api)
-    api.add_command("goal", keeper.command, "Work until checks pass: TEXT --check CMD, pause, resume, drop, budget")
+    api.add_command("goal", keeper.command)
     api.on("until", keeper.until)
     api.on("remind", keeper.remind)
     api.on("run_start", keeper.begun)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from rienda import Arguments, Opaque, Output, Tool, ToolError, UsageError
-from rienda.batteries.memory.command import HELP, Command
+from rienda.batteries.memory.command import Command
 from rienda.batteries.memory.notes import Notes, Scope
 from rienda.batteries.recorded import Record, Recorded
 
@@ -78,11 +78,11 @@ class MemoryTool(Tool[Change]):
 
 def setup(api: ExtensionAPI) -> None:
     if api.project is None:
-        api.add_command("memory", _unavailable, HELP)
+        api.add_command("memory", _unavailable)
         return
     shelves: dict[Scope, Notes] = {"user": Notes(api, "user"), "project": Notes(api, "project")}
     api.add_tool(MemoryTool(api, shelves), declared=False)
-    api.add_command("memory", Command(api, shelves), HELP)
+    api.add_command("memory", Command(api, shelves))
     recalled = Recorded(api, "memory", Recalled)
     if memory := recalled.get() or _recall(api, shelves):
         api.add_instructions(memory.text)

@@ -13,7 +13,6 @@ from rienda.batteries.memory.notes import Notes, Scope
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
 
-HELP = "Show the notes; or add [--user] TEXT, edit NAME, forget NAME"
 _LATER = "New sessions will see the change."
 
 

@@ -106,7 +106,7 @@ def _kept(path: str) -> str:
 
 def setup(api: ExtensionAPI) -> None:
     api.add_tool(Task(api), declared=False)
-    api.add_command("agents", lambda _: api.notify(_listing(api)), "List the types of subagent")
+    api.add_command("agents", lambda _: api.notify(_listing(api)))
 
 
 def _listing(api: ExtensionAPI) -> str:

@@ -39,8 +39,8 @@ class Controls:
         return [text for text in self._registry.statuses.values() if text]
 
     def named(self, name: str) -> str | None:
-        """The command that `/name` stands for. A skill answers to its bare name, if nothing else has that."""
-        return next((full for full in (name, f"skill:{name}") if full in self._registry.commands), None)
+        """The full name of the command that `/name` stands for, if there is one."""
+        return self._registry.command_named(name)
 
     async def run(self, name: str, argument: str = "") -> str | None:
         if (full := self.named(name)) is None:

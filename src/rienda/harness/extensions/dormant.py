@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from rienda.core.errors import RiendaError
 from rienda.engine.registry import Command, Registry
 from rienda.harness.extensions.batteries import Dormant
@@ -21,8 +23,7 @@ class Sleeper:
     def __init__(self, name: str, row: Dormant, registry: Registry, set_up: Callable[[], Awaitable[None]]) -> None:
         self._name, self._row, self._commands, self._set_up = name, row, registry.commands, set_up
         self._waking: asyncio.Future[None] | None = None
-        taken = [one for one in row.commands if {one, f"skill:{one}"} & self._commands.keys()]
-        self._free = [one for one in row.commands if row.reserved or one not in taken]
+        self._free = [one for one in row.commands if row.reserved or not registry.command_named(one)]
         for command in self._free:
             if other := self._commands.get(command):
                 self._commands[f"own:{command}"] = other
@@ -34,12 +35,15 @@ class Sleeper:
         await asyncio.shield(self._waking)
 
     async def _load(self) -> None:
+        """The battery's own handlers take the place of the stand-ins. Their help stays the row's."""
         before = {command: self._commands.pop(command, None) for command in self._row.commands}
         await self._set_up()
         for command, holder in before.items():
             if command not in self._free:
                 self._commands.pop(command, None)
                 self._commands |= {command: holder} if holder else {}
+            elif own := self._commands.get(command):
+                self._commands[command] = replace(own, help=self._row.commands[command])
 
     async def _forward(self, command: str, argument: str) -> object:
         await self.wake()

@@ -106,6 +106,8 @@ class Loader:
     def _unknown(self, name: str, known: Iterable[str]) -> UsageError:
         """An extension that did not load is the likely cause, and no view would come to show its notice."""
         problem = f"there is no tool named {name!r}; {did_you_mean(name, dict.fromkeys(known))}"
+        if name in self.registry.dormant:  # its battery woke, and did not add it
+            problem = f"the tool {name!r} is not available to this agent"
         return UsageError("\n".join((problem, *self._session.held_notices)))
 
     def _exclude(self) -> None:
