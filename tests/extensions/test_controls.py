@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.project import commit, play_project, put, rienda, wait_until
 
-from rienda import Agent, RiendaError, SessionChoice, tool
+from rienda import Agent, RiendaError, SessionChoice, UsageError, tool
 from rienda.harness.extensions.batteries import DORMANT
 from rienda.testing import ScriptedModel, call
 

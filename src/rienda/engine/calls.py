@@ -21,9 +21,9 @@ from rienda.core.text import one_line, to_json
 from rienda.engine.admission import Admitted, admit
 from rienda.engine.approvals import Approvals
 from rienda.engine.foreground import Foreground
-from rienda.engine.nesting import MOST_DEPTH, WHOLE_BYTES, Caller
+from rienda.engine.nesting import MOST_DEPTH, WHOLE_BYTES, Caller, Children
 from rienda.engine.output import Bounds, Capture
-from rienda.engine.setup import Dependant, Setup
+from rienda.engine.setup import Setup
 from rienda.engine.stopping import is_stopped, raise_if_stopped
 from rienda.feedback.blocked import recognise
 from rienda.policy.limits import Budget
@@ -56,8 +56,7 @@ class Calls:
         self._sharing = parent if parent and changes is parent.changes else None  # its workspace
         self._turn_to_write: asyncio.Lock = self._sharing._turn_to_write if self._sharing else asyncio.Lock()
         self.being_copied: set[asyncio.Task[None]] = self._sharing.being_copied if self._sharing else set()
-        self.children: dict[str, Dependant] = {}  # by name; also those that have ended
-        self.places = asyncio.Semaphore(setup.limits.subagents)
+        self.children = Children(setup.limits.subagents)
         self._started = time.time()
         self._foreground = Foreground(setup, bounds)
         self.touched: list[str] = []  # paths, for the context files of their folders
@@ -96,15 +95,6 @@ class Calls:
         """Names the child that asks it, if one does."""
         parent = self.acting.setup.parent
         return f"The subagent {parent.name} asks: {question}" if parent else question
-
-    def tell_children_of_mode(self) -> None:
-        for child in self.children.values():
-            child.follow_mode()
-
-    async def children_ended(self) -> None:
-        """Stops those that still work, and returns when nothing of them is left."""
-        if self.children:
-            await asyncio.gather(*(child.close() for child in self.children.values()))
 
     async def run(self, reply: AssistantMessage) -> list[tuple[Call, ToolResult]]:
         """Calls that only read run together. One that may write waits for those before it, and holds up the rest."""

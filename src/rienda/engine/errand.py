@@ -22,7 +22,7 @@ async def errand(setup: Setup) -> AsyncIterator[None]:
         with calls.open_to_extensions():
             yield
     finally:
-        await calls.children_ended()
+        await calls.children.close()
         await approvals.close()
         if changes:
             if not changes.untouched:

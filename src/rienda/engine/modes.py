@@ -38,7 +38,7 @@ def _enforce(setup: Setup, before: Mode) -> None:
         for job in setup.jobs.list():
             setup.session.notify(f"The change of mode ends job {job.number}: {one_line(job.command, 60)}")
     if calls := setup.registry.calls:
-        calls.tell_children_of_mode()
+        calls.children.follow_mode()
 
 
 def announcement(permissions: Permissions, messages: Sequence[Message]) -> str | None:

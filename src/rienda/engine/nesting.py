@@ -1,4 +1,4 @@
-"""Calls that a call makes: whose they are, and the order in which they run."""
+"""What a call may start in its turn: calls of its own, and child agents."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import Protocol
 
 MOST_DEPTH = 8
 WHOLE_BYTES = 1 << 20  # of a result that goes to code, not to the model
@@ -50,3 +51,27 @@ class Caller:
     async def done_reading(self) -> None:
         if self._reading:
             await asyncio.wait(self._reading)
+
+
+class Dependant(Protocol):
+    """A child agent, as its parent's run sees it."""
+
+    def follow_mode(self) -> None: ...
+    async def close(self) -> None: ...
+
+
+class Children:
+    """Those of one run. Each that works in the foreground holds one of the `places`."""
+
+    def __init__(self, at_once: int) -> None:
+        self.by_name: dict[str, Dependant] = {}  # also those that have ended
+        self.places = asyncio.Semaphore(at_once)
+
+    def follow_mode(self) -> None:
+        for child in self.by_name.values():
+            child.follow_mode()
+
+    async def close(self) -> None:
+        """Stops those that still work, and returns when nothing of them is left."""
+        if self.by_name:
+            await asyncio.gather(*(child.close() for child in self.by_name.values()))

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class Run:
+    """It builds the small objects that live as long as one run does. The turns themselves are the `Loop`'s."""
+
     def __init__(self, setup: Setup, answer: TypedAnswer[Any] | None = None) -> None:
         session, boundary, parent = setup.session, setup.boundary, setup.parent
         before = standing(session.journal, boundary.workspace if boundary else None)
@@ -65,9 +67,8 @@ class Run:
         self._working = working = asyncio.create_task(self._work(prompt))
         clock = None
         if seconds := self._setup.limits.seconds:
-            clock = asyncio.get_running_loop().call_later(
-                seconds, self.stop, "limit", f"the limit of {seconds:g} s was reached"
-            )
+            reason = f"the limit of {seconds:g} s was reached"
+            clock = asyncio.get_running_loop().call_later(seconds, self.stop, "limit", reason)
         try:
             await asyncio.wait([working])
         except asyncio.CancelledError:
@@ -154,7 +155,7 @@ class Run:
         return status, reasons.get(status, "")
 
     async def _close(self, working: asyncio.Task[None]) -> Result:
-        await self._calls.children_ended()
+        await self._calls.children.close()
         await self._approvals.close()
         status, reason = self._ending(working)
         self._answer_open_calls()

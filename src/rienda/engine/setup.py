@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from rienda.core.boundary import Boundary
 from rienda.core.choices import Thinking
@@ -27,13 +27,6 @@ from rienda.tools.contract import Place, Tool
 if TYPE_CHECKING:
     from rienda.engine.calls import Calls
     from rienda.state.changes import Changes
-
-
-class Dependant(Protocol):
-    """A child agent, as its parent's run sees it."""
-
-    def follow_mode(self) -> None: ...
-    async def close(self) -> None: ...
 
 
 class Parent(Value, kw_only=True):

@@ -156,10 +156,8 @@ class Agent:
         from rienda.engine.answers import TypedAnswer
 
         answer = TypedAnswer(output)
-        if (result := await self._execute(prompt, images, answer, until=until)).status not in (
-            "verified",
-            "unverified",
-        ):
+        result = await self._execute(prompt, images, answer, until=until)
+        if result.status not in ("verified", "unverified"):
             raise RunFailed(result)
         return answer.value
 

@@ -54,9 +54,9 @@ async def open_child(
     async with contextlib.AsyncExitStack() as stack:
         if not chosen.background:
             stack.enter_context(parent.approvals.clocks.lifted())
-            await stack.enter_async_context(parent.places)
+            await stack.enter_async_context(parent.children.places)
         child = Child(options, roles, parent, _free_name(parent, name), chosen)
-        parent.children[child.name] = child
+        parent.children.by_name[child.name] = child
         stack.push_async_callback(child.close)
         await child.assembled()
         yield child
@@ -98,7 +98,7 @@ class Child(Agent):
         if self._setup and (sandbox := self._setup.place.own_sandbox):
             sandbox.hold_read_only(self._setup.permissions.policy.mode == "read-only")
         if self._setup and (calls := self._setup.registry.calls):
-            calls.tell_children_of_mode()
+            calls.children.follow_mode()
 
     async def close(self) -> None:
         """Whoever is cancelled meanwhile, it returns only when the work is safe and no process is left."""
@@ -251,4 +251,4 @@ def _free_name(parent: Calls, wanted: str) -> str:
     above = parent.setup.parent
     first = (f"{above.name}/" if above else "") + one_line(inert(wanted), 64)
     numbered = (f"{first}-{number}" for number in itertools.count(2))
-    return next(name for name in itertools.chain([first], numbered) if name not in parent.children)
+    return next(name for name in itertools.chain([first], numbered) if name not in parent.children.by_name)
