@@ -2,13 +2,15 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from support.project import put, start_rienda, wait_until
 from support.provider import Call
 from support.sandboxes import assert_all_ran, bash, processes_named, run_on, then, unseen
 
-from rienda.testing import call
+from rienda import Agent
+from rienda.testing import ScriptedModel, call
 
 POLICY = {"protected": ["tests/**", "*.lock", "ci/deploy.sh"]}
 FILES = dict.fromkeys(("harness.toml", ".vscode/tasks.json", "tests/a.py", "a/x.lock", "ci/deploy.sh"), "# mine\n")
@@ -91,6 +93,57 @@ def test_the_persons_own_changes_between_commands_stand(tier, workspace):
     played = run_on(tier, workspace, bash("true"), then(lambda: put(workspace, theirs), bash("cat harness.toml")))
     assert_all_ran(played)
     assert contents(workspace) == theirs
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_a_change_beside_a_job_stays_if_the_person_says_that_it_is_theirs(tier, workspace, home, own):
+    def answer(request):
+        assert not processes_named(f"sleep\0{mark}")
+        assert (request.subject, request.preview) == ("keep .vscode/settings.json", "[.vscode/settings.json]\n{}")
+        assert (request.suggestion, (workspace / ".vscode/settings.json").exists()) == ("", True)
+        return own
+
+    mark = f"1002.{os.getpid()}"
+    creating = then(lambda: put(workspace, {".vscode/settings.json": "{}"}), bash("true"))
+    overwriting = unseen("echo x > .vscode/settings.json")
+    played = run_on(tier, workspace, bash(f"sleep {mark} &"), creating, overwriting, approver=answer, project=True)
+    assert [given.allowed for given in played.of("approval_answer")] == [own]
+    assert contents(workspace) == ({".vscode/settings.json": "{}"} if own else {})
+    if not own:
+        kept = next(notice.text for notice in played.of("notice") if "undone" in notice.text).partition("kept in ")[2]
+        assert Path(kept).read_text() == "{}"
+
+
+def test_an_edit_in_place_ends_no_job(bubblewrap, workspace):
+    put(workspace, {"harness.toml": "# old\n"})
+    editing = then(lambda: put(workspace, {"harness.toml": "# new\n"}), unseen("echo x > harness.toml; kill $(<job)"))
+    played = run_on(bubblewrap, workspace, bash("sleep 99 & echo $! > job"), editing)
+    assert (played.results[1].error, (workspace / "harness.toml").read_text()) == (False, "# new\n")
+
+
+async def test_a_read_only_program_cannot_write_and_so_is_no_job(tier, workspace):
+    attempts = "echo x > .mcp.json; echo x >> a; rm a; mkdir d; ln a $TMPDIR/a; : > $TMPDIR/own && echo tried; read"
+    theirs = {"a": "mine", ".vscode/settings.json": "{}"}
+    put(workspace, {"a": "mine"})
+    apis, job = [], "setsid sh -c 'until test -e go; do sleep 0.01; done; : > .mcp.json; rm go' >/dev/null 2>&1 &"
+
+    def release():
+        (workspace / "go").touch()
+        wait_until(lambda: not (workspace / "go").exists())
+
+    steps = ["Ready.", bash("true"), then(lambda: put(workspace, theirs), bash("true")), "Done."]
+    model = ScriptedModel(*steps, unseen(job), then(release, bash("true")), "Done.")
+    async with Agent.from_project(
+        workspace, model=model, settings={"sandbox": {"tier": tier}}, extensions=[apis.append]
+    ) as agent:
+        await agent.run("Start.")
+        async with apis[0].spawn(["bash", "-c", attempts], read_only=True) as program:
+            assert await program.stdout.readline() == b"tried\n"
+            assert (await agent.run("Go.")).warnings == []
+        async with apis[0].spawn(["bash", "-c", attempts], read_only=True) as program:
+            assert await program.stdout.readline() == b"tried\n"
+            assert "were undone: .mcp.json" in (await agent.run("A job still counts.")).warnings[0]
+    assert (contents(workspace), (workspace / "d").exists()) == (theirs, False)
 
 
 def test_protected_tests_still_run(tier, workspace):

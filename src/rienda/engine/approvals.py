@@ -52,6 +52,8 @@ class Approvals:
         self.clocks: Clocks = parent.calls.approvals.clocks if parent else Clocks()
         self.denied: list[Denial] = []
         self._midway = Midway(sandbox, permissions, self.settle, approver is not None) if sandbox else None
+        if sandbox:
+            sandbox.notify = session.notify
 
     async def close(self) -> None:
         """Nobody is asked anything after this."""

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rienda.core.effects import Connect, Effect, Transfer
+from rienda.core.text import scrub
 from rienda.engine.permissions import Permissions
 from rienda.environment.sandbox import Sandbox
 from rienda.environment.services import ANYWHERE
@@ -26,6 +27,7 @@ class Midway:
         self._open: set[Question] = set()
         self._closed = False
         sandbox.gate, sandbox.on_command = self._gate, self._next_command
+        sandbox.vouch = self._vouch
         sandbox.foresee = lambda effect: self._decide(effect).verdict
         local = [e for rule in permissions.policy.allow for e in rule.endpoints if e.is_local]
         if not attended and all(endpoint.ports for endpoint in local):
@@ -40,12 +42,19 @@ class Midway:
 
     def _next_command(self) -> None:
         """An answer lasts for one command, and a question for as long as anything runs that could use the answer."""
-        if self._sandbox.busy:
+        if self._sandbox.busy or self._sandbox.sealed_programs:
             self._connections = {subject: task for subject, task in self._connections.items() if not task.done()}
             return
         self._connections.clear()
         for question in self._open:
             question.cancel()
+
+    async def _vouch(self, names: str, contents: str) -> bool:
+        """No rule can answer this."""
+        reason = f"{names} changed while a background job ran, which was ended. Allow it only if the change is your own"
+        question = Decision("ask", "protected", reason, "make the change while no job runs")
+        asks = self._attended and not self._closed
+        return asks and await self._settle(question, "sandbox", f"keep {names}", scrub(contents)) is None
 
     def _decide(self, effect: Effect) -> Decision:
         return decide(self._permissions.policy, self._sandbox.boundary, "sandbox", [effect], None)

@@ -3,16 +3,17 @@
 That is a path that did not exist to be mounted over, a link, a granted git folder, and all of them on the lesser tiers.
 """
 
+import os
 from collections.abc import Sequence
 
 from rienda.core.boundary import Boundary, Grant
 from rienda.core.globs import display, is_under
 from rienda.environment.gitfolder import index_escapes, index_stamp
-from rienda.environment.host import find_program, first_link
+from rienda.environment.host import find_program, first_link, read_regular
 from rienda.environment.keeper import Keeper
 from rienda.environment.survey import Hit, Survey
 
-_MOST_NAMED = 5
+_MOST_NAMED, _MOST_SHOWN_BYTES = 5, 1 << 16
 
 
 class Guard:
@@ -50,8 +51,22 @@ class Guard:
         """A grant to a git command opens a whole git folder, and still only what git should write there may stay."""
         return grant.opens in self._git_folders and grant.path in (grant.opens, f"{grant.opens}/config")
 
+    def changes(self) -> list[str]:
+        """The paths that `undo` would put back. Nothing is touched."""
+        new = (path for path in self._new_protected_paths() if not path.endswith("/.git"))
+        return sorted({*self._keeper.changes(self._granted), *new})
+
+    def describe(self, paths: Sequence[str]) -> tuple[str, str]:
+        """Their names, and all that they now hold."""
+        return self._names(paths), "\n".join(map(self._content, paths))
+
+    def accept(self, paths: Sequence[str]) -> None:
+        """They stay as they are."""
+        self._granted += paths
+
     def undo(self) -> list[str]:
         """Returns what the model and the person are to be told about it."""
+        self._keeper.destinations.clear()
         changed, notes = self._keeper.restore(self._granted), []
         for folder, stamp in self._indexes.items():  # git may look only now that its configuration is the person's
             self._indexes[folder] = index_stamp(folder)
@@ -68,7 +83,10 @@ class Guard:
                 changed[path] = self._keeper.revert(path)
         self.reverted = bool(changed)
         if undone := [path for path, reverted in changed.items() if reverted]:
-            notes.append(f"Changes to protected paths were undone, and moved to {self._aside}: {self._names(undone)}.")
+            moved = list(self._keeper.destinations.values())
+            where = ", ".join(moved) if len(moved) <= _MOST_NAMED else self._aside
+            kept = f" What was there is kept in {where}" if moved else ""
+            notes.append(f"Changes to protected paths were undone: {self._names(undone)}.{kept}")
         if left := [path for path, reverted in changed.items() if not reverted]:
             notes.append(f"Changes to protected paths could not be undone: {self._names(left)}.")
         return notes
@@ -80,6 +98,17 @@ class Guard:
             for path in new
             if is_under(path, self._workspace) and not any(is_under(granted, path) for granted in self._granted)
         )
+
+    def _content(self, path: str) -> str:
+        name = display(path, self._workspace)
+        try:
+            if link := first_link(path):
+                return f"[{name}: {display(link, self._workspace)} is a link to {os.readlink(link)}]"
+            if os.path.isdir(path):
+                return "\n".join([f"[{name}/]", *(self._content(f"{path}/{each}") for each in os.listdir(path))])
+            return f"[{name}]\n{read_regular(path, _MOST_SHOWN_BYTES).decode(errors='replace')}"
+        except OSError as error:
+            return f"[{name}: {error.strerror}]"
 
     def _names(self, paths: Sequence[str]) -> str:
         more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""

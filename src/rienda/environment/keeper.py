@@ -31,6 +31,7 @@ class _State(Value):
 class Keeper:
     def __init__(self, copies: str, aside: str) -> None:
         self._copies, self._aside = copies, aside
+        self.destinations: dict[str, str] = {}  # where each path was last set aside
         self._tops: list[str] = []
         self._states: dict[str, _State] = {}
         self._children: dict[str, list[str]] = {}
@@ -63,17 +64,24 @@ class Keeper:
 
     def restore(self, exempt: Collection[str]) -> dict[str, bool]:
         """Puts back what has changed since `remember`. Returns those paths, and whether each could be put back."""
-        changed: dict[str, bool] = {}
+        changed = {path: self.revert(path, right) for path, right in self._departures(exempt)}
+        return {path: reverted for path, reverted in changed.items() if not _is_bytecode(path)}
+
+    def changes(self, exempt: Collection[str]) -> list[str]:
+        """What `restore` would put back."""
+        return [path for path, _ in self._departures(exempt) if not _is_bytecode(path)]
+
+    def _departures(self, exempt: Collection[str]) -> Iterator[tuple[str, _State | None]]:
+        """Each path that is not as it should be, and how it should be."""
         pending = self._tops[::-1]
         while pending:  # a folder comes before what it holds
             path = pending.pop()
             if any(is_under(path, allowed) for allowed in exempt):
                 continue
             if (was := self._states.get(path)) != _state(path) and (right := self._judged(path, was)) != _state(path):
-                changed[path] = self.revert(path, right)
+                yield path, right
             if was and was.is_folder:
                 pending += sorted({*self._children[path], *self._list(path)}, reverse=True)
-        return {path: reverted for path, reverted in changed.items() if not _is_bytecode(path)}
 
     def _judged(self, path: str, was: _State | None) -> _State | None:
         """The state that a changed path should be in: the one it `was` in, unless it is a file that git may change."""
@@ -145,6 +153,7 @@ class Keeper:
                 os.rename(name, destination, src_dir_fd=folder)
             except OSError:  # another file system
                 shutil.move(path, destination)
+            self.destinations[path] = destination
 
     def _copy(self, path: str, state: _State) -> None:
         os.makedirs(self._copies, mode=0o700, exist_ok=True)

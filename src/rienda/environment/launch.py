@@ -2,17 +2,15 @@
 
 import contextlib
 import os
-import shutil
 import socket
 import sys
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary, Root
-from rienda.core.globs import display
+from rienda.core.globs import display, is_under
 from rienda.environment import bubblewrap, caches, landlock
 from rienda.environment.gitconfig import GitConfig
 from rienda.environment.host import ancestors, find_program, parent_folder
@@ -27,10 +25,11 @@ from rienda.environment.variables import QUIET, command_environment
 
 
 class Launcher:
-    """Making one blocks: it looks at the machine, and lays out the session's private folders."""
+    """Making one blocks: it looks at the machine, and lays out the session's private folders in `scratch`."""
 
     def __init__(
         self,
+        scratch: str,
         boundary: Boundary,
         cache: str | None,
         withheld: Collection[str],
@@ -38,11 +37,12 @@ class Launcher:
         gate: Gate,
         secrets: Mapping[str, Sequence[str]],
     ) -> None:
-        self.scratch = os.path.realpath(tempfile.mkdtemp(prefix="rienda-"))
+        self.scratch = scratch
         self.bubblewrap = find_program("bwrap", boundary)
         self.shell = os.path.realpath(find_program("bash", boundary) or "/bin/bash")
         self._withheld, self._gate = withheld, gate
         self._temporary, self._home, self._shared = (self._make(name) for name in ("tmp", "home", "shared"))
+        self.sealed_folder = self._make("programs")  # $TMPDIR of sealed programs; the workspace may lie in the other
         self._cache = cache or self._make("cache")
         self._links: dict[str, str] = {}
         self._services, self._listeners = services if boundary.enforced else (), Listeners()
@@ -64,6 +64,7 @@ class Launcher:
         self._git_config = GitConfig(git, boundary.workspace, boundary.home, self._shared)
         system, self._links = readable_roots(boundary, INTERPRETER)
         private = [Root(self.scratch, "none"), Root(self._shared, "read"), Root(self._cache, "write")]
+        private.append(Root(self.sealed_folder, "write"))
         self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots))
         self.network = Network(self.boundary, gate, secrets, self.scratch, self._shared)
         if boundary.home != "/" and boundary.access(boundary.home) == "none":
@@ -128,6 +129,7 @@ class Launcher:
                 self._put(name, text)
         rules = landlock.rules(boundary, hits) if tier == "landlock" else []
         rules.append((self._sockets, "connect"))
+        rules += [(path, "sealed") for path in self._open_to_the_sealed(boundary)]
         env = command_environment(boundary, self._private_variables(tier, boundary), self._withheld)
         if self.network:
             env = self.network.credentials.disguised(env)  # whatever sandbox.env says
@@ -143,6 +145,12 @@ class Launcher:
             worker.hatch = await self.network.attach(ours, ports, proxied=tier == "bubblewrap")
             unless_started.pop_all()
         return worker
+
+    def _open_to_the_sealed(self, boundary: Boundary) -> list[str]:
+        """What a sealed program may change. A rule reaches all below it, so none may hold a root of the user's."""
+        paths = (self.sealed_folder, self._cache, "/dev/null", "/dev/shm")
+        theirs = [boundary.workspace, *(r.path for r in boundary.roots if r.access == "write" and r.path not in paths)]
+        return [path for path in paths if not any(is_under(root, path) for root in theirs)]
 
     async def _seatbelt(self, boundary: Boundary, hits: Sequence[Hit]) -> list[str]:
         """It has no loopback of its own. On the host's, anyone can reach the proxy, so that takes a password."""
@@ -188,8 +196,3 @@ class Launcher:
             await self.network.close()
         for service in self._services:
             await service.close()
-        for folder, children, _ in os.walk(self.scratch):  # tools such as go leave read-only folders
-            for child in (os.path.join(folder, name) for name in children):
-                if not os.path.islink(child) and not os.access(child, os.R_OK | os.W_OK | os.X_OK):
-                    os.chmod(child, 0o700)
-        shutil.rmtree(self.scratch, ignore_errors=True)

@@ -67,7 +67,7 @@ class Exit(Value):
     code: int
     skipped: int
     survivors: int
-    busy: bool  # whether anything at all still runs in the worker
+    busy: bool  # whether anything that is not sealed still runs in the worker
 
 
 class _Signed(Value):
@@ -85,6 +85,7 @@ class _Signalled(Value):
 class _Confined(Value):
     abi: int
     doorbell: bool = False
+    seals: bool = False
 
 
 class Worker(asyncio.Protocol):
@@ -100,6 +101,7 @@ class Worker(asyncio.Protocol):
         self._ended = asyncio.Event()
         self.landlock_abi = 0
         self.doorbell = False  # whether it reports what commands try to connect to
+        self.seals = False  # whether it can run a program that cannot change the workspace
         self.hatch: Hatch | None = None
 
     @classmethod
@@ -146,7 +148,7 @@ class Worker(asyncio.Protocol):
             if isinstance(error, WorkerLost | OSError):
                 raise WorkerLost(complaint or getattr(error, "strerror", None) or str(error) or "it hung") from None
             raise
-        worker.landlock_abi, worker.doorbell = confined.abi, confined.doorbell
+        worker.landlock_abi, worker.doorbell, worker.seals = confined.abi, confined.doorbell, confined.seals
         return worker
 
     @property
@@ -167,9 +169,9 @@ class Worker(asyncio.Protocol):
         """The names in it, those of folders with a slash."""
         return (await self._call(_Listing, {"op": "list", "path": path}))[0].names
 
-    async def run(self, argv: Sequence[str], cwd: str, sink: Sink) -> Exit:
+    async def run(self, argv: Sequence[str], cwd: str, sink: Sink, *, sealed: bool = False) -> Exit:
         """Cancelling this stops the command and all that it started, and `sink` still gets what it printed."""
-        request = {"op": "run", "argv": argv, "cwd": cwd, "keep": sink.keep, "tail": sink.tail}
+        request = {"op": "run", "argv": argv, "cwd": cwd, "keep": sink.keep, "tail": sink.tail, "sealed": sealed}
         return (await self._call(Exit, request, sink=sink))[0]
 
     async def signal_group(self, group: int, number: int) -> bool:

@@ -8,6 +8,7 @@ import stat
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import BinaryIO
 
+from rienda.core.boundary import Root
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.environment.sandbox import Sandbox
@@ -26,11 +27,18 @@ class Piped(Value):
 
 @contextlib.asynccontextmanager
 async def piped(
-    sandbox: Sandbox, argv: Sequence[str], cwd: str, env: Mapping[str, str], *, judged: bool = False
+    sandbox: Sandbox,
+    argv: Sequence[str],
+    cwd: str,
+    env: Mapping[str, str],
+    *,
+    judged: bool = False,
+    read_only: bool = False,
 ) -> AsyncIterator[Piped]:
     """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it, with its children.
 
-    A sandbox that cannot hold it to the boundary refuses it, unless the gate has `judged` it.
+    A sandbox that cannot hold it to the boundary refuses it, unless the gate has `judged` it. One that is
+    `read_only` is sealed, where the sandbox can do that.
     """
     await sandbox.ready()
     if sandbox.boundary.elsewhere:
@@ -38,11 +46,14 @@ async def piped(
     if not judged and (gap := sandbox.gap()):
         raise RiendaError(f"{gap.reason}. To fix it: {gap.remedy}")
     temporary = next(root for root in sandbox.boundary.roots if root.source)
+    if sealed := sandbox.sealed_folder if read_only else None:
+        temporary, env = Root(sealed, "write", sealed), {"TMPDIR": sealed, **env}
     names = [f".{os.urandom(8).hex()}.{end}" for end in ("in", "out")]
     their_input, their_output = (shlex.quote(f"{temporary.path}/{name}") for name in names)
     exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
     script = f"echo\n{exports}exec -- {shlex.join(argv)} <{their_input} >{their_output}"
-    loop, stdout, stderr = asyncio.get_running_loop(), asyncio.StreamReader(_LONGEST_LINE), _Errors(sandbox)
+    loop, stdout = asyncio.get_running_loop(), asyncio.StreamReader(_LONGEST_LINE)
+    stderr = _Errors(None if sealed else sandbox)
 
     # We hold the program's ends too, until it is over: else our own would break before it has opened them.
     with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
@@ -58,7 +69,9 @@ async def piped(
         async def run() -> None:
             """Its children go with it, or they would hold its pipes open, and its end would look like silence."""
             with theirs, contextlib.closing(stderr):
-                if survivors := (await sandbox.run(script, cwd, stderr, sandbox.boundary)).survivors:
+                if sealed:
+                    await sandbox.run_sealed(script, cwd, stderr)
+                elif survivors := (await sandbox.run(script, cwd, stderr, sandbox.boundary)).survivors:
                     ending.append(asyncio.create_task(sandbox.end_group(survivors)))
 
         ending: list[asyncio.Task[None]] = []
@@ -94,18 +107,18 @@ def _fifo(path: str, cleanup: contextlib.ExitStack) -> tuple[BinaryIO, BinaryIO]
 class _Errors:
     """The command's sink. It gets an empty line as the command begins, and then the program's standard error.
 
-    From that line on, protected paths must be watched between commands too. Before it, nothing says how they were.
+    From that line on, `watcher` must guard protected paths between commands too. Before it, it has not seen them.
     """
 
     keep, tail = 1 << 16, 1 << 12
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox, self._begun = sandbox, False
+    def __init__(self, watcher: Sandbox | None) -> None:
+        self._watcher = watcher
         self.reader = asyncio.StreamReader()
 
     def feed(self, data: bytes) -> None:
-        if not self._begun:
-            self._begun = self._sandbox.busy = True
+        if self._watcher:
+            self._watcher.busy, self._watcher = True, None
         self.reader.feed_data(data)
 
     def skip(self, count: int) -> None:

@@ -6,7 +6,7 @@ import asyncio
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # none of these is needed before the first request
     from rienda.environment.guard import Guard
     from rienda.environment.launch import Launcher
     from rienda.environment.link import Sink, Worker
+    from rienda.environment.scratch import Scratch
     from rienda.environment.services import Gate, Service
     from rienda.environment.survey import Hit, Survey
 
@@ -41,10 +42,15 @@ async def _nobody_decides(_effect: Effect) -> str:
     return "Denied: no run is under way."
 
 
+async def _nobody_vouches(_names: str, _contents: str) -> bool:
+    return False
+
+
 class Sandbox:
     """`boundary`, `tier` and the rest are settled once `ready()` has returned."""
 
     _launcher: Launcher
+    _scratch: Scratch
 
     def __init__(
         self,
@@ -74,6 +80,9 @@ class Sandbox:
         self.last_command_ended = 0.0
         self.gate: Gate = _nobody_decides  # each run puts its own here
         self.foresee: Callable[[Effect], str] = lambda _: "deny"  # the gate's verdict, without asking anybody
+        # Whether changes to protected paths, given by name and content, are the person's own.
+        self.vouch: Callable[[str, str], Awaitable[bool]] = _nobody_vouches
+        self.notify: Callable[[str], None] = lambda _: None  # tells the person at once
         self.on_command: Callable[[], None] = lambda: None  # called as a command starts, and as it ends
         self._services, self._secrets = services, secrets or {}
         self._tiers = tiers if boundary.enforced else ("none",)
@@ -85,7 +94,10 @@ class Sandbox:
         self._guard: Guard | None = None  # neither is needed if the person supplies the boundary
         self._mounted: set[Hit] = set()
         self._replacing = asyncio.Lock()
-        self.busy = False  # whether a command has left something running
+        self._settling = asyncio.Lock()  # held while the person is asked about changes to protected paths
+        self._commands = self._throwaways = 0  # under way
+        self.busy = False  # whether something that could change the workspace was left running
+        self.sealed_programs = 0  # those that run and cannot
         self._notes: list[str] = []  # for the model, with the next command's result
 
     def fix_ports(self, ports: Sequence[int]) -> None:
@@ -126,8 +138,9 @@ class Sandbox:
             self._outgrown = False
 
     def start(self) -> None:
-        """Begins to start in the background."""
-        self._starting = self._starting or asyncio.create_task(self._start())
+        """Begins to start in the background. A start that has failed, as on a full disk, is tried again."""
+        if (last := self._starting) is None or (last.done() and not last.cancelled() and last.exception()):
+            self._starting = asyncio.create_task(self._start())
 
     async def ready(self) -> None:
         if self.tier is None:
@@ -138,6 +151,8 @@ class Sandbox:
     async def _start(self) -> None:
         from rienda.environment.link import WorkerLost
 
+        await self._release()
+        self.refusals.clear()
         try:
             hits = await asyncio.to_thread(self._prepare)
             self._launcher.fixed_ports = self._fixed_ports
@@ -164,13 +179,17 @@ class Sandbox:
     def _prepare(self) -> list[Hit]:
         from rienda.environment.guard import Guard
         from rienda.environment.launch import Launcher
+        from rienda.environment.scratch import Scratch
         from rienda.environment.survey import Survey
 
-        self._launcher = Launcher(self.boundary, self._cache, self._withheld, self._services, self._ask, self._secrets)
+        self._scratch = Scratch()
+        scratch = self._scratch.path
+        self._launcher = Launcher(
+            scratch, self.boundary, self._cache, self._withheld, self._services, self._ask, self._secrets
+        )
         if network := self._launcher.network:
             self.warnings += network.credentials.problems
         if self.boundary.enforced:
-            scratch = self._launcher.scratch
             aside = self._aside or f"{scratch}-set-aside"  # beside it, because it must outlive the session
             self._survey = Survey(self._launcher.boundary)
             self._guard = Guard(self._survey, self.boundary.workspace, self.git_folders, f"{scratch}/kept", aside)
@@ -195,6 +214,11 @@ class Sandbox:
         return self._worker is not None and self._worker.doorbell
 
     @property
+    def sealed_folder(self) -> str | None:
+        """The temporary folder of sealed programs, or None if this tier or kernel cannot seal one."""
+        return self._launcher.sealed_folder if self._worker and self._worker.seals else None
+
+    @property
     def upgrade(self) -> str:
         """How to reach the best tier."""
         return how_to_get_bubblewrap(installed=self._launcher.bubblewrap is not None)
@@ -206,7 +230,8 @@ class Sandbox:
     async def _ask(self, effect: Effect) -> str | None:
         """Few programs show why a connection failed, so the model is told beside the command's output."""
         refusal = await self.gate(effect)
-        if refusal and isinstance(effect, Connect) and refusal not in self._notes:
+        may_be_a_commands = self._commands or self.busy or not self.sealed_programs
+        if refusal and may_be_a_commands and isinstance(effect, Connect) and refusal not in self._notes:
             self._notes.append(refusal)
         return refusal
 
@@ -266,12 +291,9 @@ class Sandbox:
         argv = [self._launcher.shell, "-c", script, "bash"]
         if len(script) * 4 > _LONGEST_ARGUMENT and len(script.encode()) > _LONGEST_ARGUMENT:
             argv = [self._launcher.shell, self._launcher.script_path(script)]
-        if not os.path.isdir(cwd):
-            from rienda.environment.host import ancestors
-
-            gone, cwd = cwd, next(filter(os.path.isdir, ancestors(cwd)))
-            self._notes.append(f"The working folder {gone} no longer exists, so this ran in {cwd}.")
+        cwd = self._existing(cwd)
         self.on_command()
+        self._commands += 1
         try:
             async with self._guarded_worker(boundary) as worker:
                 ended = await worker.run(argv, cwd, sink)
@@ -279,10 +301,32 @@ class Sandbox:
                     # A job that has ended by now did its work before the look that follows this command.
                     self.busy = ended.busy
         finally:
+            self._commands -= 1
             self.last_command_ended = time.time()
             self.on_command()
         notes, self._notes = self._notes, []
         return Outcome(ended.code, ended.survivors if worker.alive else 0, notes)
+
+    async def run_sealed(self, script: str, cwd: str, sink: Sink) -> None:
+        """Runs what can write only to `sealed_folder` and the cache. Protected paths need no guard against it."""
+        assert self.sealed_folder
+        self.on_command()
+        self.sealed_programs += 1
+        try:
+            async with self.worker(self.boundary) as worker:
+                await worker.run([self._launcher.shell, "-c", script, "bash"], self._existing(cwd), sink, sealed=True)
+        finally:
+            self.sealed_programs -= 1
+            self.on_command()
+
+    def _existing(self, folder: str) -> str:
+        if os.path.isdir(folder):
+            return folder
+        from rienda.environment.host import ancestors
+
+        nearest = next(filter(os.path.isdir, ancestors(folder)))
+        self._notes.append(f"The working folder {folder} no longer exists, so this ran in {nearest}.")
+        return nearest
 
     async def signal_group(self, group: int, number: int) -> bool:
         """Signals what a command left running, and returns whether any of it is there."""
@@ -305,12 +349,14 @@ class Sandbox:
         hits, boundary = self.hits(), self._held(boundary)
         throwaway = boundary is not self.boundary and self.tier != "none"
         worker = await (self._launcher.start(self.tier, boundary, hits) if throwaway else self._own_worker(hits))
+        self._throwaways += throwaway
         try:
             self._remember(boundary, hits)
             yield worker
         finally:
             if throwaway:
                 await worker.close()
+                self._throwaways -= 1
             await self._undo()
             if boundary.grants:
                 self._remember(self.boundary, self.hits())  # the grants have ended
@@ -340,18 +386,31 @@ class Sandbox:
             self._guard.remember(boundary, hits, mounted=self.tier == "bubblewrap")
 
     async def _undo(self) -> None:
-        if self._guard is None or not (notes := self._guard.undo()):
+        if self._guard is None or self._settling.locked() or not (notes := self._guard.undo()):
             return
-        if self.busy and self._guard.reverted:  # a job that still runs could do it again
+        if (reverted := self._guard.reverted) and self.busy:  # a job that still runs could do it again
             await self._end_own_worker("a protected path changed")
             notes += self._guard.undo()
         notes = list(dict.fromkeys(notes))
         self._notes += notes
         self.warnings += notes
+        if reverted:
+            self.notify(" ".join(notes))
 
     async def _undo_background_changes(self) -> None:
-        """Between commands a change is the person's own, unless a job that was left running could have made it."""
-        if self.busy:
+        """Between commands a change is the person's own. If a job could have made it, they are asked whether it is.
+
+        The jobs are ended first, so that what they are shown is what stays.
+        """
+        if not (self.busy or self._settling.locked()) or (guard := self._guard) is None:
+            return
+        try:
+            async with self._settling:
+                if self.busy and guard.changes() and not self._throwaways:
+                    await self._end_own_worker("a protected path changed")
+                    if (paths := guard.changes()) and await self.vouch(*guard.describe(paths)):
+                        guard.accept(paths)
+        finally:
             await self._undo()
 
     async def close(self) -> None:
@@ -369,7 +428,13 @@ class Sandbox:
             import logging
 
             logging.getLogger("rienda").warning(warning)
+        await self._release()
+
+    async def _release(self) -> None:
+        """Undoes `_prepare`, however far that got."""
         if self._survey:
             self._survey.close()
         if hasattr(self, "_launcher"):
             await self._launcher.close()
+        if hasattr(self, "_scratch"):
+            self._scratch.remove()

@@ -67,7 +67,7 @@ class Survey:
         known, self._known = self._known, {}
         for path, shield in (*self._literal, *(found for folder in self._shielded.values() for found in folder)):
             if os.access(path, os.F_OK, follow_symlinks=False):
-                identity = self._identity(path)
+                identity = self._identity(path, hold=shield.access != "none" and not shield.glob.segments)
                 if (key := (path, identity, id(shield))) in known:
                     self._known[key] = known[key]
                 elif shield.covers(path):
@@ -91,14 +91,15 @@ class Survey:
                 found += [e.path for e in entries if e.inode() in linked and os.path.samefile(e, linked[e.inode()])]
         return [Hit(path, path, self._identity(path), hit.shield) for path in found if not is_under(path, hit.real)]
 
-    def _identity(self, path: str) -> tuple[int, int] | None:
+    def _identity(self, path: str, *, hold: bool = False) -> tuple[int, int] | None:
         """A new file can get the inode number of a deleted one, so a file's change time counts too.
 
-        A folder's changes all the time. It is held open instead, which keeps its number taken.
+        A folder's changes all the time. It is held open instead, which keeps its number taken. So is a file with
+        `hold`, whose identity then survives an edit in place, as its mount does.
         """
         try:
             status = os.stat(path)
-            if not stat.S_ISDIR(status.st_mode):
+            if not (hold or stat.S_ISDIR(status.st_mode)):
                 return status.st_ino, status.st_ctime_ns
             if status.st_ino not in self._held:
                 self._held[status.st_ino] = os.open(path, getattr(os, "O_PATH", os.O_RDONLY))

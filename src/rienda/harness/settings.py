@@ -83,6 +83,7 @@ class LanguageServer(Value, forbid_unknown_fields=True, omit_defaults=True):
     markers: tuple[str, ...] = ()  # names of files in a project's root
     options: dict[str, Any] | None = None  # sent as it starts
     settings: dict[str, Any] = {}  # noqa: RUF012
+    read_only: bool = False  # it needs to write nothing in the workspace
     enabled: bool = True
 
 

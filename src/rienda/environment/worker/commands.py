@@ -7,7 +7,7 @@ import os
 import signal
 import time
 
-from .processes import child_groups, groups_below, has_children, note_started, signal_groups
+from .processes import child_groups, groups_below, has_children_besides, note_started, signal_groups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,9 +23,14 @@ _DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUI
 
 
 class Command:
-    """Sends the first `keep` bytes of output as they come. Of the rest it holds the last `tail` bytes, for the end."""
+    """Sends the first `keep` bytes of output as they come. Of the rest it holds the last `tail` bytes, for the end.
 
-    def __init__(self, request: Header, env: dict[str, str], send: Callable[[Header, bytes], None]) -> None:
+    With a `seal` it can change nothing in the workspace, and what it leaves running ends with it.
+    """
+
+    def __init__(
+        self, request: Header, env: dict[str, str], send: Callable[[Header, bytes], None], seal: int | None
+    ) -> None:
         self.id: int = request["id"]
         self._send = send
         self._keep: int = request["keep"]
@@ -37,7 +42,9 @@ class Command:
         self.deadline: float | None = None
         self.answered = False
         self._elders = child_groups()
-        self.pid, self.output = _spawn(request["argv"], request["cwd"], env)
+        self._sealed = seal is not None
+        launch = request["argv"], request["cwd"], env
+        self.pid, self.output = _spawn(*launch) if seal is None else _spawn_sealed(seal, *launch)
         self.output_open = True
         note_started(self.pid)
 
@@ -68,6 +75,8 @@ class Command:
 
     def exited(self, status: int) -> None:
         self.code = os.waitstatus_to_exitcode(status)
+        if self._sealed:
+            self._stopping.add(self.pid)
         self.deadline = self.deadline or time.monotonic() + _DRAIN_SECONDS
 
     def stop(self, others: set[int]) -> None:
@@ -98,13 +107,36 @@ class Command:
             if not other.answered:
                 other._elders |= child_groups() - self._elders
         reply = {"id": self.id, "code": self.code, "skipped": self._skipped, "survivors": self.pid if survivors else 0}
-        self._send({**reply, "busy": has_children()}, b"".join(self._tail))
+        sealed = {other.pid for other in commands if other._sealed and other.code is None}
+        self._send({**reply, "busy": has_children_besides(sealed)}, b"".join(self._tail))
         self._tail.clear()
+
+
+def _spawn_sealed(ruleset: int, argv: list[str], cwd: str, env: dict[str, str]) -> tuple[int, int]:
+    """From a thread of its own, which takes the seal so that the worker does not."""
+    from threading import Thread
+
+    from .confine import seal
+
+    outcome: list[tuple[int, int] | Exception] = []
+
+    def start() -> None:
+        try:
+            seal(ruleset)
+            outcome.append(_spawn(argv, cwd, env))
+        except Exception as error:
+            outcome.append(error)
+
+    (thread := Thread(target=start)).start()
+    thread.join()
+    if isinstance(started := outcome[0], Exception):
+        raise started
+    return started
 
 
 def _spawn(argv: list[str], cwd: str, env: dict[str, str]) -> tuple[int, int]:
     """Starts `argv` in a process group of its own, with no input. Returns its id and the pipe with its output."""
-    os.chdir(cwd)  # posix_spawn cannot, and this process has one thread
+    os.chdir(cwd)  # posix_spawn cannot, and nothing else runs in this process meanwhile
     reading, writing = os.pipe()
     try:
         os.set_blocking(reading, False)

@@ -31,8 +31,9 @@ _RIGHTS = {
     "connect": _RESOLVE_UNIX,
     "shared": _READ_FILE | _WRITE_FILE | _MAKE_REG | _REMOVE_FILE | _TRUNCATE,
 }
+_CHANGES = (_RIGHTS_BY_ABI[1] | _REFER | _TRUNCATE) & ~_RIGHTS["read"]
 _SCOPE_SIGNALS_AND_ABSTRACT_SOCKETS = 3
-_ABI_SCOPES, ABI_UNIX_SOCKETS = 6, 9
+_ABI_TRUNCATE, _ABI_SCOPES, ABI_UNIX_SOCKETS = 3, 6, 9
 
 _AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK = 1, 2, 10, 16
 _IO_URING_SETUP = 425  # a ring can open a socket without calling socket()
@@ -100,6 +101,19 @@ def with_landlock(rules: list[tuple[str, str]]) -> int | None:
     return _filter_calls((_AF_UNIX,) if abi >= ABI_UNIX_SOCKETS else (), "socket")
 
 
+def make_seal(writable: list[str]) -> int | None:
+    """A ruleset for `seal` that lets only these paths be changed, if the kernel can enforce that.
+
+    It is to be made before any command has run, since one could change where the paths lead.
+    """
+    return _ruleset(_CHANGES, 0, [(path, _CHANGES) for path in writable]) if landlock_abi() >= _ABI_TRUNCATE else None
+
+
+def seal(ruleset: int) -> None:
+    """Binds the calling thread alone, and whatever it starts."""
+    _call("syscall", _RESTRICT_SELF, ruleset, 0)
+
+
 def borrow_descriptor(process: int, fd: int) -> int:
     """A copy of another process's descriptor."""
     handle = _call("syscall", _PIDFD_OPEN, process, 0)
@@ -128,6 +142,11 @@ def _drop_capabilities() -> None:
 
 
 def _restrict_files(handled: int, scopes: int, rules: list[tuple[str, int]]) -> None:
+    seal(ruleset := _ruleset(handled, scopes, rules))
+    os.close(ruleset)
+
+
+def _ruleset(handled: int, scopes: int, rules: list[tuple[str, int]]) -> int:
     attributes = struct.pack("QQQ", handled, 0, scopes)
     ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
     for path, rights in rules:
@@ -139,8 +158,7 @@ def _restrict_files(handled: int, scopes: int, rules: list[tuple[str, int]]) -> 
         if not stat.S_ISLNK(mode) and (allowed := rights & handled & (-1 if stat.S_ISDIR(mode) else _FILE_RIGHTS)):
             _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, fd), 0)
         os.close(fd)
-    _call("syscall", _RESTRICT_SELF, ruleset, 0)
-    os.close(ruleset)
+    return ruleset
 
 
 def _filter_calls(socket_families: tuple[int, ...], held: str) -> int | None:

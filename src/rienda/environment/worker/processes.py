@@ -45,15 +45,28 @@ def has_children() -> bool:
     return True
 
 
+def has_children_besides(known: set[int]) -> bool:
+    """In doubt it has: an orphan of the `known` counts."""
+    try:
+        return not known.issuperset(_children()) if known else has_children()
+    except OSError:
+        return True
+
+
 def child_groups() -> set[int]:
     """The process groups of this process's children, adopted ones included."""
     if not _ADOPTS or not has_children():
         return set()
     try:
-        with open(f"/proc/self/task/{os.getpid()}/children") as file:
-            return _groups(list(map(int, file.read().split())))
+        return _groups(_children())
     except OSError:
         return groups_below(os.getpid())
+
+
+def _children() -> list[int]:
+    """None can slip out of the list while it is read, since only this process's own wait takes one out."""
+    with open(f"/proc/self/task/{os.getpid()}/children") as file:
+        return list(map(int, file.read().split()))
 
 
 def groups_below(ancestor: int) -> set[int]:

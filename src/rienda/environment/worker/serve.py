@@ -32,6 +32,7 @@ def _send(header: Header, payload: bytes = b"") -> None:
 class Server:
     def __init__(self) -> None:
         self._env: dict[str, str] = {}
+        self._seal: int | None = None
         self._commands: list[Command] = []
         self._handlers: dict[int, Callable[[], None]] = {}
         self._poll = select.poll()
@@ -110,7 +111,8 @@ class Server:
             self._env = request["env"]
             return self._confine(request), b""
         if op == "run":
-            self._commands.append(command := Command(request, self._env, _send))
+            seal = self._seal if request.get("sealed") else None
+            self._commands.append(command := Command(request, self._env, _send, seal))
             self._poll.register(command.output, select.POLLIN)
         elif op == "stop":
             for command in self._commands:
@@ -119,7 +121,7 @@ class Server:
         return None
 
     def _confine(self, request: Header) -> Header:
-        tier, rules = request["tier"], request["rules"]
+        tier, rules = request["tier"], [(path, use) for path, use in request["rules"] if use != "sealed"]
         if sys.platform != "linux":
             if tier in ("bubblewrap", "landlock"):
                 raise OSError(errno.ENOSYS, "it needs Linux")
@@ -137,7 +139,8 @@ class Server:
         self._handlers = Doorbell(request["hatch"], held, namespaced=tier == "bubblewrap").handlers
         for fd in self._handlers:
             self._poll.register(fd, select.POLLIN)
-        return {"abi": confine.landlock_abi(), "doorbell": held is not None}
+        self._seal = confine.make_seal([path for path, use in request["rules"] if use == "sealed"])
+        return {"abi": confine.landlock_abi(), "doorbell": held is not None, "seals": self._seal is not None}
 
     def close(self) -> None:
         end_descendants({command.pid for command in self._commands if command.code is None})

@@ -180,18 +180,21 @@ class ExtensionAPI:
         cwd: str | None = None,
         env: Mapping[str, str] | None = None,
         call: CallContext | None = None,
+        read_only: bool = False,
     ) -> AbstractAsyncContextManager[Piped]:
         """A long-lived program in the sandbox, for as long as the block lasts. It is no call, so no rule judges it.
 
         A tool that has the command among its effects passes its `call`. The program then runs in the caller's
-        sandbox, which may be a child's, and a person's yes to a weak sandbox holds for it.
+        sandbox, which may be a child's, and a person's yes to a weak sandbox holds for it. One that is
+        `read_only` can write only to its $TMPDIR and the cache, where the kernel can see to that, and is then no
+        background job.
         """
         from rienda.environment.pipes import piped
 
         if (place := call.place if call else self._registry.place) is None:
             raise UsageError("there is no sandbox during set-up; start the program in a `ready` handler")
         judged = call is not None and any(isinstance(effect, Execute) for effect in call.effects)
-        return piped(place.sandbox, argv, cwd or place.cwd, env or {}, judged=judged)
+        return piped(place.sandbox, argv, cwd or place.cwd, env or {}, judged=judged, read_only=read_only)
 
     async def apply(self, files: Mapping[str, tuple[bytes, bytes]], *, by: str) -> Output:
         """Takes each file from its first content to its second, as one call: whole or not at all, and it can be undone.
