@@ -28,7 +28,8 @@ def texts(played):
 
 
 def put_on_path(monkeypatch, program):
-    """CI must have it."""
+    """CI must have it. However busy the machine, an edit waits for it."""
+    monkeypatch.setattr("rienda.batteries.lsp.feedback.PATIENCE_SECONDS", 60)
     monkeypatch.setenv(
         "PATH", os.pathsep.join((os.path.dirname(sys.executable), str(NODE_PROGRAMS), os.environ["PATH"]))
     )

@@ -64,6 +64,7 @@ async def test_debugpy_stops_in_a_failing_test_and_reads_a_variable(workspace, m
     assert late == "No program is being debugged. Use launch."
 
 
+@pytest.mark.exhaustive
 async def test_a_projects_own_interpreter_runs_a_flood_that_is_bounded_and_esc_ends_it(workspace):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
     program = (

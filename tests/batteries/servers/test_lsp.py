@@ -1,5 +1,7 @@
 """`lsp` with real language servers."""
 
+import re
+
 import pytest
 from support.language_servers import lsp, put_on_path, texts
 from support.project import play, put, run_agent
@@ -20,7 +22,7 @@ async def test_python_is_navigated_checked_and_renamed(workspace, monkeypatch, s
         workspace,
         call("edit", path="cart.py", old="return n", new="return n  # no server runs yet"),
         [lsp("references", "cart.py", 1, "total"), lsp("definition", "shop.py", 1, "total")],
-        lsp("hover", "shop.py", 1, "total"),
+        lsp("hover", "shop.py", 1, "cart.total()", occurrence=0),
         lsp("symbols", "cart.py"),
         lsp("symbols", "cart.py", symbol="total"),
         lsp("diagnostics", "cart.py"),
@@ -30,14 +32,16 @@ async def test_python_is_navigated_checked_and_renamed(workspace, monkeypatch, s
         then(lambda: put(workspace, {"fine.py": "\nfrom cart import total\n"}), bash("mv shop.py año.py")),
         lsp("rename", "cart.py", 1, "total", new_name="suma"),
         lsp("hover", "cart.py", 2, "suma"),
+        then(lambda: put(workspace, {".vscode/settings.json": "{}"}), lsp("hover", "cart.py", symbol="suma")),
         tools=["+lsp"],
         settings={"lsp": {"ty": {"enabled": server == "ty"}}},
     )
-    quiet, one, other, hover, outline, found, old, typo, caller, fine, _, renamed, missed = texts(played)
+    quiet, one, other, hover, outline, found, old, typo, caller, fine, _, renamed, missed, lineless = texts(played)
     definition, references = sorted((one, other), key=len)
     assert definition == "cart.py:1:5: def total(n: int) -> int:"
     assert references.splitlines() == [definition, *(f"shop.py:1:{column}: {SHOP[1:-1]}" for column in (28, 39))]
-    assert len([start for start in played.of("call_start") if start.subject.startswith("start")]) == 1
+    starts = [start for start in played.of("call_start") if start.subject.startswith("start")]
+    assert len(starts) == 2  # the second, because a new protected file restarts the sandbox
     assert "def total(n: int) -> int" in hover
     assert outline.startswith("1: function total\n")
     assert outline.endswith("\n5: variable old")
@@ -54,6 +58,21 @@ async def test_python_is_navigated_checked_and_renamed(workspace, monkeypatch, s
     assert (workspace / "año.py").read_bytes() == SHOP.replace("total", "suma").encode()
     assert (workspace / "cart.py").read_bytes().startswith("\ufeffdef suma(n: int, m: int) -> int:\r\n".encode())
     assert missed == "suma is not on line 2. It is on line 1."
+    assert lineless == "Give line too. It is on line 1."
+    assert played.result.warnings == []
+
+
+async def test_the_anchored_edit_gets_feedback_and_a_module_named_setup_marks_no_root(workspace, monkeypatch):
+    def edit(seen):
+        anchor = seen.results[-1].text.partition("|")[0]
+        return call("edit", path="p/a.py", edits=[{"after": anchor, "new": "print(nope)"}])
+
+    put_on_path(monkeypatch, "ty")
+    put(workspace, {"p/a.py": 'old: int = "x"\n', "p/__init__.py": "", "p/setup.py": ""})
+    steps = lsp("start", "p/a.py"), call("read", path="p/a.py"), edit
+    played = await play(workspace, *steps, tools=["+lsp", "+hashedit"])
+    assert texts(played)[0] == "ty is running, for the project in ./"
+    assert re.search(r"\|print\(nope\)\nNew problems, says ty:\np/a.py:2:7: error: .*nope.*$", texts(played)[-1])
 
 
 async def test_typescript_is_navigated_checked_and_renamed(workspace, monkeypatch):

@@ -59,7 +59,7 @@ async def test_a_broken_server_gives_a_clear_result_and_leaves_nothing(workspace
     assert left == []
 
 
-@pytest.mark.parametrize("method", ["initialize", "textDocument/hover"])
+@pytest.mark.parametrize("method", [pytest.param("initialize", marks=pytest.mark.exhaustive), "textDocument/hover"])
 async def test_a_hanging_server_is_stopped_and_other_jobs_are_not(workspace, method):
     job, left = f"job-of:{workspace}", {}
 
@@ -89,19 +89,27 @@ async def test_esc_ends_the_wait(workspace):
         assert processes_named(mark(workspace)) == []
 
 
-async def test_pushed_diagnostics_follow_an_edit_and_silence_is_not_waited_out(workspace, monkeypatch):
-    edit = call("edit", path="a.toy", old="word", new="word\nBAD new")
-    played = await play(workspace, lsp("diagnostics", "a.toy"), edit, **toy(workspace, {}))
+async def test_pushed_diagnostics_follow_an_edit_and_a_slow_server_holds_none_up(workspace, monkeypatch):
+    def edit(text):
+        return call("edit", path="a.toy", old="word", new=f"word\n{text}")
+
+    def then_hurried(_):
+        monkeypatch.setattr("rienda.batteries.lsp.feedback.PATIENCE_SECONDS", 0)
+        return edit("BAD late")
+
+    monkeypatch.setattr("rienda.batteries.lsp.feedback.PATIENCE_SECONDS", 60)
+    asking = lsp("diagnostics", "a.toy")  # it takes its turn after the check
+    played = await play(workspace, asking, edit("BAD new"), then_hurried, asking, asking, **toy(workspace, {}))
     assert texts(played)[0] == "a.toy:2:1: error: bad"
     assert texts(played)[1].endswith("\nNew problems, says toy:\na.toy:2:1: error: bad")
+    assert texts(played)[2].endswith("[toy is still checking this. You will be told if it finds new problems.]")
+    (late,) = [message.text for message in played.of("user") if "earlier edit" in message.text]
+    assert late.endswith("Of an earlier edit of a.toy: New problems, says toy:\na.toy:2:1: error: bad")
 
-    monkeypatch.setattr("rienda.batteries.lsp.pool.FEEDBACK_SECONDS", 0.05)
-    played = await play(workspace, HOVER, *[edit] * 4, **toy(workspace, {"textDocument/didChange": {"raw": ""}}))
-    assert [text.rpartition("\n")[2] for text in texts(played)[2:]] == [
-        "[toy did not check this within 0.05 s.]",
-        "[toy did not check the last 3 edits in time, so it was stopped.]",
-        "+5: BAD new",
-    ]
+    monkeypatch.setattr("rienda.batteries.lsp.feedback.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("rienda.batteries.lsp.feedback.HUNG_SECONDS", 0.05)
+    played = await play(workspace, HOVER, edit("BAD"), **toy(workspace, {"textDocument/didChange": {"raw": ""}}))
+    assert texts(played)[1].endswith("[toy did not check it within 0.05 s, so it was stopped.]")
 
 
 async def test_a_server_reaches_nothing_through_the_host(workspace, home):

@@ -45,7 +45,7 @@ class DebugTool(Tool[Order]):
     name = "debug"
     description = (
         "Run a program under a debugger. launch takes a command, such as `pytest tests/test_a.py` or `python a.py`, "
-        'and breakpoints, each "path:line" or "path:line if condition"; the action breakpoints replaces them. '
+        'and breakpoints, such as ["a.py:12", "b.py:3 if n > 1"]; the action breakpoints replaces them. '
         "It runs to a breakpoint, an exception, a failed assertion or its end, or is paused after pause_after "
         "seconds (30). variables and evaluate take a frame of the stack; variables also opens a ref."
     )
@@ -74,6 +74,8 @@ class DebugTool(Tool[Order]):
         ]
 
     async def run(self, args: Order, call: CallContext) -> Output:
+        async with call.files():  # settles changes to protected paths while the person can still be asked
+            pass
         if args.action == "launch":
             await self._replace_session(args, call)
         session = self._session(call.place)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import shlex
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,6 +14,7 @@ from msgspec import Meta
 from rienda import Arguments, Output, Read, Tool, ToolError, Write, command_effects
 from rienda.batteries.lsp import diagnostics, questions, renaming
 from rienda.batteries.lsp.pool import Pool
+from rienda.batteries.lsp.source import bare_name
 from rienda.batteries.servers.files import read_source, require_here
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from rienda.batteries.lsp.source import Source
     from rienda.batteries.lsp.table import Choice
 
-Count = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=0)]  # from 1; models that fill in every field send 0 for none
 
 _USUAL_SECONDS = 60
 _ABOUT_A_SYMBOL = ("definition", "references", "hover", "rename")
@@ -62,9 +64,10 @@ class LspTool(Tool[Query]):
     def effects(self, args: Query, place: Place) -> Sequence[Effect]:
         """Starting the server and writing a rename are calls of their own, so a question only reads."""
         require_here(place)
-        if args.action in _ABOUT_A_SYMBOL and not (args.line and args.symbol):
+        if args.action in _ABOUT_A_SYMBOL and not args.symbol.strip():
             raise ToolError(f"{args.action} needs line and symbol.")
-        target = place.target(args.path)
+        if os.path.isdir((target := place.target(args.path)).path):
+            raise ToolError("path must be one of the project's source files, since that chooses the server.")
         if args.action == "start":
             return [Read(target), *command_effects(shlex.join(self._pool.choose(target.path, place).argv), place)]
         if args.action == "rename":
@@ -106,7 +109,7 @@ class LspTool(Tool[Query]):
         raise ToolError(started.text if started.error else f"{choice.name} ended as soon as it had started.")
 
     async def _write_rename(self, args: Query, server: Server, files: dict[str, tuple[bytes, bytes]]) -> Output:
-        server.synonyms = args.symbol.rpartition(".")[2], args.new_name
+        server.synonyms = bare_name(args.symbol), args.new_name
         try:
             written = await self._api.apply(files, by=f"renaming {args.symbol} to {args.new_name}")
         finally:
@@ -146,5 +149,6 @@ async def _position(args: Query, server: Server, path: str, source: Source) -> P
 def setup(api: ExtensionAPI) -> None:
     pool = Pool(api)
     api.add_tool(LspTool(api, pool), declared=False)
-    api.on("tool_result", pool.feedback)
+    api.on("tool_result", pool.after_a_call)
+    api.on("request", pool.feedback.overdue)
     api.on("close", pool.close)

@@ -25,7 +25,7 @@ _MOST_CHANGES = 200  # after more, as from a checkout, a fresh start is quicker
 class Server:
     def __init__(self, choice: Choice, place: Place, spawn: Callable[[], AbstractAsyncContextManager[Piped]]) -> None:
         self.choice, self.place, self._spawn = choice, place, spawn
-        self.edits_missed = 0  # in a row, by being too slow
+        self.is_slow = False  # at checking an edit
         self.synonyms: tuple[str, ...] = ()  # a symbol's two names, while its rename is being written
         self.knows_all_files = False  # since it started, or since a file was last made
         self._turn = asyncio.Lock()

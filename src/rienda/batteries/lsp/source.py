@@ -16,6 +16,15 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]*\Z")
 _AWKWARD = re.compile("[\u2028\u2029\udc80-\udcff]")
 
 
+def bare_name(symbol: str) -> str:
+    """`total`, of `Cart.total`, `total(n)` or `def total`. An operator stays as it is."""
+    return found[1] if (found := re.fullmatch(r"[^(]*?([\w$]+)\s*(\(.*)?", symbol)) else symbol
+
+
+def _as_a_word(text: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w$]){re.escape(text)}(?![\w$])")
+
+
 class Source:
     """`text` is what a server is shown. `encoding` is the one in whose code units that server counts columns."""
 
@@ -39,15 +48,20 @@ class Source:
         return len(before.decode(self._codec, errors="ignore"))
 
     def find(self, number: int, symbol: str, occurrence: int | None) -> list[Position]:
-        """Each place where `symbol` stands as a whole word on that line, or the one chosen. Of `a.b`, it is `b`."""
-        pattern = re.compile(rf"(?<![\w$]){re.escape(symbol)}(?![\w$])")
-        line, skipped = self.line(number - 1), len(re.sub(r"[\w$]+$", "", symbol))
-        columns = [found.start() + skipped % len(symbol) for found in pattern.finditer(line)]
+        """Each place where `symbol` stands as a whole word on that line, or the one chosen. Of `a.b`, it is `b`.
+
+        Without a `number`, the error says where it stands.
+        """
+        line, name = self.line(number - 1) if number else "", bare_name(symbol)
+        if not (symbol.endswith(name) and _as_a_word(symbol).search(line)):
+            symbol = name
+        pattern, skipped = _as_a_word(symbol), len(symbol) - len(name)
+        columns = [found.start() + skipped for found in pattern.finditer(line)]
         if not columns:
             others = [index + 1 for index, other in enumerate(self._lines) if pattern.search(other)]
             nearest = sorted(sorted(others, key=lambda other: abs(other - number))[:5])
             hint = f"It is on line {', '.join(map(str, nearest))}." if nearest else "It is nowhere in the file."
-            raise ToolError(f"{symbol} is not on line {number}. {hint}")
+            raise ToolError(f"{symbol} is not on line {number}. {hint}" if number else f"Give line too. {hint}")
         if occurrence and occurrence > len(columns):
             raise ToolError(f"Line {number} has only {len(columns)} of {symbol}.")
         chosen = columns[occurrence - 1 : occurrence] if occurrence else columns

@@ -57,4 +57,6 @@ def choose(table: Mapping[str, LanguageServer], path: str, place: Place) -> Choi
 
 
 def _marks(entry: LanguageServer, folder: str) -> int:
-    return sum(os.path.lexists(os.path.join(folder, marker)) for marker in entry.markers)
+    """In a package, setup.py is a module like any other."""
+    present = {marker for marker in entry.markers if os.path.lexists(os.path.join(folder, marker))}
+    return len(present - {"setup.py"} if present and os.path.lexists(f"{folder}/__init__.py") else present)
