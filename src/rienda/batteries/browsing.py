@@ -37,7 +37,7 @@ runpy.run_module(sys.argv[2], run_name="__main__")
 
 def address(given: str, schemes: Sequence[str]) -> str:
     """`given` as a whole URL. Without a scheme it is https, or http on the loopback."""
-    url = given.strip()
+    url = given.strip().removeprefix("<").removesuffix(">")
     try:
         if not re.match(r"[a-zA-Z][\w+.-]*:(?!\d+(?:[/?#]|$))", url):
             url = f"{'http' if _LOCAL.fullmatch(urlsplit(f'//{url}').hostname or '') else 'https'}://{url}"
@@ -60,11 +60,16 @@ def effects_of_running(tool: str, subject: str, url: str, place: Place, *, read_
     """
     if place.sandbox.boundary.elsewhere:
         raise ToolError(f"{tool} does not work while the workspace is on another machine.")
-    effects: list[Effect] = [Execute(f"{tool} {subject}", (tool,), read_only)]
-    if (host := (parts := urlsplit(url)).hostname) and not _LOCAL.fullmatch(host):
-        connection = Connect(host, parts.port or (443 if parts.scheme == "https" else 80))
-        effects += [connection] if place.verdict_on(connection) == "deny" else []
-    return effects
+    return [Execute(f"{tool} {subject}", (tool,), read_only), *filter(None, [denied_connection(url, place)])]
+
+
+def denied_connection(url: str, place: Place) -> Connect | None:
+    """The one that `url` takes, if the policy denies it. A sandbox's own loopback needs no rule."""
+    host = (parts := urlsplit(url)).hostname
+    if not host or (place.sandbox.tier == "bubblewrap" and _LOCAL.fullmatch(host)):
+        return None
+    connection = Connect(host, parts.port or (443 if parts.scheme == "https" else 80))
+    return connection if place.verdict_on(connection) == "deny" else None
 
 
 @contextlib.asynccontextmanager
@@ -74,7 +79,7 @@ async def running(
     """The module as a program in the sandbox. It imports nothing from the workspace."""
     await asyncio.to_thread(_compile, module.rpartition(".")[0], *libraries)
     argv = [sys.executable, "-E", "-P", "-c", _BOOT, os.path.realpath(rienda.__file__), module]
-    async with api.spawn(argv, env=env, call=call) as program:
+    async with api.spawn(argv, env=env, call=call, read_only=True) as program:
         yield program
 
 

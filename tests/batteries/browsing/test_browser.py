@@ -10,6 +10,7 @@ import signal
 
 import pytest
 from support.crew import Crew, task, work
+from support.processes import become_ordinary
 from support.project import put, start_rienda, wait_until
 from support.provider import Call
 from support.sandboxes import assert_all_ran, bash, processes_named, require, run_on, then, yes
@@ -86,7 +87,7 @@ LEFT = bash("cat /proc/[0-9]*/cmdline | tr '\\0' ' ' | grep -c -E 'c[h]rom|playw
 
 
 @needs_chromium
-def test_a_form_is_filled_on_a_server_that_bash_started(workspace):
+def test_a_form_is_filled_on_a_server_that_bash_started_and_a_crash_leaves_nothing(names, workspace):
     put(workspace, {"shop.py": SHOP, "index.html": FORM, "thanks.html": "<h1>Thank you</h1>"})
     played = run(
         workspace,
@@ -99,27 +100,30 @@ def test_a_form_is_filled_on_a_server_that_bash_started(workspace):
         on("Send"),
         browser("console"),
         browser("screenshot"),
-        browser("close"),
+        browser("open", url="https://no.test"),
+        then(signalled("--remote-debugging-pipe", signal.SIGKILL), browser("snapshot")),
         LEFT,
-        bash("curl -sS localhost:8000/thanks.html; ls /tmp | grep ^browser-; true"),
+        bash("curl -sS localhost:8000/thanks.html; ls $(awk '$5 ~ /programs$/ {print $5}' /proc/self/mountinfo)"),
     )
-    _, opened, _, _, dismissed, sent, stale, console, _, _, left, server = played.texts
+    _, opened, _, _, dismissed, sent, stale, console, _, blocked, crashed, left, server = played.texts
     assert (workspace / "order").read_text() == "name=In%C3%A9s+%26+co&size=l"
     assert "Title: Order" in opened
     assert "And 1 more. See console.]" in opened
     assert "A dialog (confirm) said 'Really?', and was dismissed" in dismissed
     assert 'heading "Thank you"' in sent
     assert "is not a ref on the page as it is now" in stale
-    assert [result.text for result in played.results if result.error] == [stale]
+    assert [result.text for result in played.results if result.error] == [stale, blocked, crashed]
     assert "log: ready" in console
     assert "uncaught: ReferenceError: missing is not defined" in console
     assert "failed: GET http://localhost:8000/gone.png: HTTP 404" in console
     assert [image.media_type for image in played.results[8].images] == ["image/png"]
     assert (left.strip(), server.strip()) == ("0", "<h1>Thank you</h1>")
-    assert (played.of("approval_request"), played.result.denied) == ([], [])
+    assert [denial.subject for denial in played.result.denied] == ["no.test:443"]
+    assert re.match("The browser (crashed|failed)", crashed)
 
 
 @needs_chromium
+@pytest.mark.exhaustive
 def test_only_where_the_model_goes_becomes_a_question_and_a_crash_leaves_nothing(names, workspace):
     def answer(request):
         if request.path == "/start":
@@ -183,7 +187,7 @@ def test_files_tabs_and_downloads_stay_in_the_sandbox(workspace, home):
         on("Report"),
         browser("back"),
         on("Report"),
-        bash("cat /tmp/downloads/*r.txt"),
+        lambda seen: bash("cat " + re.search(r"Downloaded to (.*)\]", seen.results[-1].text)[1]),
         on("Photo", "upload", path="photo.txt"),
         on("Ask", accept=True, text="Ana"),
         browser("wait", text="late Ana"),
@@ -247,8 +251,10 @@ async def test_a_page_that_never_yields_is_ended_by_an_abort(workspace):
 @pytest.mark.exhaustive
 def test_in_ask_mode_the_person_is_told_what_is_clicked_and_looking_is_free(workspace):
     put(workspace, {"a.html": "<button>Send</button>"})
-    steps = browser("open", url=f"file://{workspace}/a.html"), browser("snapshot"), on("Send")
-    opening, click = run(workspace, *steps, policy={"mode": "ask"}, approver=yes).of("approval_request")
+    steps = browser("open", url="a.html"), browser("snapshot"), on("Send"), browser("click", ref="[ref=e2]")
+    played = run(workspace, *steps, policy={"mode": "ask"}, approver=yes)
+    opening, click, _ = played.of("approval_request")
+    assert not any(result.error for result in played.results)
     assert (opening.suggestion, click.reason) == (
         "browser",
         '`browser click e2 (button "Send")` needs approval in this mode',
@@ -332,11 +338,11 @@ def fake(workspace, script):
 async def test_a_missing_browser_or_extra_is_named(workspace, home, monkeypatch):
     (missing,) = await attempt(workspace, "no-such-browser")
     (unseen,) = await attempt(workspace, fake(home, ""))
-    monkeypatch.setattr("rienda.batteries.browser.tool.find_spec", lambda _: None)
+    monkeypatch.setattr("rienda.core.extras.find_spec", lambda _: None)
     (no_extra,) = await attempt(workspace, "")
     assert "browser.program is 'no-such-browser', which is no program" in missing
     assert "add its folder to sandbox.readable" in unseen
-    assert "install rienda[browser]" in no_extra
+    assert "rienda install --extra browser" in no_extra
 
 
 @pytest.mark.exhaustive
@@ -373,6 +379,22 @@ def test_what_is_refused_starts_nothing(workspace, monkeypatch, policy, step, to
     put(workspace, {".env": "A=1"})
     step = call("browser", **json.loads(step.arguments.replace("/WORKSPACE", str(workspace))))
     assert told in run(workspace, step, policy=policy).texts[0]
+
+
+@needs_chromium
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("tier", "without_its_own"), [("bubblewrap", True), ("off", False)])
+def test_an_ordinary_users_chromium_is_always_in_a_sandbox(provider, workspace, tmp_path, tier, without_its_own):
+    put(workspace, {"a.html": "<h1>Here</h1>", "tier.toml": f'[sandbox]\ntier = "{tier}"'})
+    opening, waiting = {"action": "open", "url": "a.html"}, {"command": "touch waiting; sleep 99"}
+    provider.play(Call("browser", opening), Call("bash", waiting))
+    ordinary = (lambda: become_ordinary(tmp_path)) if os.geteuid() == 0 else None
+    flags = "--tools", "+browser", "--config", "tier.toml"
+    with start_rienda(workspace, "-p", "Go.", *flags, preexec_fn=ordinary) as rienda:
+        wait_until((workspace / "waiting").exists, 90)
+        assert bool(processes("--no-sandbox")) == without_its_own
+        rienda.terminate()
+    assert 'heading "Here"' in provider.requests[-1].body["messages"][-1]["content"]
 
 
 @needs_chromium

@@ -79,6 +79,16 @@ def test_modes_and_rules_judge_it_as_a_command(bubblewrap, workspace):
     assert "connecting to a.test:443 is denied" in unconfined.texts[0]
 
 
+def test_without_a_sandbox_a_deny_rule_stops_a_redirect(workspace):
+    with web_server() as denied, web_server(lambda request: request.reply(b"", 302, location=there)) as first:
+        there, step = f"http://127.0.0.1:{denied.port}/", fetch(f"127.0.0.1:{first.port}")
+        policy = {"deny": [f"network(localhost:{denied.port})"]}
+        played = run(workspace, step, fetch(there), tier=None, sandbox={"tier": "off"}, policy=policy)
+    assert f"leads to {there}. Denied: connecting to" in played.texts[0]
+    assert (denied.requests, len(played.result.denied)) == ([], 2)
+
+
+@pytest.mark.exhaustive
 def test_under_landlock_it_needs_all_of_the_network(plain_path, workspace):
     require("landlock")
     with web_server() as server:

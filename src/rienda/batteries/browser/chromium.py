@@ -72,7 +72,8 @@ class Chromium:
             await asyncio.wait([life])
 
     async def _live(self, program: str, call: CallContext) -> None:
-        launch = Launch(program, proxied=self._place.sandbox.tier in ("bubblewrap", "seatbelt"))
+        tier = self._place.sandbox.tier
+        launch = Launch(program, proxied=tier in ("bubblewrap", "seatbelt"), confined=tier != "none")
         try:
             async with running(_DRIVER, ["playwright"], self._api, call, _NO_BUSES) as driver:
                 send(driver, launch)

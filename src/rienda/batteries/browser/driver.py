@@ -80,7 +80,10 @@ class Driver:
             route |= {"username": login.username, "password": login.password} if login.username else {}
             flags = [*_FLAGS, *_ONLY_BY_THE_RELAY]
         env: dict[str, str | float | bool] = {**os.environ, "TMPDIR": "."}  # the path of its socket must be short
-        browser = await playwright.chromium.launch(executable_path=launch.program, args=flags, env=env, timeout=0)
+        own_sandbox = not launch.confined and os.geteuid() != 0  # it starts neither inside ours nor as root
+        browser = await playwright.chromium.launch(
+            executable_path=launch.program, args=flags, env=env, timeout=0, chromium_sandbox=own_sandbox
+        )
         browser.on("disconnected", lambda _: _say(Report("The browser crashed.", error=True, fatal=True)))
         return Tabs(await browser.new_context(proxy=route), relay, self._downloads)
 
@@ -123,7 +126,7 @@ async def _main() -> None:
     temporary = tempfile.gettempdir()
     profile = tempfile.mkdtemp(prefix="browser-")
     os.chdir(profile)
-    os.environ |= {"TMPDIR": profile, "XDG_CONFIG_HOME": profile}
+    os.environ |= {"TMPDIR": profile, "XDG_CONFIG_HOME": profile, "XDG_DATA_HOME": profile}
     try:
         await Driver(f"{temporary}/downloads").run()
     finally:

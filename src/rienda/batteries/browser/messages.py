@@ -12,10 +12,11 @@ Action = Literal[
 
 
 class Launch(Struct, tag=True):
-    """The host's first line. `proxied` says that $https_proxy is the sandbox's own."""
+    """The host's first line. `proxied` says that $https_proxy is the sandbox's own; `confined`, that there is one."""
 
     program: str
     proxied: bool
+    confined: bool
 
 
 class Step(Struct, tag=True):

@@ -9,6 +9,7 @@ import threading
 import urllib.request
 import zlib
 from base64 import b64encode
+from collections.abc import Callable
 from http.client import HTTPException, HTTPResponse
 from http.cookiejar import CookieJar
 from urllib.parse import quote, unquote, urljoin, urlsplit
@@ -25,8 +26,8 @@ _HEADERS = {
 _FROM_THE_PROXY = re.compile(r"\(rienda's sandbox\): (.*)")
 
 
-def fetch(url: str, raw: bool) -> tuple[str, bool]:
-    """What the model is told, and whether that is an error."""
+def fetch(url: str, raw: bool, announce: Callable[[str], None] = lambda _: None) -> tuple[str, bool]:
+    """What the model is told, and whether that is an error. A redirect is followed once `announce` has returned."""
     opener, asked = _opener(), url
     try:
         for _ in range(_MOST_HOPS):
@@ -37,6 +38,7 @@ def fetch(url: str, raw: bool) -> tuple[str, bool]:
             url = urljoin(url, _escaped(response.headers["Location"].encode("latin-1")))
             if urlsplit(url).scheme not in ("http", "https"):
                 raise Unreadable("only http and https are followed")
+            announce(_request(url).full_url)
         raise Unreadable(f"it redirects {_MOST_HOPS} times or more")
     except (Unreadable, OSError, HTTPException, ValueError, zlib.error) as error:
         cause = str(getattr(error, "reason", error))
@@ -105,16 +107,25 @@ def _body(response: HTTPResponse) -> bytes:
     return unpacked
 
 
-def _end_with_the_input() -> None:
-    """That is how the host stops it."""
-    with contextlib.suppress(OSError):
-        os.read(0, 1)
-    os._exit(0)
+def _main() -> None:
+    """The host answers each hop with a line, and stops the program by closing its input."""
+    order, answered = json.loads(sys.stdin.buffer.readline()), threading.Semaphore(0)
+
+    def listen() -> None:
+        with contextlib.suppress(OSError):
+            for _ in sys.stdin.buffer:
+                answered.release()
+        os._exit(0)
+
+    def announce(url: str) -> None:
+        print(json.dumps({"hop": url}), flush=True)
+        answered.acquire()
+
+    threading.Thread(target=listen, daemon=True).start()
+    answer, is_error = fetch(order["url"], order["raw"], announce)
+    print(json.dumps({"text": answer.encode(errors="replace").decode(), "error": is_error}), flush=True)
+    os._exit(0)  # freeing a large page's tree takes a while
 
 
 if __name__ == "__main__":
-    order = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_end_with_the_input, daemon=True).start()
-    answer, is_error = fetch(order["url"], order["raw"])
-    print(json.dumps({"text": answer.encode(errors="replace").decode(), "error": is_error}), flush=True)
-    os._exit(0)  # freeing a large page's tree takes a while
+    _main()

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from rienda import Arguments, Output, Tool
-from rienda.batteries.browsing import address, effects_of_running, receive, running, send
+from rienda import Arguments, Output, Tool, ToolError
+from rienda.batteries.browsing import address, denied_connection, effects_of_running, receive, running, send
 
 if TYPE_CHECKING:
     from rienda import CallContext, Effect, ExtensionAPI, Place
@@ -24,8 +24,14 @@ class Fetching(Arguments):
 
 
 class _Fetched(msgspec.Struct):
-    text: str
-    error: bool
+    """The last line that the program sends. Each before it names only the `hop` that it is about to take."""
+
+    text: str = ""
+    error: bool = False
+    hop: str = ""
+
+
+_SAID = msgspec.json.Decoder(_Fetched)
 
 
 class FetchTool(Tool[Fetching]):
@@ -54,5 +60,10 @@ class FetchTool(Tool[Fetching]):
     async def run(self, args: Fetching, call: CallContext) -> Output:
         async with running("rienda.batteries.fetch.download", _LIBRARIES, self._api, call) as program:
             send(program, Fetching(address(args.url, _SCHEMES), args.raw))
-            fetched = await receive(program, msgspec.json.Decoder(_Fetched), self.name)
+            while (fetched := await receive(program, _SAID, self.name)).hop:
+                unproxied = call.place.sandbox.tier not in ("bubblewrap", "seatbelt")
+                if unproxied and (denied := denied_connection(address(fetched.hop, _SCHEMES), call.place)):
+                    refusal = await call.place.sandbox.gate(denied)
+                    raise ToolError(f"{args.url} leads to {fetched.hop}. {refusal}")
+                send(program, "go on")
         return Output(fetched.text, fetched.error)
