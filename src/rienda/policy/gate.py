@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import posixpath
 from collections.abc import Sequence
 from typing import Literal
 
@@ -159,7 +159,7 @@ class _Judge(Value):
             return Decision("ask", "sandbox", self.gap.reason, self.gap.remedy, grants)
         if not grants:
             return None
-        if allowed and (allowed.git or "git" in map(os.path.basename, allowed.command or ())):
+        if allowed and (allowed.git or "git" in map(posixpath.basename, allowed.command or ())):
             return Decision("allow", f"allow: {allowed.text}", grants=grants)
         return replace(self._unless_listed(command, "ask", "protected: .git", "writes to .git"), grants=grants)
 

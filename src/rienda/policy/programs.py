@@ -3,7 +3,7 @@
 This knowledge orders calls, matches rules and words refusals. It confines nothing: that is the sandbox's job.
 """
 
-import os
+import posixpath
 import re
 from itertools import takewhile
 
@@ -82,7 +82,7 @@ _CHANGE_OPERANDS = _names("mkdir mv rm rmdir tee touch")
 
 
 def program(words: Words) -> str:
-    return os.path.basename(words[0]) if words else ""
+    return posixpath.basename(words[0]) if words else ""
 
 
 def _after_options(words: Words, start: int = 1) -> int:
