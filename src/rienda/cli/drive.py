@@ -11,8 +11,8 @@ from rienda.cli import collect_garbage_again
 from rienda.cli.prompt import Prompt
 from rienda.core.entries import Result, Status
 from rienda.core.errors import LimitReached, RiendaError
+from rienda.core.events import Listener
 from rienda.core.signals import on_signals
-from rienda.engine.session import Listener
 from rienda.harness.agent import Agent
 from rienda.models.select import NotDownloaded
 from rienda.views.outlet import Outlet

@@ -2,7 +2,7 @@
 
 from rienda.cli import options
 from rienda.cli.consent import can_ask, confirmed
-from rienda.core.errors import RiendaError, UsageError
+from rienda.core.errors import UsageError
 from rienda.harness.project import Project
 from rienda.harness.trust import Trust
 from rienda.views.trust import loosening_lines
@@ -29,10 +29,7 @@ def main(arguments: list[str]) -> int:
     if not (project.trusted or args.yes or _confirmed()):
         print("Not trusted.")
         return 0
-    try:
-        trust.grant(project.loosening)
-    except OSError as error:
-        raise RiendaError(f"the answer cannot be saved in {project.data}: {error.strerror}") from None
+    trust.grant(project.loosening)
     print("Trusted, until one of these changes.")
     return 0
 

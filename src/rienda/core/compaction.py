@@ -11,6 +11,10 @@ class Reset(Entry, kw_only=True, tag="reset"):
     drop_images: bool = False
     pruned: tuple[tuple[str, str], ...] = ()  # (call id, the note that replaces its result)
 
+    @property
+    def headline(self) -> str:
+        return f"Earlier messages were trimmed: {self.reason}"
+
 
 class Compaction(Entry, kw_only=True, tag="compaction"):
     """`text` stands in for the messages before the entry `kept_from`, or for all of them. Context files stay."""
@@ -20,6 +24,10 @@ class Compaction(Entry, kw_only=True, tag="compaction"):
     tokens_before: int
     tokens_after: int
     document: str | None = None  # the path of a handoff
+
+    @property
+    def headline(self) -> str:
+        return f"Compacted from {self.tokens_before:,} to {self.tokens_after:,} tokens"
 
 
 class Spent(Entry, kw_only=True, tag="spent"):

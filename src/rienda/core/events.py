@@ -1,5 +1,6 @@
 """What a session tells its views: entries, which the journal keeps, and deltas, which it does not."""
 
+from collections.abc import Callable
 from typing import dataclass_transform
 
 import msgspec
@@ -15,6 +16,9 @@ class Event(Value, kw_only=True, tag_field="type", omit_defaults=True):
     def type(self) -> str:
         """The name that the event has in the journal and in JSON mode."""
         return str(self.__struct_config__.tag)
+
+
+Listener = Callable[[Event], object]
 
 
 class Entry(Event, kw_only=True):

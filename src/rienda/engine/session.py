@@ -1,12 +1,12 @@
 """The one way in which anything is recorded or announced."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TypeVar
 
 from rienda.core.compaction import Spent
 from rienda.core.entries import RequestFailed
-from rienda.core.events import Entry, Event, Notice
+from rienda.core.events import Entry, Event, Listener, Notice
 from rienda.core.messages import AssistantMessage
 from rienda.core.usage import Usage
 from rienda.state.company import Company
@@ -15,7 +15,6 @@ from rienda.state.journal import Journal
 from rienda.state.store import Store
 
 E = TypeVar("E", bound=Entry)
-Listener = Callable[[Event], object]
 _BILLED = (AssistantMessage, RequestFailed, Spent)
 
 

@@ -15,7 +15,7 @@ from rienda.core.choices import Mode, Thinking
 from rienda.core.copy import Copy
 from rienda.core.entries import Check, Result
 from rienda.core.errors import RiendaError, UsageError
-from rienda.core.events import Event
+from rienda.core.events import Event, Listener
 from rienda.core.messages import AssistantMessage, Image, UserMessage
 from rienda.engine.approvals import Approver
 from rienda.engine.inbox import Inbox
@@ -23,7 +23,7 @@ from rienda.engine.jobs import Jobs
 from rienda.engine.modes import switch_mode
 from rienda.engine.permissions import Permissions
 from rienda.engine.run import Run
-from rienda.engine.session import Listener, Session
+from rienda.engine.session import Session
 from rienda.engine.setup import Setup
 from rienda.harness.assembly import open_parts
 from rienda.harness.options import Extension, Options, Questioner, ToolChoice

@@ -14,13 +14,14 @@ from rienda.core.boundary import Boundary, Shield
 from rienda.core.choices import Thinking
 from rienda.core.entries import Check, ChildStart, RunStart
 from rienda.core.errors import UsageError
+from rienda.core.events import Listener
 from rienda.core.globs import Glob, is_under
 from rienda.engine.inbox import Inbox
 from rienda.engine.jobs import Jobs
 from rienda.engine.output import Bounds
 from rienda.engine.permissions import Permissions
 from rienda.engine.registry import Registry
-from rienda.engine.session import Listener, Session
+from rienda.engine.session import Session
 from rienda.engine.setup import Setup
 from rienda.environment.repository import Repository, find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.harness.settings import Layer, Settings
 from rienda.state.store import write_private
@@ -79,11 +81,20 @@ class Trust:
         return False
 
     def grant(self, loosening: dict[str, Any]) -> None:
-        write_private(self._path, msgspec.json.encode(_Record(_FORMAT, loosening)))
+        with self._explained():
+            write_private(self._path, msgspec.json.encode(_Record(_FORMAT, loosening)))
 
     def revoke(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
+        with self._explained(), contextlib.suppress(FileNotFoundError):
             os.unlink(self._path)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            folder = os.path.dirname(self._path)
+            raise RiendaError(f"the answer cannot be saved in {folder}: {error.strerror}") from None
 
 
 class _Record(Value):

@@ -100,6 +100,6 @@ def _describe(entry: Entry, subjects: dict[str, str]) -> tuple[Literal["user", "
         calls = ", ".join(f"{call.name} {subjects.get(call.id, '')}".strip() for call in entry.calls)
         return "assistant", entry.text.strip() or calls
     if isinstance(entry, Compaction):
-        return "compaction", f"Compacted from {entry.tokens_before:,} to {entry.tokens_after:,} tokens"
+        return "compaction", entry.headline
     assert isinstance(entry, UserMessage)
     return "user", entry.text

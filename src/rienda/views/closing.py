@@ -3,10 +3,9 @@
 import os
 
 from rienda.core.entries import ChildEnd, FileChange, Result, Status
-from rienda.core.events import Entry, Event
+from rienda.core.events import Entry, Event, Listener
 from rienda.core.globs import display
 from rienda.core.usage import Usage
-from rienda.engine.session import Listener
 from rienda.feedback.evidence import mark_tests
 from rienda.harness.state import State
 from rienda.state import ledger

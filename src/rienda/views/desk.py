@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, cast
 
+from rienda import Answer
 from rienda.core.entries import ApprovalRequest, Question
 from rienda.core.errors import UsageError
-from rienda.engine.approvals import Answer
 
 Request = ApprovalRequest | Question
 Reply = Answer | str | None

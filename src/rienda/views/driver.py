@@ -8,11 +8,11 @@ from typing import Any, assert_never
 
 from msgspec.structs import asdict
 
+from rienda import Answer
 from rienda.core.errors import UsageError
+from rienda.core.events import Listener
 from rienda.core.messages import Message
 from rienda.core.text import one_line
-from rienda.engine.approvals import Answer
-from rienda.engine.session import Listener
 from rienda.harness.agent import Agent
 from rienda.views import commands, outcomes
 from rienda.views.commands import AgentCommand, Response

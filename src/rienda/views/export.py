@@ -12,8 +12,6 @@ from rienda.core.text import one_line, plural, scrub
 from rienda.views.subjects import readable_arguments
 from rienda.web.markdown import markdown_html, text_html
 
-_STYLES = (("rienda.web", "base.css"), ("rienda.views", "export.css"))
-
 
 def render(entries: Iterable[Entry], title: str) -> str:
     entries = list(entries)
@@ -39,8 +37,7 @@ def _blocks(entry: Entry, subjects: Mapping[str, str], results: Mapping[str, Too
             elif isinstance(part, Reasoning) and part.text:
                 yield _folded("note", "Thinking", markdown_html(part.text))
     elif isinstance(entry, Compaction):
-        summary = f"Compacted from {entry.tokens_before:,} to {entry.tokens_after:,} tokens"
-        yield _folded("note", summary, markdown_html(entry.text))
+        yield _folded("note", entry.headline, markdown_html(entry.text))
     elif isinstance(entry, Checked):
         for check in entry.results:
             outcome = "passed" if check.passed else "failed"

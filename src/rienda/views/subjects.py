@@ -1,11 +1,23 @@
 """What a call asks for, in a form that a person can judge."""
 
+from collections.abc import Iterable
+
 from rienda.core.entries import ApprovalRequest
 from rienda.core.text import from_json
 
 
 def request_line(request: ApprovalRequest) -> str:
     return f"{'$' if request.tool in ('bash', 'check') else request.tool} {request.subject}"
+
+
+def text_argument(written: str, names: Iterable[str]) -> str:
+    """The first of the arguments with these names that is text. Empty if none is, or `written` is no JSON object."""
+    try:
+        given = from_json(written)
+    except ValueError:
+        return ""
+    values = map(given.get, names) if isinstance(given, dict) else ()
+    return next((value for value in values if isinstance(value, str)), "")
 
 
 def readable_arguments(written: str) -> str:

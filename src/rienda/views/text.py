@@ -50,9 +50,9 @@ class TextView:
             case RequestFailed(retry_in=float(delay)):
                 return style.warn(f"{event.error}; trying again in {delay:g} s")
             case Reset():
-                return style.warn(f"Earlier messages were trimmed: {event.reason}")
+                return style.warn(event.headline)
             case Compaction():
-                return style.dim(f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens")
+                return style.dim(event.headline)
             case Checked():
                 return "\n".join(style.dim(f"  {r.name}: {'passed' if r.passed else 'failed'}") for r in event.results)
         return None

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from rienda.core.choices import Mode
 from rienda.core.entries import Header
 from rienda.core.errors import UsageError
+from rienda.core.events import Listener
 from rienda.core.globs import is_wild
 from rienda.engine.permissions import Permissions
 from rienda.engine.registry import Registry
-from rienda.engine.session import Listener, Session
+from rienda.engine.session import Session
 from rienda.engine.setup import Setup
 from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.children.choices import Chosen

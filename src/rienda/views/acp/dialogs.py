@@ -2,8 +2,8 @@
 
 from acp import Client, schema
 
+from rienda import Answer
 from rienda.core.entries import ApprovalRequest, Question
-from rienda.engine.approvals import Answer
 from rienda.views.acp.wire import Json
 
 _DECLINE = "decline"

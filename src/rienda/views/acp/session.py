@@ -7,11 +7,11 @@ from typing import Literal, TypeVar
 
 from acp import Client
 
+from rienda import Answer
 from rienda.core.entries import ApprovalRequest, Question, Result
 from rienda.core.errors import RiendaError
 from rienda.core.events import Event, Notice
 from rienda.core.messages import AssistantMessage
-from rienda.engine.approvals import Answer
 from rienda.harness.agent import Agent
 from rienda.harness.settings import Settings
 from rienda.views.acp import calls, dialogs

@@ -133,9 +133,9 @@ class Updates:
                 if event.retry_in is not None:
                     yield self.remark(f"{event.error}; trying again in {event.retry_in:g} s")
             case Reset():
-                yield self.remark(f"Earlier messages were trimmed: {event.reason}")
+                yield self.remark(event.headline)
             case Compaction():
-                yield self.remark(f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens")
+                yield self.remark(event.headline)
             case Custom():
                 yield from plans.updates(event)
             case Result():

@@ -1,14 +1,11 @@
 """A call as HTML: a heading with an excerpt, and all of it for a person who opens that."""
 
-import contextlib
-from typing import Any
-
 from rienda.core.diffs import without_anchors
 from rienda.core.events import Value
 from rienda.core.messages import ToolResult
-from rienda.core.text import from_json, plural
+from rienda.core.text import plural
 from rienda.views.remote.pen import WITHHELD, Pen, folded, tag
-from rienda.views.subjects import readable_arguments
+from rienda.views.subjects import readable_arguments, text_argument
 
 EXCERPT_LINES = 5
 _DIFF_LINES = 12
@@ -28,11 +25,7 @@ class ShownCall(Value, kw_only=True):
     result: ToolResult | None = None
 
     def argument(self, *names: str) -> str:
-        given: Any = None
-        with contextlib.suppress(ValueError):
-            given = from_json(self.arguments)
-        values = map(given.get, names) if isinstance(given, dict) else ()
-        return next((value for value in values if isinstance(value, str)), "")
+        return text_argument(self.arguments, names)
 
     def named(self) -> list[str]:
         """The command line and the paths that the call is about."""

@@ -99,9 +99,9 @@ class Conversation:
             case Notice():
                 self._show(blocks.drivers_note, event.text)
             case Compaction():
-                self._show(blocks.note, f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens")
+                self._show(blocks.note, event.headline)
             case Reset():
-                self._show(blocks.drivers_note, f"Earlier messages were trimmed: {event.reason}")
+                self._show(blocks.drivers_note, event.headline)
             case Checked():
                 self._drop_call("check")
                 self.last_checks = event

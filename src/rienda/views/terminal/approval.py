@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from rienda import Answer
 from rienda.core.entries import ApprovalRequest
 from rienda.core.text import one_line, plural, visible
-from rienda.engine.approvals import Answer
 from rienda.views.subjects import request_line
 from rienda.views.terminal.dialogs import Choice, Line, Option
 from rienda.views.terminal.display import Display

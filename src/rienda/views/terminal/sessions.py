@@ -4,12 +4,12 @@ from functools import partial
 from itertools import dropwhile
 from typing import TYPE_CHECKING, Any
 
+from rienda import Answer
 from rienda.core.boundary import Boundary
 from rienda.core.entries import ApprovalRequest
 from rienda.core.errors import UsageError
 from rienda.core.events import Entry
 from rienda.core.text import one_line
-from rienda.engine.approvals import Answer
 from rienda.environment.host import find_program
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project

@@ -2,7 +2,7 @@
 
 import time
 
-from rienda.core.errors import RiendaError, UsageError
+from rienda.core.errors import UsageError
 from rienda.core.text import one_line
 from rienda.harness.project import Project
 from rienda.harness.trust import Trust
@@ -71,12 +71,9 @@ async def ask_for_trust(terminal: Terminal, project: Project) -> None:
     ]
     choice = Choice("Trust these settings?", options, over=terminal.screen.editor, back="is no")
     answer, record = await terminal.screen.show(choice), Trust(project.data)
-    try:
-        if answer == "always":
-            record.grant(project.loosening)
-        elif answer == "no":
-            record.revoke()
-    except OSError as error:
-        raise RiendaError(f"the answer cannot be saved in {project.data}: {error.strerror}") from None
+    if answer == "always":
+        record.grant(project.loosening)
+    elif answer == "no":
+        record.revoke()
     if answer:
         terminal.sessions.trust_for_now(project if answer == "once" else None)

@@ -59,8 +59,6 @@ async def clone(terminal: Terminal, _: str) -> None:
 
 
 async def _fork(terminal: Terminal, point: str | None) -> None:
-    if not terminal.agent.state.kept:
-        raise UsageError("this session is not kept, so it cannot be forked")
     copy, prompt = terminal.agent.history.fork(point)
     await terminal.sessions.open(replace(terminal.sessions.fresh, resume=copy))
     terminal.display.say(f"Forked into session {copy}. The files are as they were.")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rienda.core.text import from_json, plural
+from rienda.core.text import plural
+from rienda.views.subjects import text_argument
 from rienda.views.terminal.render.changes import NUMBERED, numbered
 from rienda.views.terminal.render.page import (
     BOLD,
@@ -57,12 +58,7 @@ class Outcome:
         return self.name in _COUNTED and not self.error
 
     def argument(self, *names: str) -> str:
-        try:
-            given = from_json(self.arguments)
-        except ValueError:
-            return ""
-        values = map(given.get, names) if isinstance(given, dict) else ()
-        return next((value for value in values if isinstance(value, str)), "")
+        return text_argument(self.arguments, names)
 
 
 def title(name: str, subject: str, style: str = DIM) -> list[Span]:

@@ -90,7 +90,7 @@ def failed_request(page: Page, failure: RequestFailed, voided: bool) -> Rows:
 
 def compaction(page: Page, entry: Compaction | Reset) -> Rows:
     if isinstance(entry, Reset):
-        return note(page, "•", f"Earlier messages were trimmed: {entry.reason}", DIM)
+        return note(page, "•", entry.headline, DIM)
     sizes = f"{round_tokens(entry.tokens_before)} → {round_tokens(entry.tokens_after)}"
     return note(page, "•", f"Handed off {sizes}: {entry.document}" if entry.document else f"Compacted {sizes}", DIM)
 
