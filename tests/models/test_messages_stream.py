@@ -56,8 +56,9 @@ async def test_stop_reasons(provider, reason, stop):
         [*MESSAGES.pieces("Half")[:3], DONE],
         message(*text_block(0, "Half"), stop="pause_turn"),
         message(*text_block(0, "Half"), stop="schema_enforcement_failed"),
+        message({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": {"a": 1}}}),
     ],
-    ids=["no message_stop", "a gateway's ending in its place", "paused", "schema"],
+    ids=["no message_stop", "a gateway's ending in its place", "paused", "schema", "an object for text"],
 )
 async def test_a_reply_that_was_broken_off_is_asked_for_again(provider, frames):
     provider.play(Stream(frames), "Whole.")

@@ -48,8 +48,17 @@ async def test_reasoning_that_nothing_followed_stays_out(provider):
         ending("failed", error={"code": "server_error", "message": "Oops"}),
         ending("incomplete", incomplete_details={"reason": "something_new"}),
         [{"type": "error", "code": "rate_limit_exceeded", "message": "Slow down"}],
+        response_events([({"type": "reasoning", "summary": [{"text": {"a": 1}}]}, [])], Say()),
+        response_events([({"type": "function_call", "call_id": 7, "name": "note", "arguments": "{}"}, [])], Say()),
     ],
-    ids=["a call that is never done", "failed", "incomplete", "an error event"],
+    ids=[
+        "a call that is never done",
+        "failed",
+        "incomplete",
+        "an error event",
+        "an object for text",
+        "a number for id",
+    ],
 )
 async def test_a_broken_reply_is_asked_for_again(provider, frames):
     provider.play(Stream(frames), "Done.")

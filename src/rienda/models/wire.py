@@ -29,6 +29,8 @@ Frame = TypeVar("Frame")
 _NO_IMAGE = "[An image is left out here: this model cannot take it.]"
 USUAL_MAX_OUTPUT = 16_384  # for a wire or a spend limit that needs a size stated, where none is known
 _FAILURES: dict[type[TransportError], Failure] = {Unreachable: "unreachable", Untrusted: "fatal"}
+# What a provider wants back whole is decoded without a schema, so a wrong type in it shows only when it is used.
+_MISSHAPEN = (TypeError, AttributeError, msgspec.ValidationError)
 
 
 class Reader(ABC, Generic[Frame]):
@@ -50,6 +52,12 @@ class Reader(ABC, Generic[Frame]):
         """Sets the draft's parts and stop reason, or raises ModelError if the stream was cut."""
 
     def feed(self, payloads: Sequence[bytes]) -> None:
+        try:
+            self._take_all(payloads)
+        except _MISSHAPEN as error:
+            raise _not_a_reply(str(error)) from error
+
+    def _take_all(self, payloads: Sequence[bytes]) -> None:
         """Deltas that arrived together are announced together."""
         decode, take = self.decoder.decode, self.take
         try:
@@ -64,6 +72,16 @@ class Reader(ABC, Generic[Frame]):
                 take(frame)
         finally:
             self.announce()
+
+    def end(self) -> None:
+        """Completes the draft. A part with a wrong type would go into the journal, and could not be read back."""
+        self.announce(last=True)
+        try:
+            self.finish()
+            msgspec.convert(msgspec.to_builtins(self.draft.parts), tuple[Part, ...])
+        except _MISSHAPEN as error:
+            self.draft.parts, self.draft.stop = (), "interrupted"
+            raise _not_a_reply(str(error)) from error
 
     def announce(self, last: bool = False) -> None:
         """The first half of a surrogate pair waits for its second, unless this is the `last` time."""
@@ -84,9 +102,12 @@ class Reader(ABC, Generic[Frame]):
         try:
             frame: Frame = msgspec.convert(from_json(payload.decode(errors="replace")), self.decoder.type)
         except ValueError:
-            shown = one_line(payload.decode(errors="replace"), 200)
-            raise ModelError(f"the stream held something that is not a reply: {shown}", "transient") from None
+            raise _not_a_reply(payload.decode(errors="replace")) from None
         return frame
+
+
+def _not_a_reply(detail: str) -> ModelError:
+    return ModelError(f"the stream held something that is not a reply: {one_line(detail, 200)}", "transient")
 
 
 def stream_cut() -> ModelError:
@@ -202,8 +223,7 @@ class HttpModel(ABC):
             reader.feed(splitter.feed(data))
             if not data:
                 break
-        reader.announce(last=True)
-        reader.finish()
+        reader.end()
 
     def _not_a_stream(self, body: str) -> ModelError:
         with suppress(ValueError):
