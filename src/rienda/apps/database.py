@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import fcntl
 import io
 import os
 import sqlite3
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rienda import RiendaError, UsageError, write_private
+from rienda.core.locks import alone_in
 
 
 class Database:
@@ -24,7 +24,7 @@ class Database:
         with self._explained():
             if not (ignore := path.with_name(".gitignore")).exists():
                 write_private(str(ignore), b"*\n")
-            with _alone_in(path.parent):
+            with alone_in(path.parent):  # SQLite does not wait for another process that is turning its log on
                 if not path.exists():
                     path.touch(0o600)
                 self._db = db = sqlite3.connect(path, isolation_level=None)
@@ -69,14 +69,3 @@ class Database:
             yield
         except (sqlite3.Error, OSError) as error:
             raise RiendaError(f"{self._path} cannot be used: {getattr(error, 'strerror', error)}") from None
-
-
-@contextlib.contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """SQLite does not wait for another process that is turning its log on."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)

@@ -1,6 +1,5 @@
 """An experiment's folder. Each trial is written down as it ends, and each cent as it is spent, so nothing is lost."""
 
-import fcntl
 import os
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +8,7 @@ import msgspec
 
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
+from rienda.core.locks import try_lock
 from rienda.core.text import to_json
 from rienda.lab.outcome import FORMAT, Finding, Outcome, Results
 from rienda.state.store import make_private_folders, write_private
@@ -46,11 +46,9 @@ class Notebook:
             self._ledger = (folder / _LEDGER).open("a+b", buffering=0)
         except OSError as error:
             raise UsageError(f"the results cannot be kept in {folder}: {error.strerror}") from None
-        try:
-            fcntl.flock(self._ledger, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(self._ledger.fileno()):
             self.close()
-            raise UsageError(f"another process is running this experiment in {folder}") from None
+            raise UsageError(f"another process is running this experiment in {folder}")
         try:  # only now, or a trial that the last holder ended meanwhile would run twice
             self.outcomes = {o.id: o for o in (_decode(p, Outcome) for p in folder.glob("trials/*/outcome.json"))}
         except UsageError:

@@ -207,12 +207,12 @@ def test_only_what_is_new_or_lost_is_indexed_and_the_library_is_never_written(li
 KILLED = """
 import os, sys
 from rienda.cli import main
-left, replace = int(sys.argv.pop()), os.replace
+left, rename = int(sys.argv.pop()), os.rename
 def dying(*paths):
     global left
     (left := left - 1) < 0 and os.kill(os.getpid(), 9)
-    replace(*paths)
-os.replace, sys.argv = dying, ["rienda", "library", "search", "loaf"]
+    rename(*paths)
+os.rename, sys.argv = dying, ["rienda", "library", "search", "loaf"]
 main()
 """
 

@@ -3,13 +3,13 @@ link is followed and nothing but a regular file is opened."""
 
 import contextlib
 import errno
-import fcntl
 import os
 import stat
 import time
 from collections.abc import Iterator
 
 from rienda.apps.library.words import Damaged, Words
+from rienda.core.locks import try_lock
 
 LARGEST = 20_000_000  # bytes. A day of speech is about one megabyte
 _PATIENCE = 60  # seconds of waiting for a lock that is held for milliseconds
@@ -95,7 +95,7 @@ class Files:
         """The lock is on the folder itself, so it needs no write and ends with its process."""
         descriptor, deadline = os.open(self.root, os.O_RDONLY), time.monotonic() + _PATIENCE
         try:
-            while not _try_lock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
+            while not try_lock(descriptor, shared=shared):
                 if time.monotonic() > deadline:
                     es = "Otro programa está usando la biblioteca. Espera a que termine y vuelve a intentarlo."
                     raise Damaged(Words(es, "Another program is using the library. Let it finish, and try again."))
@@ -142,14 +142,6 @@ def too_large(path: str) -> Damaged:
     return Damaged(
         Words(es, f"{path} is larger than {limit}. If it is the recording, its transcript is what is needed.")
     )
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _failure(path: str, error: OSError) -> Words:

@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
-import fcntl
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from rienda import UsageError
 from rienda.apps.slack import filters
@@ -16,6 +15,7 @@ from rienda.apps.slack.config import Config
 from rienda.apps.slack.messages import Message
 from rienda.apps.slack.store import Store, cause
 from rienda.apps.slack.trifecta import require_accepted
+from rienda.core.locks import holding
 from rienda.models.contract import Model
 
 log = logging.getLogger("rienda.slack")
@@ -102,12 +102,6 @@ async def open_bot(config: Config, model: str | Model | None = None) -> AsyncIte
                     await bot.stop()
 
 
-@contextlib.contextmanager
-def _alone(config: Config) -> Iterator[None]:
+def _alone(config: Config) -> contextlib.AbstractContextManager[None]:
     """A second process would answer what the first is still working on."""
-    with (config.data / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"another rienda is already answering for {config.path}") from None
-        yield
+    return holding(config.data / "lock", if_taken=UsageError(f"another rienda is already answering for {config.path}"))

@@ -9,6 +9,7 @@ from rienda import RiendaError, ToolError
 from rienda.batteries.git.drafting import draft
 from rienda.batteries.git.staging import show
 from rienda.batteries.git.status import Status, listing
+from rienda.core.text import plural
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -66,7 +67,7 @@ async def _confirmed(api: ExtensionAPI, status: Status, message: str) -> str:
     """The message as the person confirms it. Empty if they do not."""
     while message := _tidied(message):
         api.notify(f"Message:\n{message}")
-        files = f"{len(status.staged)} file{'s' * (len(status.staged) > 1)}"
+        files = plural(len(status.staged), "file")
         subject = message.partition("\n")[0]
         choice = await api.ask(f"Commit {files} to {status.branch} as “{subject}”?", [_COMMIT, _EDIT, _CANCEL])
         if choice != _EDIT:

@@ -16,6 +16,7 @@ from rienda.batteries.mcp.catalogue import Catalogue, Offer
 from rienda.batteries.mcp.config import Configured
 from rienda.batteries.mcp.programs import Spawn, is_sandboxed
 from rienda.batteries.mcp.variables import expanded, fingerprint
+from rienda.core.text import plural
 
 if TYPE_CHECKING:
     from rienda import Surroundings
@@ -60,7 +61,7 @@ class Server:
     def status(self) -> str:
         if self.connection:
             count = len(self.tools)
-            return f"connected, {count} tool{'s' * (count != 1)}, protocol {self.connection.protocol}"
+            return f"connected, {plural(count, 'tool')}, protocol {self.connection.protocol}"
         if self.failure:
             return f"failed: {self.failure}"
         return "connecting" if self._keeper and not self._keeper.done() else "connects when it is needed"

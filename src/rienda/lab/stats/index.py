@@ -1,7 +1,6 @@
 """The facts of every journal, in SQLite. It is only a cache: a journal is read again when it has changed."""
 
 import contextlib
-import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from rienda.core.errors import UsageError
+from rienda.core.locks import alone_in
 from rienda.core.text import scrub
 from rienda.harness.folders import Folders
 from rienda.lab.stats.facts import Counts, facts
@@ -58,25 +58,15 @@ class _File(NamedTuple):
 def gather(folders: Folders, since: float = 0) -> Found:
     """A damaged index is built again. If none can be kept, one in memory serves."""
     path = os.path.join(folder := os.path.join(folders.cache, "stats"), f"index-{VERSION}-{JOURNAL_VERSION}.sqlite3")
-    with contextlib.suppress(OSError, sqlite3.Error), _locked(folder):
-        try:
-            return _refreshed(path, folders, since)
-        except sqlite3.Error:
-            os.unlink(path)
-            return _refreshed(path, folders, since)
+    with contextlib.suppress(OSError, sqlite3.Error):
+        make_private_folders(folder)
+        with alone_in(folder):  # SQLite's own locks would not cover the removal of a damaged index
+            try:
+                return _refreshed(path, folders, since)
+            except sqlite3.Error:
+                os.unlink(path)
+                return _refreshed(path, folders, since)
     return _refreshed(":memory:", folders, since)
-
-
-@contextlib.contextmanager
-def _locked(folder: str) -> Iterator[None]:
-    """SQLite's own locks would not cover the removal of a damaged index."""
-    make_private_folders(folder)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _refreshed(path: str, folders: Folders, since: float) -> Found:

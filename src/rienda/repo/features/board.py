@@ -1,9 +1,6 @@
 """Where each feature stands, as features.status.json records it. A pass is only ever taken from a command's result."""
 
 import contextlib
-import fcntl
-import os
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -12,6 +9,7 @@ from msgspec.structs import replace
 
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
+from rienda.core.locks import holding
 from rienda.core.text import scrub
 from rienda.harness.project import Project
 from rienda.harness.tryout import Tried
@@ -127,24 +125,14 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-@contextlib.contextmanager
-def exclusively(project: Project) -> Iterator[None]:
-    """One process at a time works on a project's features. The lock ends with it, however it ends."""
+def exclusively(project: Project) -> contextlib.AbstractContextManager[None]:
+    """One process at a time works on a project's features."""
     try:
         make_private_folders(project.data)
-        lock = os.open(f"{project.data}/features.lock", os.O_WRONLY | os.O_CREAT, 0o600)
     except OSError as error:
         raise UsageError(f"rienda cannot keep its data in {project.data}: {error.strerror}") from None
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RiendaError(
-                "another `rienda features` is at work here, and one feature is active at a time"
-            ) from None
-        yield
-    finally:
-        os.close(lock)
+    busy = RiendaError("another `rienda features` is at work here, and one feature is active at a time")
+    return holding(f"{project.data}/features.lock", if_taken=busy)
 
 
 def _read(root: str) -> _Record:

@@ -5,11 +5,12 @@ that is killed leaves nothing half done.
 """
 
 import contextlib
-import os
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+
+from rienda import write_private
 
 VERSION = 1  # of the files, and of how reading, passages and terms work
 
@@ -35,15 +36,9 @@ class Cache:
         """Removes what was made from the original that has this hash."""
         with contextlib.suppress(OSError):
             for path in self.folder.glob(f"{digest}.*"):
-                path.unlink()
+                path.unlink(missing_ok=True)
 
     def write(self, name: str, data: bytes) -> None:
         """Or does not, on a full disk or in another agent's sandbox: a search is then slower, and as right."""
-        draft = self.folder / f".{os.urandom(8).hex()}"
         with contextlib.suppress(OSError):
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(data)
-                os.replace(draft, self.folder / name)
-            finally:
-                draft.unlink(missing_ok=True)
+            write_private(str(self.folder / name), data)
