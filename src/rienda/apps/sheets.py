@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from rienda.apps.texts import fold
 from rienda.core.events import Value
 
 
@@ -20,8 +21,11 @@ class LacksColumns(ValueError):
     """Its text names them."""
 
 
-def read_sheet(text: str, columns: Sequence[str], fold: Callable[[str], str]) -> Sheet:
-    """The header is the first row that has all the `columns`, compared by `fold`. Raises LacksColumns or csv.Error."""
+def read_sheet(text: str, columns: Sequence[str]) -> Sheet:
+    """The header is the first row that has all the `columns`, in any case and with or without accents.
+
+    Raises LacksColumns or csv.Error.
+    """
     wanted, nearest = [fold(column) for column in columns], set[str]()
     for delimiter in ",;\t":
         for wrapper in ("", *",;\t"):

@@ -21,7 +21,8 @@ from rienda.apps.library.models import Agents, failure, own_agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Refused, Unapproved
 from rienda.apps.library.reading import Transcript, Unreadable, read
 from rienda.apps.library.sources import same_source_as
-from rienda.apps.library.words import Damaged, Words, flat, fold
+from rienda.apps.library.words import Damaged, Words, flat
+from rienda.apps.texts import fold
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.text import scrub

@@ -6,7 +6,8 @@ from functools import lru_cache
 from rienda.apps.library.dates import readings
 from rienda.apps.library.sources import read_url
 from rienda.apps.library.taxonomy import bare
-from rienda.apps.library.words import flat, fold
+from rienda.apps.library.words import flat
+from rienda.apps.texts import fold
 from rienda.core.events import Value
 
 FIELD = re.compile(r"[\s>]*(?:[-*+•]\s+)?[*_\"']*([^\W\d_][\w -]{1,30}?)[*_\"']*\s*:(?!//)(?:\*\*|__)?\s*(.*)")

@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable
 
 from rienda.apps.library.cards import relative_path, split_topics
-from rienda.apps.library.words import Damaged, Words, fold
+from rienda.apps.library.words import Damaged, Words
 from rienda.apps.sheets import LacksColumns, read_sheet
+from rienda.apps.texts import fold
 from rienda.core.events import Value
 
 COLUMNS = ("id", "titulo", "tipo", "fecha", "fuente", "temas", "ficha", "original", "estado")
@@ -38,7 +39,7 @@ class Catalogue:
         self._newline = newline
         text = text if text.strip() else ",".join(COLUMNS)
         try:
-            sheet = read_sheet(text, COLUMNS, fold)
+            sheet = read_sheet(text, COLUMNS)
         except LacksColumns as lacking:
             es = f"A la cabecera de catalogo.csv le faltan estas columnas: {lacking}."
             raise Damaged(Words(es, f"The header of catalogo.csv lacks these columns: {lacking}.")) from None

@@ -24,7 +24,8 @@ from rienda.apps.library.library import INBOX, Library
 from rienda.apps.library.models import own_agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Unapproved
 from rienda.apps.library.reading import decode
-from rienda.apps.library.words import Damaged, Words, flat, fold
+from rienda.apps.library.words import Damaged, Words, flat
+from rienda.apps.texts import fold
 from rienda.core.errors import UsageError
 from rienda.core.text import from_json, one_line
 

@@ -4,7 +4,7 @@ import contextlib
 import re
 from datetime import date
 
-from rienda.apps.library.words import fold
+from rienda.apps.texts import fold
 
 _MONTH_NAMES = (
     "enero january, febrero february, marzo march, abril april, mayo may, junio june, julio july, agosto august, "

@@ -8,7 +8,8 @@ from rienda.apps.library.cards import FIELD
 from rienda.apps.library.dates import is_only_a_date, readings
 from rienda.apps.library.reading import Transcript
 from rienda.apps.library.sources import read_url, source_key
-from rienda.apps.library.words import Words, flat, fold
+from rienda.apps.library.words import Words, flat
+from rienda.apps.texts import fold
 from rienda.batteries.authored import front_matter
 from rienda.core.events import Value
 

@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from rienda.apps.library.words import Language, flat, fold
+from rienda.apps.library.words import Language, flat
+from rienda.apps.texts import fold
 
 _BULLET = re.compile(r"^[ \t]*(?:[-*+•]|\d+[.)])[ \t\xa0]+(?:\[[ xX]\][ \t]+)?(\S.*)$", re.MULTILINE)
 _DESCRIBED = re.compile(r":|\s[-\u2013\u2014]\s")

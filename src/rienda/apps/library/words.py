@@ -1,7 +1,5 @@
 """What the library says to its person, in Spanish and in English. Each message is written where it is used."""
 
-import re
-import unicodedata
 from typing import Literal
 
 from rienda.core.errors import RiendaError
@@ -9,7 +7,6 @@ from rienda.core.events import Value
 from rienda.core.text import inert, scrub
 
 Language = Literal["es", "en"]
-_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 class Words(Value):
@@ -29,12 +26,6 @@ class Damaged(RiendaError):
     def __init__(self, words: Words) -> None:
         super().__init__(words.en)
         self.words = words
-
-
-def fold(text: str) -> str:
-    """`text` without letter case, accents or spare blanks, for comparing what people type."""
-    plain = text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return " ".join(plain.casefold().split())
 
 
 def flat(text: str) -> str:

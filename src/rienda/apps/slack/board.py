@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from rienda import RiendaError, Tool, ToolError, UsageError, tool
-from rienda.apps.library.reading import Unreadable, decode
-from rienda.apps.library.words import fold
 from rienda.apps.sheets import LacksColumns, read_sheet
 from rienda.apps.slack.claims import item_id
 from rienda.apps.slack.config import BOARD, Board, Config, caseless
 from rienda.apps.slack.trifecta import OWN_TOOLS
+from rienda.apps.texts import NotText, saved_text
 from rienda.core.extras import require_extra
 
 Item = dict[str, str]
@@ -83,11 +82,11 @@ class Spreadsheet:
             if len(data) > _LARGEST:
                 raise UsageError(f"{self._path} is larger than {_LARGEST // 10**6} MB")
             if data != (parsed := self._parsed)[0]:
-                self._parsed = parsed = data, self._parse(decode(data))
+                self._parsed = parsed = data, self._parse(saved_text(data))
             return parsed[1]
         except OSError as error:
             raise UsageError(f"{self._path} cannot be read: {error.strerror}") from None
-        except Unreadable:
+        except NotText:
             raise UsageError(f"{self._path} is not text; export it as CSV") from None
         except csv.Error as error:
             raise UsageError(f"{self._path} has a quote that is open or misplaced ({error})") from None
@@ -97,7 +96,7 @@ class Spreadsheet:
 
     def _parse(self, text: str) -> dict[tuple[str, str], list[Item]]:
         board, items = self._board, dict[tuple[str, str], list[Item]]()
-        sheet = read_sheet(text, (board.partner_column, board.id_column, *board.show), fold)
+        sheet = read_sheet(text, (board.partner_column, board.id_column, *board.show))
         for row in sheet.rows[sheet.header + 1 :]:
             partner, id, *shown = (row[place].strip() if place < len(row) else "" for place in sheet.places)
             if id:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from rienda.apps.library.words import fold
 from rienda.apps.slack.config import BOARD, HAND_OVER
+from rienda.apps.texts import fold
 from rienda.core.events import Value
 from rienda.core.messages import AssistantMessage, Message, ToolResult
 

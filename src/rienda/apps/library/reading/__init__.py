@@ -1,15 +1,14 @@
 """Turns the bytes of a file into a transcript. The format is told by the content, never by the name."""
 
-import math
 import re
-import unicodedata
 
 from rienda.apps.library.reading.captions import TIMING, read_captions, read_segments
 from rienda.apps.library.reading.prose import read_prose
 from rienda.apps.library.reading.quick import plainly_holds
 from rienda.apps.library.reading.transcript import Format, Mark, Span, Transcript, clock
 from rienda.apps.library.words import Damaged, Words
-from rienda.core.text import from_json, inert
+from rienda.apps.texts import NotText, saved_text, tidy
+from rienda.core.text import from_json
 
 __all__ = [
     "MAX_BYTES",
@@ -30,8 +29,6 @@ MAX_CHARACTERS = 2_000_000  # about 35 hours of speech
 
 _JSON = re.compile(r'\s*(?:(?:```|//).*\n\s*)?(?:\[\s*)?\{\s*"')  # also fenced, to refuse it rather than read as prose
 _FOREIGN = {b"%PDF": "PDF", b"{\\rtf": "RTF", b"\xd0\xcf\x11\xe0": "Word (.doc)", b"<!DOCTYPE html": "HTML"}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_UTF8_SIGN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80|^\xef\xbb\xbf")  # an accent, a curly quote or the mark
 _FORMATS = "Markdown, TXT, VTT, SRT, JSON, DOCX"
 
 
@@ -64,33 +61,16 @@ def holds(data: bytes, quote: str) -> bool:
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, as composed text whose lines end in line feeds. Raises Unreadable."""
-    from charset_normalizer import from_bytes
-
-    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    # UTF-8 never fits by chance.
-    match = max(fitting, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)
-    if b"\0" not in data and not (match and "utf_8" in match.could_be_from_charset):
-        _require_no_utf8(data)
-    if match is None or "\0" in (text := str(match).rstrip("\0")):
-        raise Unreadable(
-            f"no es texto en UTF-8, UTF-16 ni Windows-1252; si es audio o vídeo, transcríbelo antes ({_FORMATS})",
-            f"it is not text in UTF-8, UTF-16 or Windows-1252; if it is audio or video, transcribe it ({_FORMATS})",
-        )
-    return _tidy(text)
-
-
-def _require_no_utf8(data: bytes) -> None:
-    """One bad byte leaves UTF-8 valid only as Windows-1252, in which every accent would be garbled."""
-    if _UTF8_SIGN.search(data):
-        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
-        raise Unreadable(
-            f"es UTF-8, pero tiene un carácter dañado en la línea {line}; corrígelo y guárdalo de nuevo",
-            f"it is UTF-8, but has a damaged character on line {line}; correct it and save it again",
-        )
-
-
-def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", inert(text.replace("\ufeff", "")))
+    try:
+        return saved_text(data)
+    except NotText as error:
+        if line := error.damaged_line:
+            es = f"es UTF-8, pero tiene un carácter dañado en la línea {line}; corrígelo y guárdalo de nuevo"
+            en = f"it is UTF-8, but has a damaged character on line {line}; correct it and save it again"
+        else:
+            es = f"no es texto en UTF-8, UTF-16 ni Windows-1252; si es audio o vídeo, transcríbelo antes ({_FORMATS})"
+            en = f"it is not text in UTF-8, UTF-16 or Windows-1252; if it is audio or video, transcribe it ({_FORMATS})"
+        raise Unreadable(es, en) from None
 
 
 def _parse(data: bytes) -> Transcript:
@@ -119,7 +99,7 @@ def _word(data: bytes) -> str:
     from rienda.apps.library.reading.word import document_text
 
     try:
-        return _tidy(document_text(data, MAX_BYTES))
+        return tidy(document_text(data, MAX_BYTES))
     except OverflowError:
         raise _too_large() from None
     except ValueError:
