@@ -21,6 +21,7 @@ def install(agent: Agent, screen: Screen, display: Display) -> None:
     for name in screen.commands.keys() - COMMANDS.keys():
         del screen.commands[name]
     screen.commands |= {name: help for name, help in agent.extensions.commands.items() if name not in COMMANDS}
+    screen.added_command = agent.extensions.named
     screen.extra_keys = keys = KeyBindings()
     for key in agent.extensions.keys:
         modifier, _, plain = key.rpartition("+")

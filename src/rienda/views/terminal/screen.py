@@ -29,7 +29,7 @@ from prompt_toolkit.layout import (
 from prompt_toolkit.styles import Style
 
 from rienda.core.errors import UsageError
-from rienda.views.terminal.commands import COMMANDS, mistyped, parse
+from rienda.views.terminal.commands import COMMANDS, Lookup, mistyped, parse
 from rienda.views.terminal.editor import Draft, Editor
 from rienda.views.terminal.inline import InlineApplication, fragments
 
@@ -78,6 +78,7 @@ class Screen:
         self.requests: asyncio.Queue[Submitted | Pressed | Action] = asyncio.Queue()
         self.commands = {name: command.help for name, command in COMMANDS.items()}
         self.extra_keys = KeyBindings()
+        self.added_command: Lookup = lambda _: None  # the session's own, once one is open
         self.editor = Editor(commands=self.commands, on_error=self.hint)
         self.content: Content | None = None
         self.working = False
@@ -211,7 +212,7 @@ class Screen:
         if not self.editor.text.strip():
             return
         try:
-            if problem := mistyped(self.editor.text, self.commands):
+            if problem := mistyped(self.editor.text, self.commands, self.added_command):
                 raise UsageError(problem)
             self.requests.put_nowait(Submitted(self.editor.take(), follow_up))
             self._hint = ""

@@ -87,13 +87,13 @@ class Terminal:
     async def _submitted(self, request: Submitted) -> None:
         shown, text = request.draft.shown, request.draft.text  # a paste or a file that begins with / or ! is text
         name, argument = (commands.parse(shown) and commands.parse(text)) or ("", "")
-        name = commands.meant(name, self.screen.commands)
+        name = commands.meant(name, self.screen.added_command)
         own_command, built_in = shown.startswith("!") and text.startswith("!"), commands.COMMANDS.get(name)
         if self.work.busy and (own_command or (built_in and not built_in.while_working)):
             self._refuse(request, _WAIT)
         elif built_in:
             await commands.load(name)(self, argument)
-        elif name and (problem := commands.mistyped(text, self.screen.commands)):
+        elif name and (problem := commands.mistyped(text, self.screen.commands, self.screen.added_command)):
             self._refuse(request, problem)
         elif own_command:
             self.work.start("Running", self._shell(text))

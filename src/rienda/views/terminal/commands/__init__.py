@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from rienda.views.terminal.terminal import Handler
+
+Lookup = Callable[[str], str | None]  # the full name of an extension's command, as `agent.extensions.named` gives it
 
 
 class Command(NamedTuple):
@@ -73,13 +75,13 @@ def parse(text: str) -> tuple[str, str] | None:
     return (_ALIASES.get(found[1], found[1]), found[2] or "") if found else None
 
 
-def meant(name: str, known: Collection[str]) -> str:
-    return name if name in known or f"skill:{name}" in known else _HABITS.get(name, name)
+def meant(name: str, added: Lookup) -> str:
+    return name if added(name) else _HABITS.get(name, name)
 
 
-def mistyped(text: str, known: Collection[str]) -> str | None:
-    """What to tell the person, if the text looks like a command and is none."""
-    if (found := parse(text)) is None or meant(found[0], known) in known or f"skill:{found[0]}" in known:
+def mistyped(text: str, known: Collection[str], added: Lookup) -> str | None:
+    """What to tell the person, if the text looks like a command and is none. `known` are those that the menu lists."""
+    if (found := parse(text)) is None or meant(found[0], added) in COMMANDS or added(found[0]):
         return None
     from difflib import get_close_matches
 
