@@ -3,7 +3,7 @@ import pytest
 from lab.simulation import experiments, is_alarm
 from scipy import stats
 
-from rienda.lab import statistics
+from rienda.lab import inference
 from rienda.lab.comparison import compare
 from rienda.lab.outcome import Outcome
 
@@ -34,10 +34,10 @@ def test_a_baseline_with_more_repeats_brings_no_false_regression():
 
 
 def test_holms_correction_and_newcombes_interval_give_the_published_values():
-    estimates = [statistics.Estimate(1, 0, 2, p, floor=0) for p in (0.01, 0.04, 0.03, 0.005)]
-    assert statistics.holm(estimates, [1] * 4) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-    assert statistics.holm(estimates[:2], [0.2, 0.8]) == pytest.approx([0.05, 0.05])
-    found = statistics.unpaired_rates([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)  # Newcombe 1998, table II
+    estimates = [inference.Estimate(1, 0, 2, p, floor=0) for p in (0.01, 0.04, 0.03, 0.005)]
+    assert inference.holm(estimates, [1] * 4) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert inference.holm(estimates[:2], [0.2, 0.8]) == pytest.approx([0.05, 0.05])
+    found = inference.unpaired_rates([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)  # Newcombe 1998, table II
     assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
     assert found.p == pytest.approx(stats.fisher_exact([[48, 32], [56, 14]]).pvalue)
 
@@ -97,10 +97,10 @@ def test_the_tests_and_their_intervals_agree_with_scipys_enumeration(seed):
     random = np.random.default_rng(seed)
     a, b, differences = random.normal(size=5), random.normal(1, size=6), random.integers(-2, 4, 9) / 3
     for ours, theirs, data in (
-        (statistics.paired(differences), paired, differences),
-        (statistics.unpaired(a, b), unpaired, b),
+        (inference.paired(differences), paired, differences),
+        (inference.unpaired(a, b), unpaired, b),
     ):
         assert ours.p == pytest.approx(theirs(data))
         for end, outwards in ((ours.low, -1e-6), (ours.high, 1e-6)):
             assert theirs(data - end - outwards) <= 0.05 < theirs(data - end + outwards)
-    assert statistics.wilson(seed / 7, 7) == pytest.approx(stats.binomtest(seed, 7).proportion_ci(method="wilson"))
+    assert inference.wilson(seed / 7, 7) == pytest.approx(stats.binomtest(seed, 7).proportion_ci(method="wilson"))

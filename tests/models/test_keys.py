@@ -16,8 +16,8 @@ from support.provider import Fail, Provider, Request
 
 from rienda import Agent
 from rienda.core.errors import UsageError
-from rienda.harness.choices import ModelChoice, available_models
 from rienda.harness.keys import guess_provider, save_key
+from rienda.harness.model_choices import ModelChoice, available_models
 from rienda.harness.settings import combine
 from rienda.testing import call
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import sys
 from collections.abc import Callable
 
@@ -12,7 +11,7 @@ from rienda.cli.prompt import Prompt
 from rienda.core.entries import Result, Status
 from rienda.core.errors import LimitReached, RiendaError
 from rienda.core.events import Listener
-from rienda.core.signals import on_signals
+from rienda.core.signals import ENDING, on_signals
 from rienda.harness.agent import Agent
 from rienda.models.select import NotDownloaded
 from rienda.views.outlet import Outlet
@@ -26,7 +25,6 @@ EXIT_CODES: dict[Status, int] = {
     "blocked": 5,
     "aborted": 130,
 }
-ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def drive(agent: Agent, prompt: Prompt, mode: str = "text", plan: bool = False) -> int:

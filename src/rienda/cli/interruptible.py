@@ -5,14 +5,13 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from rienda.cli import collect_garbage_again
-from rienda.core.signals import on_signals
+from rienda.core.signals import ENDING, on_signals
 
 T = TypeVar("T")
 
 
 def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
     """Raises KeyboardInterrupt after any signal that asks the process to end."""
-    from rienda.cli.drive import ENDING
 
     async def guarded() -> T:
         task = asyncio.ensure_future(work)

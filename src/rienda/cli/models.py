@@ -6,7 +6,7 @@ from rienda.cli import options
 from rienda.cli.projects import find_project
 from rienda.core.errors import RiendaError
 from rienda.core.text import inert, to_json
-from rienda.harness.choices import available_models
+from rienda.harness.model_choices import available_models
 
 
 def main(arguments: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""From a command's flags to its project, for the commands that open no agent."""
+"""From a command's flags to its project."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from rienda.harness.project import Project
 
 
-def find_project(arguments: Mapping[str, Any]) -> Project:
-    """`arguments` are those that `options.project_arguments` gives for `Agent.from_project`."""
-    others = dict(arguments)
-    return Project.find(overrides=others.pop("settings"), **others)
+def find_project(arguments: Mapping[str, Any], folder: str = ".") -> Project:
+    """The one that `Agent.from_project(folder, **arguments)` would work in."""
+    shared = {name: arguments[name] for name in ("workspace", "config", "trust")}
+    return Project.find(folder, overrides=arguments["settings"], **shared)

@@ -6,15 +6,16 @@ import contextlib
 import os
 import sys
 from collections.abc import Coroutine, Sequence
+from functools import partial
 from typing import Any
 
 from rienda.cli import collect_garbage_again, options
-from rienda.cli.drive import ENDING, EXIT_CODES, require_written
+from rienda.cli.drive import EXIT_CODES, require_written
+from rienda.cli.projects import find_project
 from rienda.core.errors import UsageError
 from rienda.core.extras import require_extra
-from rienda.core.signals import on_signals
+from rienda.core.signals import ENDING, on_signals
 from rienda.harness.agent import Agent
-from rienda.harness.project import Project
 from rienda.views.inlet import Inlet
 from rienda.views.outlet import Outlet
 
@@ -53,23 +54,19 @@ async def _serve(args: argparse.Namespace, arguments: dict[str, Any], reading: i
 def _server(
     args: argparse.Namespace, arguments: dict[str, Any], inlet: Inlet, outlet: Outlet
 ) -> Coroutine[Any, Any, None]:
-    def find_project(folder: str = ".") -> Project:
-        shared = {name: arguments[name] for name in ("workspace", "config", "trust")}
-        return Project.find(folder, overrides=arguments["settings"], **shared)
-
     def make_agent(folder: str = ".", extensions: Sequence[Any] = (), **given: Any) -> Agent:
         return Agent.from_project(folder, **options.with_apps(arguments | given | {"extensions": extensions}, folder))
 
-    session = arguments["session"]
+    project_in, session = partial(find_project, arguments), arguments["session"]
     if args.mode == "rpc":
         from rienda.views.rpc.server import RpcServer
 
-        return RpcServer(make_agent, find_project, inlet, outlet).serve(session, args.plan)
+        return RpcServer(make_agent, project_in, inlet, outlet).serve(session, args.plan)
     require_extra("acp", "--mode acp")
     from rienda.views.acp.server import AcpServer
 
     return AcpServer(
-        make_agent, find_project, inlet, outlet, keep=session.keep, plan=args.plan, with_mcp=not args.no_mcp
+        make_agent, project_in, inlet, outlet, keep=session.keep, plan=args.plan, with_mcp=not args.no_mcp
     ).serve()
 
 

@@ -13,7 +13,7 @@ from rienda.cli import collect_garbage_again, options
 from rienda.cli.run import add_agent_flags, agent_arguments
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.extras import require_extra
-from rienda.core.signals import on_signals
+from rienda.core.signals import ENDING, on_signals
 
 _HELP = "Type watch for that link's code, or revoke [control|watch] for new links. Ctrl+C ends the session."
 _UNENCRYPTED = "Warning: this is plain HTTP, so anyone on the network can read the links. A tunnel avoids that."
@@ -54,7 +54,7 @@ async def _serve(args: argparse.Namespace) -> None:
 
     task = asyncio.current_task()
     assert task
-    on_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), task.cancel)
+    on_signals(ENDING, task.cancel)
     desk, stdout, stderr = Desk(), Outlet(1), Outlet(2)
     progress = TextView(stderr, stderr)
 

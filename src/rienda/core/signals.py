@@ -4,6 +4,8 @@ import asyncio
 import signal
 from collections.abc import Callable, Iterable
 
+ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def on_signals(numbers: Iterable[int], handler: Callable[[], object]) -> None:
     """A signal that the process was started to ignore, as under nohup, stays ignored."""

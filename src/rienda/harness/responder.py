@@ -2,14 +2,14 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from msgspec.structs import replace
 
 from rienda.core.entries import Result, Status
 from rienda.core.errors import LimitReached, RiendaError, UsageError
-from rienda.core.events import Event, ReasoningDelta, TextDelta
+from rienda.core.events import Listener, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Prefix, Text, UserMessage
 from rienda.core.usage import Usage
 from rienda.engine.output import Bounds
@@ -51,7 +51,7 @@ class Responder:
         self,
         instructions: str,
         messages: Sequence[str],
-        listener: Callable[[Event], object],
+        listener: Listener,
         *,
         max_characters: int | None = None,
     ) -> Result:
@@ -76,7 +76,7 @@ class Responder:
 class _Reply:
     """A request with its retries and its bill. A whole run would cost several times as much before the first token."""
 
-    def __init__(self, shared: Setup, bounds: Bounds, listener: Callable[[Event], object], most: int | None) -> None:
+    def __init__(self, shared: Setup, bounds: Bounds, listener: Listener, most: int | None) -> None:
         # One id for all, since some providers choose their cache by it.
         self._session = Session(Journal.new(session=shared.session.journal.id), shared.session.store, [listener])
         self._budget, self._most = Budget(shared.limits), most

@@ -7,9 +7,9 @@ from statistics import fmean, variance
 from msgspec.structs import replace
 
 from rienda.core.events import Value
-from rienda.lab import statistics
+from rienda.lab import inference
+from rienda.lab.inference import ALPHA, Estimate
 from rienda.lab.outcome import METRICS, Comparison, Metric, Outcome, Results, Verdict
-from rienda.lab.statistics import ALPHA, Estimate
 
 _PRIMARY_SHARE = 0.8
 _AS_RATIOS = ("cost", "tokens", "seconds")
@@ -24,7 +24,7 @@ def compare(pairs: Iterable[Pair], primary: Metric = "passed", metrics: Sequence
     others = (1 - _PRIMARY_SHARE) / max(1, len(metrics) - 1)
     weights = [_PRIMARY_SHARE if contrast.blank.metric == primary else others for contrast in testable]
     estimates = [contrast.estimate() for contrast in testable]
-    tested = iter(zip(estimates, statistics.holm(estimates, weights), weights, strict=True))
+    tested = iter(zip(estimates, inference.holm(estimates, weights), weights, strict=True))
 
     def conclude(contrast: _Contrast) -> Comparison:
         estimate, p, weight = next(tested)
@@ -79,8 +79,8 @@ class _Contrast(Value):
     def estimate(self) -> Estimate:
         rates = self.blank.metric == "passed"
         if len(self.samples) == 1:
-            return (statistics.unpaired_rates if rates else statistics.unpaired)(*self.samples[0])
-        return (statistics.paired_rates if rates else statistics.paired)(self.differences)
+            return (inference.unpaired_rates if rates else inference.unpaired)(*self.samples[0])
+        return (inference.paired_rates if rates else inference.paired)(self.differences)
 
     def conclude(self, estimate: Estimate, p: float, level: float) -> Comparison:
         def shown(value: float) -> float | None:
@@ -99,6 +99,6 @@ class _Contrast(Value):
         runs = sum(len(side) for sample in self.samples for side in sample)
         if (tasks := len(self.samples)) == 1:
             noise = sum(variance(side) for side in self.samples[0] if len(side) > 1)
-            return max(2, 2 * statistics.sample_needed(effect, noise, level, pairs=False) - runs), None
-        more = max(1, statistics.sample_needed(effect, variance(self.differences), level, pairs=True) - tasks)
+            return max(2, 2 * inference.sample_needed(effect, noise, level, pairs=False) - runs), None
+        more = max(1, inference.sample_needed(effect, variance(self.differences), level, pairs=True) - tasks)
         return math.ceil(more * runs / tasks), more

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from rienda.core.text import one_line, plural
 from rienda.lab.comparison import by_task
+from rienda.lab.inference import mean_interval, wilson
 from rienda.lab.outcome import METRICS, Comparison, Metric, Outcome, Results
 from rienda.lab.report.layout import Rows
-from rienda.lab.statistics import mean_interval, wilson
 
 _SHOWN = 5
 

@@ -37,7 +37,7 @@ class Choices:
             self._planning = is_planning(event)
 
     async def find_models(self, settings: Settings) -> None:
-        from rienda.harness.choices import available_models
+        from rienda.harness.model_choices import available_models
 
         self._models = [model.name for model in await available_models(settings)]
 

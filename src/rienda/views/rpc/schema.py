@@ -9,7 +9,7 @@ import msgspec
 from rienda.core.compaction import Compaction
 from rienda.core.entries import KnownEntry
 from rienda.core.events import Entry, Event
-from rienda.harness.choices import ModelChoice
+from rienda.harness.model_choices import ModelChoice
 from rienda.views import commands, outcomes
 from rienda.views.rpc import requests
 from rienda.views.work import Settled

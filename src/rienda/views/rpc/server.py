@@ -105,7 +105,7 @@ class RpcServer:
                 result = await outcome(self._work.start("Running", running))
                 return Ran(result.output, result.code)
             case GetModels():
-                from rienda.harness.choices import available_models
+                from rienda.harness.model_choices import available_models
 
                 return {"models": await available_models(self._find_project().settings)}
         data = await self._driver.apply(command)

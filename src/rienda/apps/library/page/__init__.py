@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import signal
 import threading
 from collections.abc import AsyncIterator
 
 from rienda.apps.library.library import Library
 from rienda.apps.library.models import Agents, own_agents
-from rienda.core.signals import on_signals
+from rienda.core.signals import ENDING, on_signals
 from rienda.web.tokens import new_token
 
 
 async def serve(library: Library, *, port: int = 0, model: str | None = None, open_browser: bool = True) -> int:
     """Until the process is told to end."""
     ended = asyncio.Event()
-    on_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), ended.set)
+    on_signals(ENDING, ended.set)
     async with page(library, own_agents(library, model), port) as link:
         es = f"Tu biblioteca está en:\n\n  {link}\n\nDeja esta ventana abierta mientras la uses. Ctrl+C la cierra."
         en = f"Your library is at:\n\n  {link}\n\nKeep this window open while you use it. Ctrl+C closes it."

@@ -10,7 +10,7 @@ from prompt_toolkit.application import in_terminal
 from rienda.core.choices import Thinking
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.harness import keys
-from rienda.harness.choices import available_models
+from rienda.harness.model_choices import available_models
 from rienda.harness.roles import default_model
 from rienda.models import embedded
 from rienda.models.select import NoModel, NotDownloaded, split_thinking
