@@ -229,3 +229,16 @@ async def test_a_key_saved_with_a_line_ending_works(provider, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", " secret\r\n")
     await ask(CHAT.model)
     assert provider.requests[0].headers["authorization"] == "Bearer secret"
+
+
+async def test_a_second_response_in_the_same_read_is_no_part_of_the_first():
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"".join(b"HTTP/1.1 %d A\r\ncontent-length: 3\r\n\r\n%d" % (code, code) for code in (200, 500)))
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1") as server:
+        client = transport.Client(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", {})
+        async with client.request("/", None, 60) as response:
+            assert (response.status, await response.read_all()) == (200, b"200")
+        assert not response.reusable

@@ -28,6 +28,7 @@ _CONNECT_SECONDS = 30
 _KEEP_SECONDS = 60  # routers forget a quiet connection without telling either end
 _READ_BYTES = 1 << 16  # asyncio's own size is so large that each read maps and unmaps memory
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_UNASKED = "data that nothing asked for"
 
 
 class TransportError(Exception):
@@ -128,7 +129,7 @@ class Response(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         try:
             if self._parser is None or self._complete:
-                raise httptools.HttpParserError("data that nothing asked for")
+                raise httptools.HttpParserError(_UNASKED)
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._closed = True
@@ -141,6 +142,10 @@ class Response(asyncio.Protocol):
         self._wake()
 
     # Called by the parser.
+
+    def on_message_begin(self) -> None:
+        if self._complete:
+            raise httptools.HttpParserError(_UNASKED)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
