@@ -18,15 +18,24 @@ _SPARED = stat.S_ISVTX  # a mark that needs no room on the disk
 class Scratch:
     """A private folder at the resolved `path`. It is held by a lock, which ends with its process however that ends."""
 
-    def __init__(self, prefix: str = "rienda-") -> None:
-        self.path = os.path.realpath(tempfile.mkdtemp(prefix=prefix))
+    def __init__(self, prefix: str = "rienda-", within: str | None = None) -> None:
+        self.path = os.path.realpath(tempfile.mkdtemp(prefix=prefix, dir=within))
         lock, parent = _open(self.path), os.path.dirname(self.path)
         with contextlib.suppress(OSError):  # where folders cannot be locked, it keeps a name that no sweep takes
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.rename(self.path, held := os.path.join(parent, prefix + os.urandom(8).hex()))
             self.path = held
-        self.remove = weakref.finalize(self, _remove, self.path, lock)
+        self._finalizer = weakref.finalize(self, _remove, self.path, lock)
         _sweep_once(parent)
+
+    def remove(self) -> None:
+        self._finalizer()
+
+    def __enter__(self) -> str:
+        return self.path
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
 
 
 def spare(path: str) -> None:
@@ -61,7 +70,8 @@ def _remove(path: str, lock: int) -> None:
 
 
 def _remove_tree(path: str) -> None:
-    shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        return shutil.rmtree(path)
     for folder, children, _ in os.walk(path):  # tools such as go leave read-only folders
         for child in (os.path.join(folder, name) for name in children):
             with contextlib.suppress(OSError):

@@ -4,11 +4,11 @@ import contextlib
 import os
 from collections.abc import Callable
 
-from rienda.core.errors import UsageError
+from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Value
 from rienda.harness.project import Project
 from rienda.state.company import Company
-from rienda.state.journal import Journal, new_id
+from rienda.state.journal import Journal
 from rienda.state.store import Store
 
 
@@ -26,17 +26,14 @@ class SessionChoice(Value, kw_only=True):
 class Opened(Value):
     journal: Journal
     store: Store
-    temporary: bool = False
+    discard: Callable[[], object] = lambda: None  # removes the store, if that is temporary
     notices: tuple[str, ...] = ()
 
     def close(self) -> None:
         self.journal.close()
         with contextlib.suppress(OSError):
             os.rmdir(self.store.artifacts(self.journal.id))  # only if it is empty
-        if self.temporary and os.path.exists(self.store.folder):
-            import shutil
-
-            shutil.rmtree(self.store.folder, ignore_errors=True)
+        self.discard()
 
 
 def join_company(project: Project | None, notify: Callable[[str], None]) -> Company:
@@ -66,10 +63,13 @@ def _open(choice: SessionChoice, project: Project | None, workspace: str | None)
         journal = Journal.open(path) if os.path.exists(path) else Journal.new(path, workspace=workspace)
         return Opened(journal, Store(f"{path}.files"))
     if project is None or not choice.keep:
-        import tempfile
+        from rienda.environment.scratch import Scratch
 
-        folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"rienda-{new_id()}")
-        return Opened(Journal.new(workspace=workspace), Store(folder), temporary=True)
+        try:
+            scratch = Scratch()
+        except OSError as error:
+            raise RiendaError(f"no temporary folder can be made: {error}") from None
+        return Opened(Journal.new(workspace=workspace), Store(scratch.path), scratch.remove)
     store = project.store
     if choice.fork is not None:
         return Opened(store.fork(store.find(choice.fork)), store)

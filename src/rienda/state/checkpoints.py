@@ -19,7 +19,6 @@ from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
 from rienda.core.history import Checkpoint, Kind, Version
 from rienda.environment.repository import Repository
-from rienda.state.journal import new_id
 from rienda.state.store import make_private_folders, write_private
 
 _FORMAT = "1"
@@ -59,16 +58,20 @@ class Checkpoints:
         If nothing has changed since this object's last one, that is a single call of git.
         """
         # Sessions start from the shared index and publish theirs by a rename, so none ever waits for a lock.
-        self._index = f"{self._shared_index}-{new_id()}"
         try:
             self._prepare()
-            return await self._snapshot()
+            with self._scratch() as scratch:
+                self._index = os.path.join(scratch, "index")
+                with contextlib.suppress(OSError):
+                    os.link(self._shared_index, self._index)
+                return await self._snapshot()
         except OSError as error:
             raise CheckpointError(f"{error.filename}: {error.strerror}") from None
-        finally:
-            for leftover in (self._index, f"{self._index}.lock"):
-                with contextlib.suppress(OSError):
-                    os.unlink(leftover)
+
+    def _scratch(self) -> contextlib.AbstractContextManager[str]:
+        from rienda.environment.scratch import Scratch
+
+        return Scratch(within=self._folder)
 
     def _prepare(self) -> None:
         if not os.path.exists(os.path.join(self._folder, "HEAD")):
@@ -76,8 +79,6 @@ class Checkpoints:
                 make_private_folders(os.path.join(self._folder, name))
             write_private(os.path.join(self._folder, "info/attributes"), _VERBATIM)
             write_private(os.path.join(self._folder, "HEAD"), b"ref: refs/heads/none\n")
-        with contextlib.suppress(OSError):
-            os.link(self._shared_index, self._index)
 
     async def _snapshot(self) -> Checkpoint:
         theirs = self._repository and _stamp(os.path.join(self._repository.git_dir, "index"))
@@ -212,9 +213,7 @@ class Checkpoints:
 
     async def _ignored_before(self, before: Checkpoint, after: Checkpoint) -> set[str]:
         """The files of `after` that the ignore files of `before` cover."""
-        from tempfile import TemporaryDirectory
-
-        with TemporaryDirectory(dir=self._folder) as scratch:
+        with self._scratch() as scratch:
             index, work_tree = os.path.join(scratch, "index"), os.path.join(scratch, "tree")
             os.mkdir(work_tree)
             await self._run("read-tree", before.tree, index=index)

@@ -1,0 +1,55 @@
+"""Temporary folders after a SIGKILL, and a sandbox whose first start fails."""
+
+import errno
+import os
+import signal
+import tempfile
+
+from support.sandboxes import bash
+
+from rienda import Agent
+from rienda.environment.launch import Launcher
+from rienda.environment.scratch import Scratch, spare, sweep
+from rienda.testing import ScriptedModel
+
+
+def test_a_sweep_takes_only_the_folders_of_a_process_that_is_gone(tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    held = Scratch()
+    if not (child := os.fork()):
+        try:
+            spare((work := Scratch("rienda-work-")).path)
+            os.makedirs(f"{(lost := Scratch()).path}/locked/inner")
+            os.chmod(f"{lost.path}/locked", 0)
+            os.symlink(work.path, f"{lost.path}/link")
+        finally:
+            os.kill(os.getpid(), signal.SIGKILL)
+    os.waitpid(child, 0)
+    (temporary / "rienda-notes").mkdir()
+    (tmp_path / "outside/kept").mkdir(parents=True)
+    (link := temporary / f"rienda-{'0' * 16}").symlink_to(tmp_path / "outside")
+    (work,) = temporary.glob("rienda-work-*")
+
+    sweep(str(temporary))
+
+    assert {*os.listdir(temporary)} == {os.path.basename(held.path), work.name, link.name, "rienda-notes"}
+    assert (tmp_path / "outside/kept").exists()
+    held.remove()
+    assert not os.path.exists(held.path)
+
+
+async def test_a_start_that_met_a_full_disk_leaves_nothing_and_is_tried_again(workspace, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    async with Agent(model := ScriptedModel(bash("echo one"), "Done."), workspace=workspace) as agent:
+        with monkeypatch.context() as disk:
+            disk.setattr(Launcher, "_make", full)
+            first = await agent.run("Go.")
+        assert (first.status, "No space left" in first.reason) == ("error", True)
+        model.steps += [bash("touch made"), "Done."]
+        assert (await agent.run("Again.")).status == "unverified"
+    assert os.listdir(temporary) == []
