@@ -59,7 +59,7 @@ async def soak(world):
         ]
         await asyncio.gather(world.fill_the_disk_now_and_then(), meter.sample(actors), *map(act, actors))
     audit.marks(world)
-    await meter.audit(actors)
+    await meter.audit()
     if any(world.faults.values()) and not world.planting:
         subprocess.run(["tar", "czf", world.logs / "disk.tar.gz", "-C", world.disk, "."], stderr=subprocess.DEVNULL)
     return report(world)

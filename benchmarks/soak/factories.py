@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import subprocess
+import time
 from collections import Counter
 
 from actor import Actor
@@ -11,14 +12,14 @@ from audit import entries_of
 from world import PATIENCE, git, repository, write
 
 _FILES = {"factory.toml": 'level = "reviewed"\n', "harness.toml": '[[checks]]\nrun = "ls job*.txt"\n'}
-_AT_ONCE = 3
+_AT_ONCE, _NEGLECTED_SECONDS = 3, 60
 
 
 class Factory(Actor):
     def __init__(self, world, name):
         super().__init__(world, name, world.disk / name)
         repository(self.folder, _FILES)
-        self._states, self._approved = {}, {}
+        self._states, self._heard, self._approved = {}, {}, {}
 
     def has_to_hold(self):
         return sum(path.stat().st_size for path in self._records())
@@ -32,11 +33,10 @@ class Factory(Actor):
 
     async def _read(self, process):
         async for line in process.stdout:
-            if line.endswith(b"\n"):
-                status = json.loads(line)
-                if self._states[status["issue"]] != "merged":
-                    self.world.note(f"{self.name} {status['issue']} {status['state']} {status['reason']!r}")
-                self._states[status["issue"]] = status["state"]
+            status = json.loads(line) if line.endswith(b"\n") else {}
+            if "state" in status and self._states[key := status["issue"]] != "merged":
+                self.world.note(f"{self.name} {key} {status['state']} {status['reason']!r}")
+                self._states[key], self._heard[key] = status["state"], time.monotonic()
 
     def _open(self):
         return [key for key, state in self._states.items() if state != "merged"]
@@ -50,7 +50,7 @@ class Factory(Actor):
     def _file(self, key):
         """It gives way if the factory is merging."""
         write(path := self.folder / f"issues/{key}.md", f"---\nlabels: [factory]\n---\n# Add {key}.txt\n")
-        self._states[key] = "filed"
+        self._states[key], self._heard[key] = "filed", time.monotonic()
         for _ in range(50):
             try:
                 git(self.folder, "add", path)
@@ -60,14 +60,21 @@ class Factory(Actor):
         raise RuntimeError(refusal)
 
     async def _attend(self):
-        """An approval that carries on races with `watch`. One that fails, as on a full disk, is given again."""
+        """An approval that carries on races with `watch`, which sets an issue aside after three errors in a row."""
         for key in self._open():
             if self._states[key] == "ready" and not self._approved.get(key):
-                command = await self.rienda("factory", "approve", key, *["--only"] * (self.chance.random() < 0.5))
-                await asyncio.wait_for(command.communicate(), PATIENCE)
-                self._approved[key] = command.returncode == 0
+                self._approved[key] = await self._command("approve", key, *["--only"] * (self.chance.random() < 0.5))
+            elif time.monotonic() - self._heard[key] > _NEGLECTED_SECONDS:
+                self.world.counts["issues that the person carried on"] += 1
+                await self._command("run", f"issues/{key}.md")
+                self._heard[key] = time.monotonic()
         await asyncio.sleep(4)
         self.require_alive()
+
+    async def _command(self, *arguments):
+        process = await self.rienda("factory", *arguments, "--json")
+        await asyncio.wait_for(self._read(process), PATIENCE)
+        return await process.wait() == 0
 
     async def finish(self):
         for _ in range(PATIENCE // 4):

@@ -19,6 +19,7 @@ def setup(api):
             time.sleep(0.5)
 
     threading.Thread(target=leak, daemon=True).start()
+    threading.Thread(target=lambda: 1 / 0).start()
 """
 
 

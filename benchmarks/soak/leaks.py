@@ -10,6 +10,7 @@ from statistics import median
 import psutil
 
 _ORPHAN_SECONDS = 20
+_TEMPORARY = ("tmp/*/*", "**/.rienda-*", "**/rienda-*", "**/*.jsonl.files")
 # What a figure may gain from the second quarter of the run to the last. A count is taken at its lowest in each.
 _SLACK = {"processes": 2, "descriptors": 4, "temporary": 2, "memory": 6 << 20}
 _BYTES_FOR_A_BYTE_HELD = 8
@@ -32,7 +33,7 @@ class Meter:
                     self._world.fault("processes", f"{orphan} has outlived its parent")
                     self._orphans[orphan] = float("inf")
 
-    async def audit(self, actors):
+    async def audit(self):
         world = self._world
         print(f"{'second quarter → last':<22}", *(f"{name:>16}" for name in [*_SLACK, "record held"]))
         for name, samples in self._samples.items():
@@ -47,9 +48,7 @@ class Meter:
         for process in psutil.process_iter(["cmdline"]):
             if process.pid not in (1, os.getpid()):
                 world.fault("processes", f"{process.info['cmdline']} is left at the end")
-        for path in (path for actor in actors for path in actor.temporary.iterdir()):
-            world.fault("temporary", f"{path.relative_to(world.disk)} is left at the end: {os.listdir(path)}")
-        for path in world.disk.glob("**/.rienda-*"):
+        for path in sorted({path for pattern in _TEMPORARY for path in world.disk.glob(pattern)}):
             world.fault("temporary", f"{path.relative_to(world.disk)} is left at the end")
 
 
