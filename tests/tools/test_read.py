@@ -69,7 +69,7 @@ async def test_a_2_gb_log_is_read_in_pages_and_cannot_be_edited(workspace):
     assert len(played.texts[0]) <= 20 << 10
     assert re.search(r"\[Lines 1-\d+ of a very large file\. Continue with offset=\d+\.]$", played.texts[0])
     assert played.texts[1].startswith("an entry\n[Lines 4999-4999 of")
-    assert played.texts[2] == "big.log is over 32 MB (limits.file_mb). Use bash."
+    assert played.texts[2] == "big.log is over 64 MB (limits.file_mb). Use bash."
 
 
 async def test_an_offset_is_found_beyond_the_first_megabytes(workspace):

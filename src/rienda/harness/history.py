@@ -215,7 +215,7 @@ class History:
         return await asyncio.to_thread("".join, lines)
 
     async def _load(self, edits: Iterable[Edit]) -> dict[Version | None, versions.State]:
-        wanted = (version for edit in edits for version in (edit.before, edit.after))
+        wanted = (version for edit in versions.chained(edits) for version in (edit.before, edit.after))
         return await versions.load(wanted, self._store, self._checkpoints())
 
     def _checkpoints(self) -> Checkpoints | None:

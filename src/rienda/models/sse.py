@@ -33,10 +33,13 @@ class LineSplitter:
     """For a stream of one JSON value to a line."""
 
     def __init__(self) -> None:
-        self._pending = b""
+        self._pending = bytearray()
 
     def feed(self, data: bytes) -> list[bytes]:
-        *lines, self._pending = (self._pending + (data or b"\n")).split(b"\n")
+        *lines, rest = (data or b"\n").split(b"\n")
+        if lines:
+            lines[0], self._pending = bytes(self._pending) + lines[0], bytearray()
+        self._pending += rest
         _require_bounded(len(self._pending))
         return [line for line in lines if line.strip()]
 

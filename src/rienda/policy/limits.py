@@ -28,7 +28,7 @@ _SHARE = 16_384  # tokens: under a spend limit, the longest reply of a child, so
 class Limits(Value, forbid_unknown_fields=True):
     output_kb: Count = 20  # of one result, as the model sees it
     artifact_mb: Count = 4  # of one command's output that is kept, besides its end
-    file_mb: Count = 32  # of a file that can be edited or replaced
+    file_mb: Count = 64  # of a file that can be edited or replaced
     command_seconds: Amount = 600
     idle_seconds: Amount = 300  # of silence from the provider
     retries: Annotated[int, Meta(ge=0)] = 6

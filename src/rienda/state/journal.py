@@ -7,6 +7,7 @@ import fcntl
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from typing import TypeVar, cast, get_args
 
 import msgspec
@@ -18,6 +19,8 @@ from rienda.core.events import Entry
 from rienda.core.text import to_json
 
 VERSION = 1
+_LONGEST_LINE = 256 << 20  # a longer one counts as damage
+_MOST_LOST_LINES = 1_000  # at the start of a file that is still taken for a journal
 
 E = TypeVar("E", bound=Entry)
 
@@ -128,13 +131,18 @@ class Journal:
         wanted = _tags(types)
         return self._entries(record for at in ids if (record := self._records[at]).type in wanted)
 
+    def backwards(self, *types: type[E]) -> Iterator[E]:
+        """As `branch`, but newest first, and at a cost that follows how many are taken."""
+        return self.read(self._ancestry(self.head), *types)
+
     def lineage(self, last: str | None) -> list[str]:
         """The ids of the branch that ends at `last`, oldest first."""
-        chain = []
+        return [*self._ancestry(last)][::-1]
+
+    def _ancestry(self, last: str | None) -> Iterator[str]:
         while last is not None:
-            chain.append(last)
+            yield last
             last = self._records[last].parent
-        return chain[::-1]
 
     def parents(self) -> dict[str, str | None]:
         """The whole tree: each entry's parent, oldest entry first."""
@@ -208,7 +216,7 @@ class Journal:
     def _load(self, fd: int) -> None:
         line, number, headed = b"\n", 0, False
         with open(fd, "rb", buffering=1 << 16, closefd=False) as file:
-            for number, line in enumerate(file, 1):  # bytes split at line feeds alone
+            for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), b""), 1):
                 start = line.rfind(b"\0") + 1  # a crash can leave zeroes in place of whole blocks
                 if line.startswith(b"\xef\xbb\xbf"):
                     start = max(start, 3)
@@ -219,6 +227,8 @@ class Journal:
                 except (ValueError, RecursionError):
                     self.damage.append(f"line {number} is damaged, and what it held is lost")
                 self._written += len(line)
+                if not (headed or self._records) and (number > _MOST_LOST_LINES or len(line) == _LONGEST_LINE):
+                    raise UsageError(f"{self.path} is not a rienda session")
         if not (headed or self._records):
             if number > 1 or not b'{"type":"session"'.startswith(line.strip(b"\0\n")[:17]):
                 raise UsageError(f"{self.path} is not a rienda session")

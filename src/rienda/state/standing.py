@@ -1,8 +1,12 @@
 """What earlier runs leave to the next one. A restart clears no debt and renews no budget."""
 
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
 from rienda.core.compaction import Spent
 from rienda.core.entries import Check, Checked, RequestFailed, Result, RunStart
-from rienda.core.events import Value
+from rienda.core.events import Entry, Value
 from rienda.core.globs import is_under
 from rienda.core.history import Checkpoint, Written
 from rienda.core.messages import AssistantMessage, ToolResult
@@ -19,9 +23,22 @@ class Standing(Value):
 
 
 def standing(journal: Journal, workspace: str | None) -> Standing:
+    """It reads back only to the last run that left nothing open, so it costs no more as the session grows."""
+    entries, run_end = list[Entry](), 0  # newest first
+    for entry in journal.backwards(RunStart, Checked, Checkpoint, ToolResult, Result):
+        entries.append(entry)
+        if isinstance(entry, RunStart):
+            if _fold(reversed(entries[run_end:]), workspace)[1]:
+                break
+            run_end = len(entries)
+    return replace(_fold(reversed(entries), workspace)[0], spent=_unfinished_spend(journal))
+
+
+def _fold(entries: Iterable[Entry], workspace: str | None) -> tuple[Standing, bool]:
+    """Also gives whether the slate was wiped at some point."""
     owed: dict[str, Check] = {}
-    baseline, written, running = None, list[Written](), dict[str, Check]()
-    for entry in journal.branch(RunStart, Checked, Checkpoint, ToolResult, Result):
+    baseline, written, running, wiped = None, list[Written](), dict[str, Check](), False
+    for entry in entries:
         if isinstance(entry, ToolResult):
             written += entry.written
         elif isinstance(entry, RunStart):
@@ -35,9 +52,9 @@ def standing(journal: Journal, workspace: str | None) -> Standing:
             passed = {result.name for result in entry.checks if result.passed}
             owed = {name: check for name, check in owed.items() if name not in passed}
             if not owed:  # a failed run's changes stay in sight until its checks pass
-                baseline, written = None, []
+                baseline, written, wiped = None, [], True
     here = tuple(write for write in written if workspace and is_under(write.path, workspace))
-    return Standing(tuple(owed.values()), baseline, here, _unfinished_spend(journal))
+    return Standing(tuple(owed.values()), baseline, here, 0.0), wiped
 
 
 def _unfinished_spend(journal: Journal) -> float:

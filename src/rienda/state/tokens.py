@@ -7,10 +7,15 @@ from rienda.core.text import to_json
 
 # Roughly where tokenizers cut. Going by length alone would miss hashes, numbers and CJK text by a factor of three.
 _TOKEN = rb"(?s) ?[A-Z]?[a-z]{1,7}| ?[A-Z]{1,2}|\s{1,8}| ?[^\w\s]{1,2}|."
+_SAMPLES, _SAMPLE_LENGTH = 512, 1024  # a longer text is judged by pieces that are spread over it
 _FRAMING_TOKENS, _IMAGE_TOKENS = 8, 1_500
 
 
 def estimate(text: str) -> int:
+    if len(text) > _SAMPLES * _SAMPLE_LENGTH:
+        step = len(text) // _SAMPLES
+        sample = "".join(text[at * step : at * step + _SAMPLE_LENGTH] for at in range(_SAMPLES))
+        return estimate(sample) * len(text) // len(sample)
     return len(re.findall(_TOKEN, text.encode(errors="replace")))
 
 
@@ -31,7 +36,7 @@ def clip(text: str, tokens: int) -> str:
     """A start of `text` that takes about `tokens`, and no more."""
     text = text[: tokens * 8]
     while (taken := estimate(text)) > tokens:
-        text = text[: len(text) * tokens // taken]
+        text = text[: len(text) * tokens * 98 // (taken * 100)]  # a little short, or it would take many rounds
     return text
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from difflib import unified_diff
+from collections.abc import Iterable, Iterator, Mapping
 
+from msgspec.structs import replace
+
+from rienda.core.diffs import hunks
 from rienda.core.events import Value
 from rienda.core.history import Edit, Version
 from rienda.state.checkpoints import Checkpoints
@@ -38,10 +40,23 @@ async def load(
     return states
 
 
+def chained(edits: Iterable[Edit]) -> list[Edit]:
+    """Joins each edit to the last one of its file, if it starts from that one's version, so that need not be loaded."""
+    joined: list[Edit] = []
+    last: dict[str | bytes, int] = {}
+    for edit in edits:
+        if (at := last.get(file := edit.raw_path or edit.path)) is not None and joined[at].after == edit.before:
+            joined[at] = replace(joined[at], after=edit.after)
+        else:
+            last[file] = len(joined)
+            joined.append(edit)
+    return joined
+
+
 def net_steps(edits: Iterable[Edit], states: Mapping[Version | None, State]) -> list[Step]:
     """Joins each edit of one file to the last, unless someone else changed it in between. What cancels out is gone."""
     steps: list[Step] = []
-    for edit in edits:
+    for edit in chained(edits):
         before, after = states[edit.before], states[edit.after]
         if steps and steps[-1].after == before:
             before = steps.pop().before
@@ -66,10 +81,7 @@ def unified(name: str, step: Step) -> Iterator[str]:
     if was != now and b"\0" in was[:8_000] + now[:8_000]:
         yield f"Binary files {old} and {new} differ\n"
         return
-    for line in unified_diff(_lines(was), _lines(now), old, new):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _lines(data: bytes) -> Sequence[str]:
-    *whole, rest = data.decode(errors="replace").split("\n")
-    return [*(f"{line}\n" for line in whole), *filter(None, [rest])]
+    if was != now:
+        yield f"--- {old}\n+++ {new}\n"
+    for line in hunks(was, now):
+        yield line.decode(errors="replace") + "\n\\ No newline at end of file\n" * (not line.endswith(b"\n"))
