@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from rienda.core.errors import LimitReached, RiendaError, UsageError
     from rienda.core.events import Event
     from rienda.core.extras import require_extra
+    from rienda.core.nesting import from_toml
+    from rienda.core.text import from_json
     from rienda.engine.approvals import Answer
     from rienda.engine.hooks import Block, ToolCall
     from rienda.engine.until import Spend, Until
@@ -79,6 +81,8 @@ _HOMES = {
     "describe_image": "tools.images:describe",
     "estimate_tokens": "state.tokens:estimate",
     "require_extra": "core.extras",
+    "from_json": "core.text",
+    "from_toml": "core.nesting",
     "seconds_in": "core.durations",
     "shared_model": "harness.bare",
     "tool": "tools.function",
@@ -129,6 +133,8 @@ __all__ = [
     "command_effects",
     "describe_image",
     "estimate_tokens",
+    "from_json",
+    "from_toml",
     "require_extra",
     "seconds_in",
     "shared_model",

@@ -82,5 +82,7 @@ for line in sys.stdin:
         send(id=request["id"], result={"tools": TOOLS[page * PAGE :][:PAGE], **more})
     elif method != "tools/call":
         send(id=request["id"], error={"code": -32601, "message": "no such method"})
-    elif answer := run(params["name"], params["arguments"].get("text", "")):
+    elif (text := params["arguments"].get("text", "")).startswith("raw "):
+        print(f'{{"jsonrpc": "2.0", "id": {json.dumps(request["id"])}, "result": {text[4:]}}}', flush=True)
+    elif answer := run(params["name"], text):
         send(id=request["id"], result={"content": [{"type": "text", "text": answer}]})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rienda import Output, SchemaTool, Tool, ToolError
+from rienda import Output, SchemaTool, Tool, ToolError, from_json
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -57,7 +57,7 @@ async def _use(api: ExtensionAPI, given: dict[str, Any]) -> Output | str:
 async def _call(api: ExtensionAPI, name: str, arguments: object) -> Output:
     tool = await _find(api, name)
     try:
-        given = msgspec.json.decode(arguments) if isinstance(arguments, str) else arguments
+        given = from_json(arguments) if isinstance(arguments, str) else arguments
         if not isinstance(given, dict):
             raise ValueError("they must be a JSON object")
         tool.parse(given)

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -12,10 +11,12 @@ from msgspec import inspect
 
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
+from rienda.core.nesting import from_toml
 
 Origin = str | os.PathLike[str]
 T = TypeVar("T", bound=msgspec.Struct)
 
+_LARGEST = 4 << 20  # TOML is parsed at about a megabyte a second
 _PLAINER = {"Object missing required field": "missing key", r"Expected `str` matching regex '\\S'": "it is empty"}
 
 
@@ -26,9 +27,12 @@ class Table(Value, kw_only=True, forbid_unknown_fields=True):
 def read_text(path: Origin) -> str:
     try:
         with open(path, "rb") as file:
-            return decoded(file.read(), path)
+            data = file.read(_LARGEST + 1)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+    if len(data) > _LARGEST:
+        raise UsageError(f"{path} is over {_LARGEST >> 20} MB")
+    return decoded(data, path)
 
 
 def decoded(data: bytes, origin: Origin) -> str:
@@ -40,8 +44,8 @@ def decoded(data: bytes, origin: Origin) -> str:
 
 def parse_toml(text: str, origin: Origin) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        return from_toml(text)
+    except ValueError as error:
         raise UsageError(f"{origin} is not valid TOML: {error}") from None
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from rienda.core.nesting import TooDeep, shallow
+
 _encode = msgspec.json.Encoder().encode
 _PLAIN = b"\t\n" + bytes(range(0x20, 0x7F))
 
@@ -35,14 +37,15 @@ def from_json(text: str | bytes) -> Any:
     Raises ValueError. Nothing is ever completed or repaired.
     """
     try:
-        return msgspec.json.decode(text)
+        value = msgspec.json.decode(text)
     except (ValueError, RecursionError):
         import json
 
         try:
-            return json.loads(text, strict=False)
+            value = json.loads(text, strict=False)
         except RecursionError:
-            raise ValueError("the JSON is nested too deeply") from None
+            raise TooDeep from None
+    return shallow(value)
 
 
 @cache

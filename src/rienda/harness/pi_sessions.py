@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from rienda.state.store import Store
 Json = dict[str, Any]
 
 _NEWEST_VERSION = 3
+_LONGEST_LINE = 64 << 20  # a longer one counts as damage
 _STOPS: dict[str, Stop] = {"length": "truncated", "aborted": "interrupted", "error": "interrupted"}
 
 
@@ -40,12 +42,14 @@ def read(path: str) -> PiSession:
     entries, lost = dict[int, Json](), []
     try:
         with open(path, encoding="utf-8-sig", errors="replace", newline="\n") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
                 with contextlib.suppress(ValueError):
                     if isinstance(entry := from_json(line), dict):
                         entries[number] = scrub(entry)
                 if number not in entries and line.strip():
                     lost.append(f"line {number} is damaged")
+                if line.strip() and next(iter(entries.values()), {}).get("type") != "session":
+                    break  # the rest of some other file may be of any size
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
     header = entries.pop(min(entries)) if entries else {}

@@ -31,6 +31,7 @@ T = TypeVar("T")
 # The lethal trifecta: an agent that joins all three can be talked into giving its data away.
 Label = Literal["private_data", "untrusted_content", "way_out"]
 TRIFECTA: tuple[Label, ...] = get_args(Label)
+LONGEST_PATH = 4096
 READS_FILES: tuple[Label, ...] = ("private_data", "untrusted_content")
 
 
@@ -92,6 +93,8 @@ class Place(Value):
         """Resolves a path as the shell would, from `start`. Nothing in it is special but a leading `~/`."""
         if "\0" in path:
             raise ToolError("A path cannot hold a NUL character.")
+        if len(path) > LONGEST_PATH:
+            raise ToolError(f"A path cannot be longer than {LONGEST_PATH:,} characters.")
         if path == "~" or path.startswith("~/"):
             path = self.sandbox.boundary.home + path[1:]
         joined = os.path.join(start or self.cwd, path)

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
+from rienda.core.nesting import TooDeep, from_toml
+
 _LARGEST = 256 << 10  # recovering from errors makes a parser slow
 _JSON_WITH_COMMENTS = r"/([jt]sconfig[^/]*|\.eslintrc|\.?devcontainer|\.vscode/[^/]+)\.json$"
 
@@ -33,13 +35,13 @@ def _python(source: bytes) -> str | None:
     return None
 
 
-def _data(module: str, source: bytes) -> str | None:
+def _data(parse: Callable[[str], object], source: bytes) -> str | None:
     try:
-        import_module(module).loads(source.decode("utf-8-sig", errors="replace"))
+        parse(source.decode("utf-8-sig", errors="replace"))
+    except (TooDeep, RecursionError):
+        pass
     except ValueError as error:
         return str(error)
-    except RecursionError:
-        pass
     return None
 
 
@@ -56,8 +58,8 @@ def _grammar(module: str, function: str, source: bytes) -> str | None:
 
 _CHECKS: dict[str, Callable[[bytes], str | None]] = {
     **dict.fromkeys((".py", ".pyi"), _python),
-    ".json": partial(_data, "json"),
-    ".toml": partial(_data, "tomllib"),
+    ".json": partial(_data, lambda text: import_module("json").loads(text)),
+    ".toml": partial(_data, from_toml),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), partial(_grammar, "javascript", "language")),
     **dict.fromkeys((".ts", ".mts", ".cts"), partial(_grammar, "typescript", "language_typescript")),
     ".tsx": partial(_grammar, "typescript", "language_tsx"),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta
 
 from rienda.core.effects import Effect, Write
+from rienda.core.nesting import DEEPEST
 from rienda.core.text import plural
 from rienda.tools.contract import Arguments, CallContext, Output, Place, Tool, ToolError
 from rienda.tools.files import PATH_ALIASES, opened, read_whole, replace_content
@@ -38,6 +39,8 @@ class WriteTool(Tool[WriteArguments]):
     async def run(self, args: WriteArguments, call: CallContext) -> Output:
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Give the path of a file.")
+        if args.path.count("/") > DEEPEST:
+            raise ToolError(f"A path cannot be nested more than {DEEPEST} deep.")
         content = args.content.encode()
         async with opened(call) as (worker, path):
             shown = call.place.show(path)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from rienda import UsageError
+from rienda import UsageError, from_toml
 
 if TYPE_CHECKING:
     from rienda import Surroundings
@@ -90,8 +90,9 @@ class Configuration:
         try:
             content = self._project.files.get(file, b"") if scope == "project" else _content(file)
             written = parse(content) if (content := content.removeprefix(BOM_UTF8).strip()) else {}
-        except (OSError, ValueError) as error:
-            self._complain(f"The MCP servers of {file} are left out: {error}")
+        except (OSError, ValueError, RecursionError) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            self._complain(f"The MCP servers of {file} are left out: {cause}")
             return
         for name, table in written.items():
             if name not in self._taken:
@@ -146,9 +147,7 @@ def _json(content: bytes) -> Table:
 def _toml(content: bytes) -> Table:
     if b"mcp_servers" not in content:
         return {}
-    import tomllib
-
-    return msgspec.convert(tomllib.loads(content.decode()).get("mcp_servers", {}), Table)
+    return msgspec.convert(from_toml(content.decode()).get("mcp_servers", {}), Table)
 
 
 def _own(table: Table) -> Entry:
@@ -200,5 +199,5 @@ def read_own(path: str) -> Table:
         return msgspec.json.decode(content, type=Table) | {
             "mcpServers": msgspec.json.decode(content, type=_File).mcp_servers
         }
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None

@@ -9,12 +9,13 @@ from typing import Any
 
 import anyio
 import httpx2
+import msgspec
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.client.oauth import AuthorizationHandler, FileOAuthStore, OAuthApp, UserAuth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
+from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 
 from rienda import Piped
 from rienda.batteries.mcp.config import Entry
@@ -53,9 +54,11 @@ class Stdio:
         try:
             async with to_client:
                 while line := await pipes.stdout.readline():
-                    with contextlib.suppress(ValueError, anyio.BrokenResourceError):  # many servers print a banner
-                        text = line.decode(errors="replace")
-                        await to_client.send(SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False)))
+                    if message := _message(line.decode(errors="replace")):
+                        with contextlib.suppress(anyio.BrokenResourceError):
+                            await to_client.send(SessionMessage(message))
+        except RecursionError:  # not even its id can be read, so the connection ends, and with it each call
+            pass
         finally:
             self._ended.set()
 
@@ -71,6 +74,25 @@ class Stdio:
     async def _drain(self, pipes: Piped) -> None:
         while chunk := await pipes.stderr.read(1 << 16):
             self.last_words = (self.last_words + chunk)[-400:]
+
+
+class _Envelope(msgspec.Struct):
+    jsonrpc: str
+    id: int | str
+    method: str = ""
+
+
+def _message(line: str) -> JSONRPCMessage | None:
+    """A reply that cannot be read becomes an error, or its call would wait in vain. Many servers print a banner."""
+    try:
+        return jsonrpc_message_adapter.validate_json(line, by_name=False)
+    except ValueError as error:
+        cause = "is nested more than 200 deep" if "recursion limit" in str(error) else "is malformed"
+    with contextlib.suppress(ValueError):
+        if not (envelope := msgspec.json.decode(line, type=_Envelope)).method:
+            failure = ErrorData(code=PARSE_ERROR, message=f"the server's reply {cause}")
+            return JSONRPCError(jsonrpc="2.0", id=envelope.id, error=failure)
+    return None
 
 
 @contextlib.asynccontextmanager

@@ -17,6 +17,7 @@ from typing import Any
 from rienda.core.boundary import Boundary
 from rienda.core.effects import Connect
 from rienda.core.errors import UsageError
+from rienda.core.nesting import from_toml
 from rienda.environment.host import find_program, leads_through, read_regular, writable_folders
 from rienda.environment.network.certificates import BUNDLE_VARIABLES
 from rienda.environment.network.credentials import Credentials, origin
@@ -162,10 +163,8 @@ class Registries:
 
     def _read_toml(self, path: str) -> dict[str, Any]:
         if text := self._read(path):
-            import tomllib
-
             with contextlib.suppress(ValueError):
-                return tomllib.loads(text)
+                return from_toml(text)
         return {}
 
 

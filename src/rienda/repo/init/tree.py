@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tomllib
 from fnmatch import filter as matching
 from functools import cached_property
 from typing import Any
 
 from rienda.core.boundary import Boundary
 from rienda.core.errors import UsageError
+from rienda.core.nesting import from_toml
 from rienda.core.text import from_json
 from rienda.environment.generated import GENERATED
 from rienda.harness.inspection import host_boundary
@@ -61,8 +61,8 @@ class Tree:
 
     def value(self, name: str, *keys: str) -> Any:
         """What a JSON or TOML file has under `keys`, or None."""
-        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
-            found = (tomllib.loads if name.endswith(".toml") else from_json)(self.text(name))
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            found = (from_toml if name.endswith(".toml") else from_json)(self.text(name))
             for key in keys:
                 found = found[key]
             return found

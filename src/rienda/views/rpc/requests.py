@@ -6,6 +6,7 @@ import msgspec
 
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
+from rienda.core.nesting import TooDeep, shallow
 from rienda.core.text import scrub
 from rienda.views.commands import AgentCommand, Command, CommandId, Response
 
@@ -62,8 +63,10 @@ def _second_look(line: bytes) -> RpcCommand | Response:
     import json
 
     try:
-        fields = scrub(json.loads(line.decode()))
-    except (ValueError, RecursionError) as error:
+        fields = scrub(shallow(json.loads(line.decode())))
+    except (TooDeep, RecursionError):
+        return refusal(f"the line was skipped: {TooDeep()}")
+    except ValueError as error:
         return refusal(f"the line is not JSON in UTF-8: {error}")
     if not isinstance(fields, dict):
         return refusal("a command is a JSON object")

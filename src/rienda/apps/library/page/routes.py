@@ -36,7 +36,7 @@ def application(api: Api, token: str) -> Starlette:
                 return Response(to_json(await respond(request)), media_type="application/json")
             except Damaged as error:
                 return PlainTextResponse(library.say(error.words), 409)
-            except (RiendaError, msgspec.DecodeError) as error:
+            except (RiendaError, msgspec.DecodeError, RecursionError) as error:
                 return PlainTextResponse(str(error), 400)
 
         return Route(f"/api/{name}", endpoint, methods=[method])
