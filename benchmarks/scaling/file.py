@@ -31,9 +31,11 @@ def rows(stage, kilobytes):
     with stage.terminal() as keyboard:
         keyboard.send("Go.")
         keyboard.see("nverified")
+        keyboard.send("/diff")
+        keyboard.see("@@")
         keyboard.send("/undo")
         keyboard.see("1 file put back")
-    yield "terminal: edit and /undo", stage.cost
+    yield "terminal: edit, /diff, /undo", stage.cost
 
     yield "write over it", stage.play(read, Call("write", {"path": "large.txt", "content": "short\n"}))
     assert path.read_text() == "short\n"

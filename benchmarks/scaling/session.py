@@ -66,7 +66,6 @@ def rows(stage, turns):
     with stage.terminal("-c") as keyboard:
         keyboard.send("/tree")
         keyboard.see("Go to")
-        keyboard.press("\x03")
     yield "terminal: resume, /tree", stage.cost
     with stage.terminal("-c") as keyboard:
         keyboard.send("/undo")

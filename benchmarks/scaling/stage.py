@@ -84,8 +84,8 @@ class Stage:
         with contextlib.closing(Keyboard(self.work, *arguments, program=(*self._meter, RIENDA))) as terminal:
             terminal.see("openai/")
             yield terminal
-            terminal.press("\x03")
-            terminal.quit()
+            terminal.process.terminate()
+            terminal.until(lambda: terminal.process.poll() is not None, PATIENCE)
 
 
 class Peer:
