@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import asdict
 
 from rienda.cli import options
+from rienda.cli.actions import Actions
 from rienda.cli.interruptible import run_interruptibly
 from rienda.cli.projects import find_project
-from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.errors import UsageError
 from rienda.core.text import inert, one_line, plural, to_json
 from rienda.harness.project import Project
 from rienda.harness.tryout import Tried
@@ -20,23 +21,19 @@ from rienda.repo.features.listing import Feature
 from rienda.repo.features.verifying import verify
 from rienda.repo.files import root_of
 
-_ACTIONS = {
-    "list": ("show each feature's status, as it was last recorded", "list --json"),
-    "add": ("add a feature to features.toml", 'add coupons "A coupon applies once." --verify "pytest -k coupon"'),
-    "start": ("make a feature the active one, to work on it yourself or with any agent", "start coupons"),
-    "verify": ("run features' commands in the sandbox, and record the results", "verify coupons"),
-    "run": ("have the model build the features that do not pass, in a fresh session each", "run --max-cost 2"),
+_JOBS = {
+    "list": ("show each feature's status, as it was last recorded", "--json"),
+    "add": ("add a feature to features.toml", 'coupons "A coupon applies once." --verify "pytest -k coupon"'),
+    "start": ("make a feature the active one, to work on it yourself or with any agent", "coupons"),
+    "verify": ("run features' commands in the sandbox, and record the results", "coupons"),
+    "run": ("have the model build the features that do not pass, in a fresh session each", "--max-cost 2"),
 }
+_ACTIONS = Actions("features", _JOBS)
 
 
 def _parser(action: str | None) -> argparse.ArgumentParser:
-    if action is None:
-        actions = "\n".join(f"  rienda features {name:<7} {job}" for name, (job, _) in _ACTIONS.items())
-        description = f"The features of this project. Only running its command makes one pass.\n\n{actions}"
-        parser = options.parser("features", description, f"rienda features {_ACTIONS['add'][1]}")
-    else:
-        job, example = _ACTIONS[action]
-        parser = options.parser(f"features {action}", f"{job[0].upper()}{job[1:]}.", f"rienda features {example}")
+    description = "The features of this project. Only running its command makes one pass."
+    parser = _ACTIONS.parser(action) if action else _ACTIONS.overview(description, _ACTIONS.example("add"))
     add = parser.add_argument
     if action == "add":
         add("id", help="one word")
@@ -59,9 +56,7 @@ def _parser(action: str | None) -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str]) -> int:
-    action = arguments[0] if arguments[:1] and arguments[0] in _ACTIONS else None
-    if action is None and arguments and not arguments[0].startswith("-"):
-        raise UsageError(f"`rienda features` has no action {arguments[0]!r}; {did_you_mean(arguments[0], _ACTIONS)}")
+    action = _ACTIONS.chosen(arguments)
     args = _parser(action).parse_args(options.join_rosters(arguments[bool(action) :]))
     given = options.project_arguments(args, limits=options.limits(args) if action == "run" else {})
     project = find_project(given)

@@ -8,7 +8,8 @@ from typing import Any
 from rienda.apps.library import commands
 from rienda.apps.library.library import Library
 from rienda.apps.library.words import Damaged
-from rienda.cli import collect_garbage_again, options
+from rienda.cli import collect_garbage_again
+from rienda.cli.actions import Actions
 from rienda.cli.consent import can_ask
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.extras import require_extra
@@ -27,11 +28,11 @@ _JOBS = {
     "sync": ("copy hand-corrected cards' facts to the catalogue", ""),
     "index": ("get ready for searching now, not at the next search", ""),
 }
+_ACTIONS = Actions("library", _JOBS)
 
 
 def _parser(name: str) -> argparse.ArgumentParser:
-    job, example = _JOBS[name]
-    parser = options.parser(f"library {name}", f"{job[0].upper()}{job[1:]}.", f"rienda library {name} {example}")
+    parser = _ACTIONS.parser(name)
     add = parser.add_argument
     if name == "init":
         add("folder", nargs="?", default=".", metavar="FOLDER")
@@ -72,13 +73,13 @@ def _parser(name: str) -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str]) -> int:
-    if not arguments or arguments[0] not in _JOBS:
-        jobs = "\n".join(f"  {name:<9} {job}" for name, (job, _) in _JOBS.items())
-        description = f"A library of transcripts in plain files. Run it in the library's folder.\n\ncommands:\n{jobs}"
-        parser = options.parser("library", description, "rienda library init && rienda library serve")
-        parser.add_argument("command", choices=_JOBS, metavar="COMMAND")
-        parser.parse_args(arguments[:1] or ["--help"])
-    name, args = arguments[0], _parser(arguments[0]).parse_intermixed_args(arguments[1:])
+    if (name := _ACTIONS.chosen(arguments)) is None:
+        description = "A library of transcripts in plain files. Run it in the library's folder."
+        parser = _ACTIONS.overview(description, "rienda library init && rienda library serve")
+        parser.add_argument("action", metavar="ACTION", help="one of the above")
+        parser.parse_args(arguments[:1] or ["--help"])  # shows the help, or refuses the flag
+        return 2
+    args = _parser(name).parse_intermixed_args(arguments[1:])
     require_extra("library", "the library")
     collect_garbage_again()
     library = _made_folder(args.folder) if name == "init" else Library.find()
