@@ -9,7 +9,7 @@ import stat
 import tempfile
 import threading
 import weakref
-from functools import cache
+from functools import lru_cache
 
 _NAME = re.compile(r"rienda-(\w+-)?[0-9a-f]{16}")
 _SPARED = stat.S_ISVTX  # a mark that needs no room on the disk
@@ -54,7 +54,7 @@ def sweep(parent: str) -> None:
                     _remove_tree(path)
 
 
-@cache
+@lru_cache(maxsize=16)
 def _sweep_once(parent: str) -> None:
     """Nothing waits for it. What it has not finished at the exit is left to the next process."""
     threading.Thread(target=sweep, args=(parent,), daemon=True).start()
@@ -71,7 +71,8 @@ def _remove(path: str, lock: int) -> None:
 
 def _remove_tree(path: str) -> None:
     with contextlib.suppress(OSError):
-        return shutil.rmtree(path)
+        shutil.rmtree(path)
+        return
     for folder, children, _ in os.walk(path):  # tools such as go leave read-only folders
         for child in (os.path.join(folder, name) for name in children):
             with contextlib.suppress(OSError):

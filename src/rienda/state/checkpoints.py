@@ -66,7 +66,7 @@ class Checkpoints:
                     os.link(self._shared_index, self._index)
                 return await self._snapshot()
         except OSError as error:
-            raise CheckpointError(f"{error.filename}: {error.strerror}") from None
+            raise CheckpointError(f"{error.filename or self._folder}: {error.strerror}") from None
 
     def _scratch(self) -> contextlib.AbstractContextManager[str]:
         from rienda.environment.scratch import Scratch
