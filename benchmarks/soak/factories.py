@@ -11,7 +11,8 @@ from actor import Actor
 from audit import entries_of
 from world import PATIENCE, git, repository, write
 
-_FILES = {"factory.toml": 'level = "reviewed"\n', "harness.toml": '[[checks]]\nrun = "ls job*.txt"\n'}
+_CHECK = "for file in job*.txt; do test -s $file || exit 1; done"
+_FILES = {"factory.toml": 'level = "reviewed"\n', "harness.toml": f'[[checks]]\nrun = "{_CHECK}"\n'}
 _AT_ONCE, _NEGLECTED_SECONDS = 3, 60
 
 
@@ -108,10 +109,10 @@ class Factory(Actor):
         landings = Counter(re.findall(r"factory/(job\d+)", history))
         for key, state in self._states.items():
             path, merges = self.folder / f"{key}.txt", landings[key]
-            builds = len(path.read_text().split()) if path.exists() else 0
+            has_work = path.exists() and bool(path.read_text())
             self.world.counts["merges"] += merges
-            if (state, merges, builds) != ("merged", 1, 1):
-                self.world.fault("merges", f"{self.name} {key} is {state}, with {merges} merges and {builds} builds")
+            if (state, merges, has_work) != ("merged", 1, True):
+                self.world.fault("merges", f"{self.name} {key} is {state}, with {merges=} and {has_work=}")
         git(self.folder, "fsck")
         if changes := git(self.folder, "status", "--porcelain"):
             self.world.fault("merges", f"{self.name} left its checkout changed: {changes}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import time
 from collections import defaultdict
@@ -36,6 +37,7 @@ class Meter:
     async def audit(self):
         world = self._world
         print(f"{'second quarter → last':<22}", *(f"{name:>16}" for name in [*_SLACK, "record held"]))
+        (world.logs / "samples.json").write_text(json.dumps(self._samples))
         for name, samples in self._samples.items():
             quarter = len(samples) // 4
             early, late = _summary(samples[quarter : 2 * quarter]), _summary(samples[-quarter:])

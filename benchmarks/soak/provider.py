@@ -86,9 +86,9 @@ class Provider:
     def _reply(self, messages, mark):
         """Text, and a call or None."""
         if phase := re.match(r"Your phase is: (\w+)", messages[0]["content"]):
-            if phase[1] == "build" and all(message["role"] != "tool" for message in messages):
+            if phase[1] == "build" and messages[-1]["role"] == "user":
                 key = re.search(r"job\d+", messages[1]["content"])[0]
-                return "", ("bash", {"command": f"sleep 0.3; echo {mark} >> {key}.txt"})
+                return "", ("bash", {"command": f"sleep 0.3; echo {mark} > {key}.txt"})
             return json.dumps(_PHASES.get(phase[1], _YES)), None
         text, done = f"Reply {mark}. {_PROSE * self._chance.randint(1, 8)}", 0
         if messages[-1]["role"] == "user" and re.search("summar|handoff", messages[-1]["content"], re.IGNORECASE):

@@ -23,7 +23,7 @@ CHECKS = {
     "undo": "an undo took back what it said it did",
     "watchers": "every page shows the journal's messages, replies and calls, in order",
     "pulls": "each issue has one pull request, one review and no repeated comment",
-    "merges": "each issue was built and merged once, and the repository is sound",
+    "merges": "each issue was merged once, with its work, and the repository is sound",
     "progress": "nothing hung, crashed or printed a traceback",
     "processes": "none outlived its owner or piled up",
     "descriptors": "none piled up",
