@@ -58,7 +58,8 @@ def rows(stage, count):
     yield "a later one", stage.play(*change("two\n"), flags=("--check", "true"))
     yield "grep", stage.play(Call("grep", {"pattern": "^a needle$"}), flags=search, sent="zebra_notes.txt:1")
     yield "grep, for a common word", stage.play(Call("grep", {"pattern": "import"}), flags=search, sent="vendor0/")
-    yield "find", stage.play(Call("find", {"pattern": "*.py"}), flags=search, sent="vendor0/")
+    yield "find one file", stage.play(Call("find", {"pattern": "zebra_*"}), flags=search, sent='"zebra_notes.txt"')
+    yield "find thousands", stage.play(Call("find", {"pattern": "*.py"}), flags=search, sent="vendor0/")
 
     stage.model.play(*change("three\n"), *(Call("bash", {"command": f"echo {n} >> new.txt"}) for n in range(4)))
     with stage.terminal() as keyboard:

@@ -152,6 +152,13 @@ async def test_long_lines_and_long_listings_are_cut_and_say_so(workspace, search
     assert flood.endswith("Narrow the search.]")
 
 
+async def test_find_picks_from_more_names_than_a_commands_output_could_hold(workspace, search):
+    folder = "/".join(["long" * 50] * 15)
+    put(workspace, {f"{folder}/{n}.txt": "" for n in range(400)})
+    (found,) = await search(call("find", pattern="{0,199,399}.txt"), limits={"artifact_mb": 1})
+    assert found.split("\n") == [f"{folder}/{n}.txt" for n in (0, 199, 399)]
+
+
 async def test_a_remark_about_a_binary_file_is_not_taken_for_part_of_the_next_name(workspace, search):
     put(workspace, {f"{n}.log": "token\n" + "filler\n" * 30_000 + "\0" for n in range(8)})
     put(workspace, {f"{n}.key": "token SECRET\n" for n in range(8)})

@@ -14,6 +14,7 @@ from rienda.tools.contract import READS_FILES, Arguments, CallContext, Output, P
 from rienda.tools.files import PATH_ALIASES, opened, visible_names
 
 _LONGEST_MATCH = 500
+_ROOM_FOR_NAMES = 16  # `find` picks from the names of all files, and 50,000 of them take 4 MB
 _BINARY_REMARKS = r'(?:[^\0]*\(found "\\0" byte around offset \d+\)\n)?+'  # ripgrep prints them among the matches
 _MATCH = re.compile(_BINARY_REMARKS + r"([^\0]*)\0(\d+)\0([^\n]*)\n?")  # a name may hold a line feed
 # These flags make the two programs see the same files and print the same form, whatever their configuration says.
@@ -40,9 +41,9 @@ class _Start:
         self.cut |= count > 0
 
 
-async def _list(script: str, folder: str, call: CallContext) -> tuple[str, int, str]:
-    """What the script printed, its exit code, and a note if there was more."""
-    listing = _Start(call.output.keep)
+async def _list(script: str, folder: str, call: CallContext, room: int = 1) -> tuple[str, int, str]:
+    """What the script printed, its exit code, and a note if there was more. `room` multiplies what is kept."""
+    listing = _Start(call.output.keep * room)
     outcome = await call.place.sandbox.run(script, folder, listing, call.boundary)
     note = "\n[The listing was cut short (limits.artifact_mb). Narrow the search.]" if listing.cut else ""
     return os.fsdecode(bytes(listing.data)), outcome.code, note
@@ -73,7 +74,7 @@ def _expand_braces(pattern: str) -> list[str]:
     return [head + choice + ending for choice in choices.split(",") for ending in _expand_braces(tail)]
 
 
-async def _search(ripgrep: str, git: str, call: CallContext) -> tuple[str, str, int, str]:
+async def _search(ripgrep: str, git: str, call: CallContext, room: int = 1) -> tuple[str, str, int, str]:
     """Runs either program, with its arguments, on the call's path. Returns the folder that it ran in, and `_list`."""
     async with opened(call) as (worker, folder):
         try:
@@ -93,7 +94,7 @@ async def _search(ripgrep: str, git: str, call: CallContext) -> tuple[str, str, 
     # A warning in the listing would pass for the start of a name, so warnings are held until the end.
     run = f"LC_ALL=C.UTF-8 {command} -- {shlex.quote(name)}"
     script = f'{{ errors=$({run} 2>&1 >&3); code=$?; }} 3>&1; ((code > 1)) && printf %s "$errors"; exit $code'
-    return folder, *await _list(script, folder, call)
+    return folder, *await _list(script, folder, call, room)
 
 
 async def _ignored(words: str, folder: str, call: CallContext) -> list[str]:
@@ -168,7 +169,7 @@ class FindTool(_SearchTool[_SearchArguments]):
 
     async def run(self, args: _SearchArguments, call: CallContext) -> Output:
         # With -L and a pattern that nothing matches, git lists every file that is not ignored, in a repository or not.
-        folder, output, _, note = await _search("--files", f"-L -F -e {os.urandom(16).hex()}", call)
+        folder, output, _, note = await _search("--files", f"-L -F -e {os.urandom(16).hex()}", call, _ROOM_FOR_NAMES)
         found = filter(None, map(_selector(args.pattern, folder, call), output.split("\0")[:-1]))
         return Output(("\n".join(sorted(found)) or "No files match.") + note)
 
