@@ -10,10 +10,12 @@ from support.mcp_sessions import play as play_with_servers
 from support.project import play, put
 
 from rienda import UsageError, estimate_tokens, from_json, from_toml
+from rienda.core.messages import Call
 from rienda.core.tables import read_text
 from rienda.harness import pi_sessions
 from rienda.harness.settings import read_layer
 from rienda.models.sse import LineSplitter
+from rienda.models.wire import valid_arguments
 from rienda.state import journal
 from rienda.testing import call
 from rienda.views.rpc.requests import parse
@@ -61,6 +63,11 @@ def test_a_huge_file_of_another_kind_is_refused_unread(tmp_path, monkeypatch):
         ):
             with pytest.raises(UsageError, match=refusal):
                 read(path)
+
+
+def test_deep_arguments_are_not_sent_back_to_the_provider():
+    for depth in (200, 900, 100_000):
+        assert valid_arguments(Call(id="call", name="read", arguments=f'{{"a": {nested(depth)}}}')) == "{}"
 
 
 def test_a_deep_rpc_line_is_skipped():

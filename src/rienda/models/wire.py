@@ -14,6 +14,7 @@ import msgspec
 
 from rienda.core.choices import Thinking
 from rienda.core.messages import AssistantMessage, Call, Image, Message, Part, Reasoning, ToolResult, UserMessage
+from rienda.core.nesting import shallow
 from rienda.core.text import from_json, one_line, scrub, to_json
 from rienda.core.usage import Usage
 from rienda.models.contract import Draft, Failure, ModelError, Request
@@ -300,7 +301,7 @@ class HttpModel(ABC):
 def valid_arguments(call: Call) -> str:
     """The call's arguments as a JSON object. Servers refuse a history that holds a broken one."""
     try:
-        return call.arguments if isinstance(msgspec.json.decode(call.arguments), dict) else "{}"
+        return call.arguments if isinstance(shallow(msgspec.json.decode(call.arguments)), dict) else "{}"
     except (ValueError, RecursionError):
         try:
             parsed = from_json(call.arguments)
