@@ -63,7 +63,11 @@ async def test_odd_names_are_staged_and_unstaged_as_they_are_from_a_subfolder(wo
         await run("git", "unstage '*'")
         assert staged(workspace) == ["sub/-rf", "sub/new\nline\x1b[2J"]
         await run("git", "diff ../other ./-rf")
+        await run("git", f"stage {workspace}/sub/año")
+        assert "sub/año" in staged(workspace)
         await run("git", "stage .")
+        with pytest.raises(UsageError, match="it takes no flags"):
+            await run("git", "diff --staged")
         with pytest.raises(UsageError, match=r"nothing at '\.\./\.env' is left to stage"):
             await run("git", "stage ../.env")
     assert staged(workspace) == sorted(f"sub/{name}" for name in ODD)

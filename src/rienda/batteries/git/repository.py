@@ -24,7 +24,7 @@ _BETWEEN_MESSAGES = "-- end of message --"
 class Repository:
     def __init__(self, api: ExtensionAPI, top: str, prefix: str) -> None:
         self._api, self._top = api, top
-        self.prefix = prefix  # the working folder, from the top
+        self._prefix = prefix  # the working folder, from the top
 
     @classmethod
     async def find(cls, api: ExtensionAPI) -> Repository:
@@ -34,6 +34,10 @@ class Repository:
     async def status(self) -> Status:
         flags = ("--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
         return Status.parse(await self._git("status", *flags))
+
+    def from_the_top(self, path: str) -> str:
+        """Of a path that is absolute, or starts from the working folder."""
+        return os.path.relpath(os.path.join(self._top, self._prefix, path), self._top)
 
     def hides(self, change: Change) -> bool:
         """Whether its content is hidden from the model. Git would show the staged version all the same."""
@@ -98,7 +102,7 @@ class Repository:
         return await _run(self._api, self._line(*words))
 
     def _line(self, *words: str) -> str:
-        return " ".join(map(_quoted, ("git", *(("-C", self._top) if self.prefix else ()), *words)))
+        return " ".join(map(_quoted, ("git", *(("-C", self._top) if self._prefix else ()), *words)))
 
 
 async def _run(api: ExtensionAPI, line: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -27,7 +26,7 @@ async def git_command(api: ExtensionAPI, repository: Repository, typed: str) -> 
         words = shlex.split(typed)
     except ValueError:
         raise ToolError(f"a quote is not closed; {_USAGE}") from None
-    status, choose = await repository.status(), partial(_chosen, repository.prefix)
+    status, choose = await repository.status(), partial(_chosen, repository)
     match words:
         case [] if api.attended and (status.staged or status.unstaged):
             return await pick(api, repository, status)
@@ -81,13 +80,15 @@ def _actions(repository: Repository, status: Status) -> dict[str, Callable[[], A
     return actions
 
 
-def _chosen(prefix: str, paths: Sequence[str], changes: Sequence[Change], predicate: str) -> dict[Change, None]:
-    """Those at or under the paths, which start from the working folder. With no path, all."""
+def _chosen(
+    repository: Repository, paths: Sequence[str], changes: Sequence[Change], predicate: str
+) -> dict[Change, None]:
+    """Those at or under the paths. With no path, all."""
     chosen = dict.fromkeys(() if paths else changes)
     for path in paths:
-        start = os.path.normpath(os.path.join(prefix, path))
+        start = repository.from_the_top(path)
         if not (under := [c for c in changes if start == "." or f"{c.path}/".startswith(f"{start}/")]):
-            raise ToolError(f"nothing at {path!r} {predicate}")
+            raise ToolError(f"it takes no flags; {_USAGE}" if path[:1] == "-" else f"nothing at {path!r} {predicate}")
         chosen |= dict.fromkeys(under)
     return chosen
 
