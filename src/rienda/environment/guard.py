@@ -3,6 +3,7 @@
 That is a path that did not exist to be mounted over, a link, a granted git folder, and all of them on the lesser tiers.
 """
 
+import contextlib
 import os
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ from rienda.environment.host import find_program, first_link, read_regular
 from rienda.environment.keeper import Keeper
 from rienda.environment.survey import Hit, Survey
 
-_MOST_NAMED, _MOST_SHOWN_BYTES = 5, 1 << 16
+_MOST_NAMED, _MOST_SHOWN, _MOST_SHOWN_BYTES = 5, 20, 1 << 16
 
 
 class Guard:
@@ -57,8 +58,13 @@ class Guard:
         return sorted({*self._keeper.changes(self._granted), *new})
 
     def describe(self, paths: Sequence[str]) -> tuple[str, str]:
-        """Their names, and all that they now hold."""
-        return self._names(paths), "\n".join(map(self._content, paths))
+        """Their names, and what they now hold."""
+        pending, shown = list(paths), list[str]()
+        while pending and len(shown) < _MOST_SHOWN:
+            shown.append(self._content(path := pending.pop(0)))
+            with contextlib.suppress(OSError):
+                pending += [] if first_link(path) else [f"{path}/{name}" for name in os.listdir(path)]
+        return self._names(paths), "\n".join([*shown, *["[There is more, which is not shown.]"] * bool(pending)])
 
     def accept(self, paths: Sequence[str]) -> None:
         """They stay as they are."""
@@ -105,7 +111,7 @@ class Guard:
             if link := first_link(path):
                 return f"[{name}: {display(link, self._workspace)} is a link to {os.readlink(link)}]"
             if os.path.isdir(path):
-                return "\n".join([f"[{name}/]", *(self._content(f"{path}/{each}") for each in os.listdir(path))])
+                return f"[{name}/]"
             return f"[{name}]\n{read_regular(path, _MOST_SHOWN_BYTES).decode(errors='replace')}"
         except OSError as error:
             return f"[{name}: {error.strerror}]"

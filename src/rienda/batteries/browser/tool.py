@@ -88,7 +88,7 @@ class BrowserTool(Tool[Browsing]):
         return effects
 
     async def run(self, args: Browsing, call: CallContext) -> Output:
-        step = Step(**asdict(args) | {"ref": _ref(args.ref)})
+        step = replace(Step(**asdict(args)), ref=_ref(args.ref))
         browser = self._browsers.setdefault(call.place.sandbox, Chromium(self._api, call.place))
         async with browser.turn:
             if step.action == "close":
