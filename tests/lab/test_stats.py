@@ -12,8 +12,7 @@ from support.project import put, start_rienda
 
 from rienda import Agent
 from rienda.cli import stats
-from rienda.core.compaction import Spent
-from rienda.core.entries import RequestFailed, RunStart
+from rienda.core.entries import RequestFailed, RunStart, Spent
 from rienda.core.errors import UsageError
 from rienda.core.messages import AssistantMessage, ToolResult
 from rienda.harness import pi_sessions

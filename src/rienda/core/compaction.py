@@ -1,7 +1,6 @@
 """The entries that change what the model sees of earlier messages."""
 
 from rienda.core.events import Entry
-from rienda.core.usage import Usage
 
 
 class Reset(Entry, kw_only=True, tag="reset"):
@@ -28,11 +27,3 @@ class Compaction(Entry, kw_only=True, tag="compaction"):
     @property
     def headline(self) -> str:
         return f"Compacted from {self.tokens_before:,} to {self.tokens_after:,} tokens"
-
-
-class Spent(Entry, kw_only=True, tag="spent"):
-    """A request outside the conversation, such as for a summary."""
-
-    purpose: str
-    model: str
-    usage: Usage

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from rienda.core.compaction import Compaction, Reset, Spent
+from rienda.core.compaction import Compaction, Reset
 from rienda.core.events import Entry, Event, Value
 from rienda.core.history import HistoryEntry
 from rienda.core.messages import AssistantMessage, Prefix, ToolResult, UserMessage
@@ -45,6 +45,17 @@ class RequestFailed(Entry, kw_only=True, tag="request_failed"):
     error: str
     usage: Usage
     retry_in: float | None = None
+
+
+class Spent(Entry, kw_only=True, tag="spent"):
+    """A request outside the conversation, such as for a summary."""
+
+    purpose: str
+    model: str
+    usage: Usage
+
+
+BILLED = (AssistantMessage, RequestFailed, Spent)  # the entries whose `usage` is paid for
 
 
 class CallStart(Entry, kw_only=True, tag="call_start"):

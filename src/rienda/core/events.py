@@ -52,6 +52,9 @@ class StatusText(Event, kw_only=True, tag="status"):
     text: str
 
 
+CHECKING = "Checking: "  # begins the notice of a check that has started; its command follows
+
+
 class Notice(Event, kw_only=True, tag="notice"):
     """Something that the person should know. The model does not see it."""
 

@@ -35,6 +35,7 @@ class Call(Value, tag="call"):
 
 Part = Text | Reasoning | Call
 Stop = Literal["done", "truncated", "refused", "interrupted"]
+I_RAN = "I ran:\n$ "  # begins a message whose source is "shell"; the command follows, and then its output
 
 
 class UserMessage(Entry, kw_only=True, tag="user"):

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
-from rienda.core.compaction import Spent
-from rienda.core.entries import RequestFailed
+from rienda.core.entries import RequestFailed, Spent
 from rienda.core.messages import AssistantMessage, Prefix, UserMessage
 from rienda.core.text import to_json
 from rienda.core.usage import BYTES_PER_TOKEN, Usage

@@ -4,10 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import TypeVar
 
-from rienda.core.compaction import Spent
-from rienda.core.entries import RequestFailed
+from rienda.core.entries import BILLED
 from rienda.core.events import Entry, Event, Listener, Notice
-from rienda.core.messages import AssistantMessage
 from rienda.core.usage import Usage
 from rienda.state.company import Company
 from rienda.state.context import FOLDED, Context
@@ -15,7 +13,6 @@ from rienda.state.journal import Journal
 from rienda.state.store import Store
 
 E = TypeVar("E", bound=Entry)
-_BILLED = (AssistantMessage, RequestFailed, Spent)
 
 
 class Session:
@@ -34,7 +31,7 @@ class Session:
     def usage(self) -> Usage:
         """Of every request, on every branch."""
         self._usage = self._usage or sum(
-            (e.usage for e in self.journal.newest(*_BILLED) if isinstance(e, _BILLED)), Usage()
+            (e.usage for e in self.journal.newest(*BILLED) if isinstance(e, BILLED)), Usage()
         )
         return self._usage
 
@@ -46,7 +43,7 @@ class Session:
         was_in_trouble = self.journal.trouble
         entry = self.journal.append(entry)
         self.context.apply(entry)
-        if self._usage and isinstance(entry, _BILLED):
+        if self._usage and isinstance(entry, BILLED):
             self._usage += entry.usage
         if self.journal.trouble and not was_in_trouble:
             self.notify(f"{self.journal.trouble}. It is kept in memory, and saved as soon as that works again.")

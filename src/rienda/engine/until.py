@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from rienda.core.compaction import Spent
-from rienda.core.entries import CallStart, Check, Checked, CheckResult, Custom, RequestFailed, Result, RunStart
+from rienda.core.entries import (
+    BILLED,
+    CallStart,
+    Check,
+    Checked,
+    CheckResult,
+    Custom,
+    Result,
+    RunStart,
+)
 from rienda.core.errors import LimitReached, RiendaError, UsageError
 from rienda.core.events import Entry, Value
 from rienda.core.messages import AssistantMessage
@@ -19,7 +27,6 @@ if TYPE_CHECKING:
     from rienda.state.journal import Journal
 
 _MARK = "until"  # the record that says whose work the rest of a run is
-_BILLED = (AssistantMessage, RequestFailed, Spent)
 
 
 class Spend(Value):
@@ -73,14 +80,14 @@ class Until(Value):
     def spent(self, journal: Journal) -> Spend:
         """On every branch. A run that was killed counts up to its last entry."""
         spend, seconds, last = Spend(), 0.0, None
-        types = (*_BILLED, Custom, RunStart, CallStart, Checked, Result)
+        types = (*BILLED, Custom, RunStart, CallStart, Checked, Result)
         for entry in reversed(list(journal.newest(*types))) if self.name else ():
             if isinstance(entry, RunStart):
                 last = None
             elif isinstance(entry, Custom) and (entry.name, entry.data) == (_MARK, self._mark):
                 last = entry.time
             elif last is not None:
-                spend = spend.plus(entry.usage) if isinstance(entry, _BILLED) else spend
+                spend = spend.plus(entry.usage) if isinstance(entry, BILLED) else spend
                 if _only_a_run_records(entry):
                     seconds += max(0.0, entry.time - last)
                     last = None if isinstance(entry, Result) else entry.time

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rienda.core.entries import Check, Checked, CheckResult, FileChange, Status
 from rienda.core.errors import Disconnected, RiendaError
+from rienda.core.events import CHECKING
 from rienda.engine.approvals import Approvals
 from rienda.engine.baseline import Baseline
 from rienda.engine.output import Bounds
@@ -137,7 +138,7 @@ class Verdict:
 
     async def _run(self, check: Check) -> CheckResult:
         setup, sandbox, passed = self._setup, self._setup.place.sandbox, False
-        setup.session.notify(f"Checking: {check.run}")
+        setup.session.notify(CHECKING + check.run)
         capture = self._bounds.capture("check", setup.session.emit)
         try:
             folder = os.path.normpath(os.path.join(sandbox.boundary.workspace, check.cwd))

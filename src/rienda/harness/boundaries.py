@@ -9,7 +9,6 @@ from rienda.core.errors import UsageError
 from rienda.core.globs import Glob, is_under, is_wild
 from rienda.environment.repository import Repository
 from rienda.environment.sandbox import Sandbox
-from rienda.environment.services import Service
 from rienda.environment.tiers import AUTOMATIC, Tier
 from rienda.forge.service import GitService
 from rienda.harness.folders import home_folder
@@ -89,7 +88,6 @@ def build_sandbox(
     boundary: Boundary,
     repository: Repository | None,
     project: Project | None,
-    services: Sequence[Service] = (),
 ) -> Sandbox:
     """With a `project`, the sandbox's cache lasts from one session to the next."""
     choice = settings.sandbox.tier
@@ -102,7 +100,7 @@ def build_sandbox(
         cache=project.folders.project_cache(project.workspace or boundary.workspace) if project else None,
         withheld=provider_keys(settings),
         secrets=settings.sandbox.secrets,
-        services=(*services, GitService(repository, boundary)) if repository else services,
+        services=[GitService(repository, boundary)] if repository else (),
     )
 
 

@@ -2,7 +2,7 @@
 
 from rienda.core.boundary import Boundary, Root
 from rienda.core.events import Value
-from rienda.core.messages import UserMessage
+from rienda.core.messages import I_RAN, UserMessage
 from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.environment.sandbox import Sandbox
@@ -34,5 +34,5 @@ async def run_own_command(setup: Setup, command: str, share: bool) -> ShellResul
         await host.close()
     text = capture.finish(f"[{describe_exit(outcome.code)}]" if outcome.code else "")
     if share:
-        setup.inbox.notes.append(UserMessage(text=f"I ran:\n$ {command}\n{bounds.bound(text)}", source="shell"))
+        setup.inbox.notes.append(UserMessage(text=f"{I_RAN}{command}\n{bounds.bound(text)}", source="shell"))
     return ShellResult(text, outcome.code)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rienda import __version__
-from rienda.core.compaction import Compaction, Spent
-from rienda.core.entries import RequestFailed, Result
+from rienda.core.compaction import Compaction
+from rienda.core.entries import BILLED, Result
 from rienda.core.errors import UsageError
 from rienda.core.events import Entry
 from rienda.core.messages import AssistantMessage, Call, Prefix, Reasoning, ToolResult, UserMessage
@@ -31,7 +31,7 @@ def trajectory(journal: Journal) -> Json:
         agent["model_name"] = reply.model
     if isinstance(prefix, Prefix):
         agent["tool_definitions"] = [{"type": "function", "function": tool} for tool in prefix.tools]
-    paid: Any = journal.newest(AssistantMessage, RequestFailed, Spent)
+    paid: Any = journal.newest(*BILLED)
     totals = {f"total_{name}": value for name, value in _metrics(sum((each.usage for each in paid), Usage())).items()}
     return {
         "schema_version": "ATIF-v1.8",

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from rienda.core.compaction import Spent
-from rienda.core.entries import Check, Checked, RequestFailed, Result, RunStart
+from rienda.core.entries import BILLED, Check, Checked, Result, RunStart
 from rienda.core.events import Entry, Value
 from rienda.core.globs import is_under
 from rienda.core.history import Checkpoint, Written
-from rienda.core.messages import AssistantMessage, ToolResult
+from rienda.core.messages import ToolResult
 from rienda.state.journal import Journal
 
 _FINISHED = ("verified", "unverified", "blocked", "failed")
@@ -59,8 +58,8 @@ def _fold(entries: Iterable[Entry], workspace: str | None) -> tuple[Standing, bo
 
 def _unfinished_spend(journal: Journal) -> float:
     spent = 0.0
-    for entry in journal.newest(AssistantMessage, RequestFailed, Spent, Result):
-        if isinstance(entry, AssistantMessage | RequestFailed | Spent):
+    for entry in journal.newest(*BILLED, Result):
+        if isinstance(entry, BILLED):
             spent += entry.usage.cost or 0.0
         elif isinstance(entry, Result) and entry.status in _FINISHED:
             break

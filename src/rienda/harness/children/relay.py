@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from rienda.core.compaction import Spent
-from rienda.core.entries import CallStart, ChildEvent, RequestFailed
+from rienda.core.entries import CallStart, ChildEvent, RequestFailed, Spent
 from rienda.core.events import Entry, Event, Notice, OutputDelta
 from rienda.core.messages import AssistantMessage, Prefix, ToolResult
 from rienda.core.text import one_line

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from rienda.core.compaction import Spent
-from rienda.core.entries import RequestFailed, Result, RunStart
+from rienda.core.entries import BILLED, RequestFailed, Result, RunStart, Spent
 from rienda.core.events import Entry
 from rienda.core.messages import AssistantMessage, Prefix, ToolResult
 from rienda.core.usage import Usage
@@ -42,9 +41,7 @@ class Fact(msgspec.Struct, gc=False):
 
 def facts(journal: Journal, *, of_child: bool) -> Iterator[Fact]:
     """A child's requests are `spent` entries of its parent, and its runs are no person's. So only its calls count."""
-    entries: list[Entry] = [
-        *journal.newest(Prefix, RunStart, AssistantMessage, RequestFailed, Spent, ToolResult, Result)
-    ]
+    entries: list[Entry] = [*journal.newest(Prefix, RunStart, *BILLED, ToolResult, Result)]
     model, has_run = UNKNOWN, False
     for entry in reversed(entries):
         has_run |= isinstance(entry, Prefix | RunStart)

@@ -14,7 +14,7 @@ from rienda.core.entries import (
     QuestionAnswer,
     Result,
 )
-from rienda.core.messages import UserMessage
+from rienda.core.messages import I_RAN, UserMessage
 from rienda.core.text import plural, scrub
 from rienda.views.remote.calls import ShownCall, call_heading
 from rienda.views.remote.pen import WITHHELD, Pen, folded, tag
@@ -53,7 +53,7 @@ def persons_message(pen: Pen, message: UserMessage) -> str:
 
 def persons_command(pen: Pen, message: UserMessage) -> str:
     """It ran outside the sandbox, and so could read anything."""
-    command, _, output = message.text.removeprefix("I ran:\n$ ").partition("\n")
+    command, _, output = message.text.removeprefix(I_RAN).partition("\n")
     if not pen.trusted:
         return tag("div", "call done", tag("div", "heading", "<b>!</b> ", WITHHELD))
     return tag("div", "call done", folded("", f"<b>!</b> {pen.text(command)}", pen.output(output)))

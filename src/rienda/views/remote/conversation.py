@@ -22,7 +22,7 @@ from rienda.core.entries import (
     Result,
     RunStart,
 )
-from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
+from rienda.core.events import CHECKING, Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
 from rienda.core.text import one_line
 from rienda.harness.shell import CALL_ID as OWN_COMMAND
@@ -34,7 +34,6 @@ from rienda.views.remote.pen import Pen
 from rienda.views.remote.privacy import Privacy
 from rienda.views.work import Settled
 
-_CHECKING = "Checking: "
 _CUT_OFF = "The session ended before this call did."
 _UNFINISHED = '<div class="prose unfinished"></div>'
 _CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
@@ -94,8 +93,8 @@ class Conversation:
                 self._show(blocks.approval_given, self._requests.pop(event.request), event)
             case QuestionAnswer() if event.request in self._requests:
                 self._show(blocks.answer_given, self._requests.pop(event.request), event)
-            case Notice(text=text) if text.startswith(_CHECKING):
-                self._start("check", "Checking", "", subject=text.removeprefix(_CHECKING), tail=())
+            case Notice(text=text) if text.startswith(CHECKING):
+                self._start("check", "Checking", "", subject=text.removeprefix(CHECKING), tail=())
             case Notice():
                 self._show(blocks.drivers_note, event.text)
             case Compaction():

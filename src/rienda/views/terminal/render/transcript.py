@@ -11,8 +11,8 @@ from itertools import chain
 
 from rienda.core.compaction import Compaction, Reset
 from rienda.core.entries import ApprovalAnswer, CallStart, Checked, ChildEnd, ChildStart, RequestFailed, Result
-from rienda.core.events import Event, Notice, OutputDelta, ReasoningDelta, TextDelta
-from rienda.core.messages import PERSON, AssistantMessage, Call, Reasoning, ToolResult, UserMessage
+from rienda.core.events import CHECKING, Event, Notice, OutputDelta, ReasoningDelta, TextDelta
+from rienda.core.messages import I_RAN, PERSON, AssistantMessage, Call, Reasoning, ToolResult, UserMessage
 from rienda.views.terminal.render import notes
 from rienda.views.terminal.render.calls import ENDING, Excerpts, Outcome, draw_outcome, title
 from rienda.views.terminal.render.changes import unified
@@ -25,7 +25,6 @@ _THOUGHT = mix(DIM, ITALIC)
 _SLICE = 500  # characters of a reply between two looks at the clock
 _LIVE_LINES = 5
 _NESTED = ("  │ ", DIM)
-_CHECKING = "Checking: "
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
 _CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
 
@@ -98,13 +97,13 @@ class Transcript:
                 self._run_ended = False
                 self._excerpt(partial(notes.persons_message, event))
             case UserMessage(source="shell"):
-                self._shared_command(event.text.removeprefix("I ran:\n$ "))
+                self._shared_command(event.text.removeprefix(I_RAN))
             case UserMessage(files=files) if files:
                 self._block(notes.note(page, "•", f"Loaded {', '.join(files)}", DIM), look=True)
             case ApprovalAnswer():
                 self._block(notes.approval(page, event))
-            case Notice(text=text) if text.startswith(_CHECKING):  # its result takes the place of this
-                self._running["check"] = _Running("check", text.removeprefix(_CHECKING))
+            case Notice(text=text) if text.startswith(CHECKING):  # its result takes the place of this
+                self._running["check"] = _Running("check", text.removeprefix(CHECKING))
             case Notice(diff=True):
                 self._block(unified(page, event.text.split("\n")))
             case Notice():
