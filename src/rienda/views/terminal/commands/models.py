@@ -103,11 +103,8 @@ async def _take_key(terminal: Terminal, provider: str) -> str | None:
     known = keys.key_providers()
     if provider and provider not in known:  # it may be a key, so it is not repeated
         raise UsageError(f"/login takes a provider, and then asks for the key: {', '.join(known)}")
-    if not (
-        key := await terminal.screen.show(
-            Line("Paste the key. It is saved on this machine, for you alone.", secret=True)
-        )
-    ):
+    asking = Line("Paste the key. It is saved on this machine, for you alone.", secret=True)
+    if not (key := await terminal.screen.show(asking)):
         return None
     if not (provider := provider or keys.guess_provider(key) or await _pick_provider(terminal) or ""):
         return None

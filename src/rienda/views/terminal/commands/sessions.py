@@ -48,9 +48,9 @@ async def fork(terminal: Terminal, _: str) -> None:
     points = [point for point in terminal.agent.history.points() if point.kind == "user" and point.active]
     if not points:
         terminal.display.say("Nothing has been said yet.")
-    elif point := await terminal.screen.show(
-        Choice("Fork before", list(map(point_option, points)), selected=len(points) - 1)
-    ):
+        return
+    choice = Choice("Fork before", list(map(point_option, points)), selected=len(points) - 1)
+    if point := await terminal.screen.show(choice):
         await _fork(terminal, point)
 
 
