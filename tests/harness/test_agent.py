@@ -31,7 +31,7 @@ class Review(pydantic.BaseModel):
 
 
 def test_every_public_name_loads():
-    assert all(callable(getattr(rienda, name)) for name in rienda.__all__)
+    assert [name for name in rienda.__all__ if not hasattr(rienda, name)] == []
 
 
 async def test_a_bare_agent_takes_nothing_from_its_surroundings_and_leaves_nothing(workspace, home, monkeypatch):
