@@ -13,13 +13,13 @@ from support.provider import Call, Hold
 
 from rienda import RiendaError, UsageError
 from rienda.cli import features as command
+from rienda.core.quoting import toml_string
 from rienda.harness.project import Project
 from rienda.repo.features import listing, notes
 from rienda.repo.features.board import Board, exclusively
 from rienda.repo.features.judges import judges
 from rienda.repo.features.listing import Feature
 from rienda.repo.features.working import Work
-from rienda.repo.files import toml_string
 from rienda.testing import Price, Reply, ScriptedModel, Usage, call
 
 

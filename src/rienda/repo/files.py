@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 from importlib.resources import files
 
 from rienda.core.errors import RiendaError, UsageError
@@ -59,22 +58,3 @@ def create(root: str, name: str, text: str) -> bool:
 
 def template(name: str) -> str:
     return files(__package__).joinpath("templates", f"{name}.txt").read_text(encoding="utf-8")
-
-
-def toml_string(text: str) -> str:
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
-    return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda control: f"\\u{ord(control[0]):04x}", escaped) + '"'
-
-
-def code(text: str) -> str:
-    """Markdown that shows `text` on one line as it is, whatever it holds."""
-    line, fence = " ".join(text.splitlines()), _fence(text, 1)
-    return f"{fence} {line} {fence}" if "`" in text else f"`{line}`"
-
-
-def code_block(text: str) -> str:
-    return f"{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}"
-
-
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,6 +1,5 @@
 """What an attempt came to, and the words for it."""
 
-import re
 from collections.abc import Iterator
 from string import Template
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from msgspec import field
 
 from rienda.core.events import Value
+from rienda.core.quoting import code
 from rienda.core.text import inert, plural
 from rienda.forge.hosting.inert import line
 from rienda.lab.consulting import prompt_text
@@ -50,13 +50,8 @@ def draft_text(report: Report, proposal: Proposal, file: str, **facts: object) -
         facts,
         file=file,
         regions=", ".join(proposal.regions),
-        reason=_as_code(reason),
-        failing="\n".join(f"- {_as_code(task)}: {ok} of {runs} passed" for task, (ok, runs) in report.failing.items()),
+        reason=code(reason),
+        failing="\n".join(f"- {code(task)}: {ok} of {runs} passed" for task, (ok, runs) in report.failing.items()),
         evidence="\n".join(f"- {said}" for said in evidence(report)),
-        held_out=", ".join(map(_as_code, report.held_out_tasks)),
+        held_out=", ".join(map(code, report.held_out_tasks)),
     )
-
-
-def _as_code(text: str) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

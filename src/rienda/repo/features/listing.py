@@ -10,8 +10,9 @@ import msgspec
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import require_usable
+from rienda.core.quoting import toml_string
 from rienda.core.tables import parse_toml
-from rienda.repo.files import read_text, template, toml_string, write_text
+from rienda.repo.files import read_text, template, write_text
 
 LIST = "features.toml"
 _VERSION = 1

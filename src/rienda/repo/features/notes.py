@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rienda.core.entries import Result
+from rienda.core.quoting import code, code_block
 from rienda.core.text import one_line, plural
 from rienda.repo.features.board import Board, now
 from rienda.repo.features.listing import Feature
-from rienda.repo.files import code, code_block, read_text, template, write_text
+from rienda.repo.files import read_text, template, write_text
 
 PROGRESS, HANDOFF = "PROGRESS.md", "HANDOFF.md"
 _BEGIN = "<!-- rienda features: begin, version 1. Each update replaces this part; write your own notes outside it. -->"

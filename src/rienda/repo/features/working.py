@@ -8,6 +8,7 @@ from typing import Any
 from rienda import Agent, Check, Event, Result, SessionChoice, Until, UsageError
 from rienda.core.entries import Status
 from rienda.core.events import Value
+from rienda.core.quoting import code, code_block
 from rienda.harness.project import Project
 from rienda.harness.tryout import Tried, last_lines
 from rienda.repo.features import notes
@@ -15,7 +16,7 @@ from rienda.repo.features.board import STATUS, Board
 from rienda.repo.features.judges import judges
 from rienda.repo.features.listing import LIST, Feature
 from rienda.repo.features.verifying import attempt, verify
-from rienda.repo.files import code, code_block, read_text, template, write_text
+from rienda.repo.files import read_text, template, write_text
 
 _RECORD = (LIST, STATUS, notes.PROGRESS, notes.HANDOFF)
 _STOPPING = ("error", "limit", "aborted")  # the next session would fare no better

@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from rienda.core.quoting import code, toml_string
 from rienda.core.text import inert, one_line
 from rienda.repo.features import listing, notes
-from rienda.repo.files import code, toml_string
 from rienda.repo.init.suites import Suite
 from rienda.repo.init.tree import Tree
 

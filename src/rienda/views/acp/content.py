@@ -1,7 +1,6 @@
 """Content blocks: those of an editor's prompt, and those that rienda sends."""
 
 import binascii
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -9,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from rienda.core.errors import UsageError
+from rienda.core.quoting import code_block
 from rienda.core.text import inert
 from rienda.views.acp.wire import Json
 from rienda.views.attachments import attach_data, attach_text
@@ -75,6 +75,4 @@ def text_block(text: str) -> Json:
 
 def fenced(text: str, language: str = "") -> str:
     """Editors render Markdown. In a fence that it cannot close, text stays text."""
-    text = inert(text).rstrip("\n")
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text}\n{fence}"
+    return code_block(inert(text).rstrip("\n"), language)
