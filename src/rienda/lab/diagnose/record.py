@@ -1,8 +1,9 @@
 """A session's entries, arranged for the questions that a diagnosis asks."""
 
 import contextlib
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from rienda.core.entries import Result, RunStart
 from rienda.core.errors import UsageError
@@ -51,13 +52,15 @@ class Span:
     """Consecutive entries of a branch."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self.entries = entries
+        self.entries, self._kinds = entries, dict[type, list[Any]]()
         self.said = [message for message in self.of(UserMessage) if message.source == "person"]
         calls = {call.id: call for reply in self.of(AssistantMessage) for call in reply.calls}
         self.exchanges = [Exchange(calls[r.call_id], r) for r in self.of(ToolResult) if r.call_id in calls]
 
     def of(self, kind: type[E]) -> list[E]:
-        return [entry for entry in self.entries if isinstance(entry, kind)]
+        if kind not in self._kinds:
+            self._kinds[kind] = [entry for entry in self.entries if isinstance(entry, kind)]
+        return self._kinds[kind]
 
 
 class Run(Span):
@@ -87,4 +90,5 @@ class Record(Span):
 
     def reaction(self, run: Run) -> UserMessage | None:
         """The first thing that the person said after it."""
-        return next((message for message in self.said if run.end and message.seq > run.end.seq), None)
+        at = bisect_right(self.said, run.end.seq, key=lambda message: message.seq) if run.end else len(self.said)
+        return self.said[at] if at < len(self.said) else None

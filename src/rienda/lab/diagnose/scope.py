@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from rienda.core.compaction import Compaction
 from rienda.core.events import Entry
@@ -57,18 +59,20 @@ def broken_rules(record: Record) -> Iterator[Fault]:
 
 
 def unstated_scope(record: Record) -> Iterator[Fault]:
+    asked, unheard, delicate = "", deque(record.said), dict(_DELICATE)
     for run in record.runs:
         if run.end is None:
             continue
-        asked = "\n".join(message.text for message in record.said if message.seq < run.end.seq)
+        while unheard and unheard[0].seq < run.end.seq:
+            asked += (text := unheard.popleft().text) + "\n"
+            delicate = {words: files for words, files in delicate.items() if not re.search(words, text, re.IGNORECASE)}
         reaction = record.reaction(run)
         objection = [(reaction, reaction.text)] if reaction and _OBJECTION.search(reaction.text) else []
-        delicate = [files for words, files in _DELICATE.items() if not re.search(words, asked, re.IGNORECASE)]
         strays = [
             file.path
             for file in run.end.files
             if any(names(text, file.path) for _, text in objection)
-            or (file.kind != "added" and any(re.search(files, file.path) for files in delicate))
+            or (file.kind != "added" and any(re.search(files, file.path) for files in delicate.values()))
             if not names(asked, file.path) and not _ban_on(file.path, record, run.end.seq)
         ]
         if strays:
@@ -87,13 +91,19 @@ def _change_of(path: str, run: Run) -> Entry:
     return writes[-1] if writes else run.end or run.start
 
 
+@lru_cache(maxsize=4096)
+def _bans(text: str) -> list[re.Match[str]]:
+    """Each message is asked about every file that changed after it."""
+    return list(_BAN.finditer(text))
+
+
 def _ban_on(path: str, record: Record, before: int) -> tuple[Entry, str] | None:
     """The latest word on the file stands, so one who asks for it by name has lifted the ban."""
     prefixes = [(prefix, prefix.system) for prefix in record.of(Prefix) if prefix.seq < before]
     said = [(message, message.text) for message in record.said if message.seq < before]
     sources: list[tuple[Entry, str]] = [*prefixes[-1:], *said]
     for source, text in reversed(sources):
-        if ban := next((ban for ban in _BAN.finditer(text) if names(ban[1] or ban[2], path)), None):
+        if ban := next((ban for ban in _bans(text) if names(ban[1] or ban[2], path)), None):
             return source, ban[0]
         if os.path.basename(path) in text:
             break
