@@ -12,6 +12,7 @@ _BULLET = r"\s*(?:(?:[-*•]|>>?|#{1,6})\s+)?"
 _LEADING_TIME = re.compile(rf"{_BULLET}{_STAMP}(?:\s*[-\u2013\u2014:|]\s+|\s+|$)")
 _NAME_AND_TIME = re.compile(rf"{_BULLET}{_NAME}(?:\s{{1,8}}|(?=[\[(])){_STAMP}(?::[*_]{{0,2}}(?:\s+|$)|\s*$)")
 _NAME_AND_COLON = re.compile(rf"{_BULLET}{_NAME}\s?:[*_]{{0,2}}(?:\s+|$)")
+_COLON_IN_A_TIME = re.compile(r":\d\d")  # rules out most lines, many times faster
 _PARTICLES = frozenset("de del la las los y da do dos van von der di el al bin of the".split())
 
 
@@ -24,7 +25,7 @@ def seconds(time: str) -> float:
 
 def timed_name(line: str) -> re.Match[str] | None:
     """`Ana  0:03` on a line of its own, or `Ana (0:03): ` before her words."""
-    found = _NAME_AND_TIME.match(line)
+    found = _NAME_AND_TIME.match(line) if _COLON_IN_A_TIME.search(line) else None
     if found is None or re.search(r"\d{4}|,$", found[1]):  # March 9, 2026, 20:13
         return None
     return found if (_is_name(found[1]) or line[found.end(1) :].startswith(("  ", "\t"))) else None
@@ -32,8 +33,11 @@ def timed_name(line: str) -> re.Match[str] | None:
 
 def labels(lines: Sequence[str]) -> list[tuple[int, str, float | None]]:
     """For each line: the length of its label, and the speaker and the time that the label gives."""
-    times = [_LEADING_TIME.match(line) for line in lines]
-    names = [_NAME_AND_COLON.match(line, time.end() if time else 0) for line, time in zip(lines, times, strict=True)]
+    times = [_LEADING_TIME.match(line) if ":" in line else None for line in lines]  # every label has a colon
+    names = [
+        _NAME_AND_COLON.match(line, time.end() if time else 0) if ":" in line else None
+        for line, time in zip(lines, times, strict=True)
+    ]
     headings = [timed_name(line) for line in lines]
     spoken = sum(bool(line[time.end() if time else 0 :].strip()) for line, time in zip(lines, times, strict=True))
     speakers = _speakers(

@@ -7,7 +7,7 @@ from rienda.apps.library.reading import Span, Transcript
 
 PASSAGE, WINDOW = 800, 400  # characters
 
-_GAP = re.compile(r"(?<=[.!?…])\s+|(?<=[.!?…][\"”»)])\s+|\s*\n\s*")
+_GAP = re.compile(r"(?=\s)(?:(?<=[.!?…])\s+|(?<=[.!?…][\"”»)])\s+|\s*\n\s*)")
 _PARAGRAPH = re.compile(r"\n[^\S\n]*\n")
 
 

@@ -38,11 +38,12 @@ def words(text: str) -> list[str]:
 
 
 def language_of(found: list[str]) -> str:
-    return max(LANGUAGES, key=lambda language: sum(word in _FILLERS[language] for word in found))
+    return max(LANGUAGES, key=lambda language: sum(map(_FILLERS[language].__contains__, found)))
 
 
 def terms(found: list[str], language: str) -> list[int]:
-    return [_term(word, language) for word in found if word not in _FILLERS[language]]
+    fillers = _FILLERS[language]
+    return [_term(word, language) for word in found if word not in fillers]
 
 
 def query_terms(query: str) -> list[frozenset[int]]:
