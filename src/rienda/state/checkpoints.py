@@ -11,6 +11,7 @@ import io
 import os
 import stat
 import subprocess
+import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
@@ -25,6 +26,7 @@ _FORMAT = "1"
 _LARGEST_FILE = 10 << 20
 _MOST_BYTES = 1 << 30  # newly stored by one snapshot
 _PACK_FROM = 100  # files; one pack is far quicker to write than as many loose objects
+_BATCH, _MOST_BATCHES = 4_000, 16  # each rewrites the whole index
 _GIT_SECONDS = 300
 _VERBATIM = b"* -text -crlf -eol -filter -ident -working-tree-encoding !diff\n"
 _NEVER_TRACKED = """
@@ -91,15 +93,33 @@ class Checkpoints:
         stored, left_out, unstored = await asyncio.to_thread(self._sort_out, new | modified | forced)
         if dropped := [path for path in left_out if path in modified or not tree]:
             await self._run("update-index", "--force-remove", "-z", "--stdin", paths=dropped)
-        if stored:
-            packing = ("-c", "core.bigFileThreshold=1") if len(stored) > _PACK_FROM else ()
-            await self._run(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=stored)
+        await self._store(stored)
         if stored or dropped or not tree:
             tree = (await self._run("write-tree")).decode().strip()
         self._last, self._forced_out = ((_stamp(self._index), theirs), tree), self._forced.intersection(left_out)
         with contextlib.suppress(FileNotFoundError):
             os.rename(self._index, self._shared_index)
         return Checkpoint(workspace=self._boundary.workspace, tree=tree, unstored=unstored)
+
+    async def _store(self, paths: list[str]) -> None:
+        """Many files go in batches, and each is published. So a run that ends first leaves its work to the next."""
+        size = max(_BATCH, len(paths) // _MOST_BATCHES)
+        if packing := ("-c", "core.bigFileThreshold=1") if len(paths) > _PACK_FROM else ():
+            self._remove_unfinished_packs()
+        for start in range(0, len(paths), size):
+            if start:
+                with contextlib.suppress(OSError):
+                    os.link(self._index, so_far := f"{self._index}-{start}")
+                    os.rename(so_far, self._shared_index)
+            batch = paths[start : start + size]
+            await self._run(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=batch)
+
+    def _remove_unfinished_packs(self) -> None:
+        """A git that is stopped leaves one. A newer one may be another session's, still being written."""
+        with contextlib.suppress(OSError), os.scandir(os.path.join(self._folder, "objects/pack")) as packs:
+            for pack in packs:
+                if pack.name.startswith("tmp_") and pack.stat().st_mtime < time.time() - _GIT_SECONDS:
+                    os.unlink(pack)
 
     async def _changed_paths(self) -> tuple[set[str], set[str]]:
         """The files that the index lacks, and those that differ from it.
