@@ -101,7 +101,7 @@ async def test_a_trusted_projects_server_runs_in_the_sandbox(home, workspace, ti
     steps += [call("bash", command="true"), use("s__die"), use("s__flood"), use("s__spawn", text=str(home / "child"))]
     played = await play(workspace, *steps, trust=True, settings={**ALLOWED, "sandbox": {"tier": tier}})
     assert [result.error for result in played.results[3:]] == [False, True, False, False]
-    assert re.findall(r"undone.*: (.*)\.]", played.texts[3]) == ["harness.toml"]
+    assert re.findall(r"undone: (\S*)\. ", played.texts[3]) == ["harness.toml"]
     assert (workspace / ".mcp.json").exists()
     assert (workspace / "inside").exists()
     assert not (home / "outside").exists()
