@@ -136,6 +136,7 @@ async def test_an_adapter_gets_no_terminal_and_no_hidden_file(workspace):
     assert heard(workspace)[0]["success"] is False
 
 
+@pytest.mark.exhaustive
 async def test_a_flood_keeps_its_ends_and_a_program_that_cannot_be_paused_goes_on(workspace, monkeypatch):
     monkeypatch.setattr("rienda.batteries.debug.session.PAUSE_SECONDS", 0)
     script = {

@@ -130,6 +130,7 @@ async def test_a_rename_is_refused_whole_or_made_whole_and_undone(workspace, mon
     assert model.requests[-1].results[-1].text == "cart.py:1:5: def total(n: int) -> int:"
 
 
+@pytest.mark.exhaustive
 async def test_a_package_that_is_installed_later_is_seen_and_so_is_an_ambiguous_name(workspace, monkeypatch):
     put_on_path(monkeypatch, "ty")
     put(workspace, {"a.py": "import later\nn = 1\nf = lambda n=n: n\n"})
