@@ -8,12 +8,13 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support.project import put
+from support.project import play, put
 
 from rienda.cli import install
 from rienda.cli.extras import requirements
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.extras import EXTRAS, has_extra
+from rienda.testing import call
 
 
 def test_the_table_is_that_of_the_package():
@@ -43,6 +44,15 @@ def test_a_command_says_how_to_get_its_extra(workspace, monkeypatch, extra, line
         importlib.import_module(f"rienda.cli.{name}").main(arguments)
 
 
+async def test_a_tool_that_lacks_its_extra_says_so_on_the_roster_and_in_the_toolbox(workspace, monkeypatch):
+    monkeypatch.setattr("rienda.core.extras.find_spec", lambda _: None)
+    with pytest.raises(UsageError, match="rienda install --extra browser"):
+        await play(workspace, tools=["+browser"])
+    opening = call("toolbox", call="browser", arguments={"action": "open", "url": "localhost:1"})
+    played = await play(workspace, opening, tools=["+toolbox"])
+    assert "rienda install --extra browser (only the user can)" in played.texts[-1]
+
+
 def test_the_installer_gets_the_requirements_away_from_the_project(home, workspace, monkeypatch, capfd):
     record = "import json, os, sys; print(json.dumps([os.getcwd(), *sys.argv[1:]])); sys.exit(int(os.environ['CODE']))"
     put(home, {"site/pip/__init__.py": "", "site/pip/__main__.py": record, "bin/uv": f"#!{sys.executable}\n{record}"})
@@ -62,6 +72,13 @@ def test_the_installer_gets_the_requirements_away_from_the_project(home, workspa
         install.main(["--extra", "lab"])
     by_uv = ["/", "pip", "install", "--python", sys.executable, *requirements(["lab"])]
     assert json.loads(capfd.readouterr().out) == by_uv
+
+    put(home, {"venvs/rienda/pipx_metadata.json": "{}"})
+    (home / "bin/pipx").symlink_to("uv")
+    monkeypatch.setattr(sys, "prefix", str(home / "venvs/rienda"))
+    with pytest.raises(RiendaError, match="exit code 7"):
+        install.main(["--extra", "lab"])
+    assert json.loads(capfd.readouterr().out) == ["/", "runpip", "rienda", "install", *requirements(["lab"])]
 
     monkeypatch.setenv("PATH", str(workspace))
     with pytest.raises(RiendaError, match="neither pip nor uv"):

@@ -1,5 +1,6 @@
 """`rienda install --extra`: adds extras to the Python environment that rienda runs in, however that was made."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,8 @@ def requirements(extras: Iterable[str]) -> list[str]:
 
 
 def _installer() -> list[str]:
+    if os.path.exists(f"{sys.prefix}/pipx_metadata.json") and (pipx := shutil.which("pipx")):
+        return [pipx, "runpip", os.path.basename(sys.prefix), "install"]  # `inject` refuses what is there already
     if find_spec("pip"):
         return [sys.executable, "-m", "pip", "install"]
     if uv := shutil.which("uv"):

@@ -335,14 +335,11 @@ def fake(workspace, script):
     return str(workspace / "chrome")
 
 
-async def test_a_missing_browser_or_extra_is_named(workspace, home, monkeypatch):
+async def test_a_missing_browser_is_named(workspace, home):
     (missing,) = await attempt(workspace, "no-such-browser")
     (unseen,) = await attempt(workspace, fake(home, ""))
-    monkeypatch.setattr("rienda.core.extras.find_spec", lambda _: None)
-    (no_extra,) = await attempt(workspace, "")
     assert "browser.program is 'no-such-browser', which is no program" in missing
     assert "add its folder to sandbox.readable" in unseen
-    assert "rienda install --extra browser" in no_extra
 
 
 @pytest.mark.exhaustive

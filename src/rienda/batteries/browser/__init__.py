@@ -8,8 +8,11 @@ if TYPE_CHECKING:
 
 
 def setup(api: ExtensionAPI) -> None:
+    from rienda import require_extra
     from rienda.batteries.browser.tool import BrowserTool
 
+    if "browser" in api.chosen:
+        require_extra("browser", "browser")
     tool = BrowserTool(api)
     api.add_tool(tool, declared=False)
     api.on("close", tool.close)
