@@ -25,7 +25,7 @@ _YOUNG_OBJECTS = 5_000  # with Python's 700 a crowd is scanned over and over; wi
 
 
 def main(arguments: list[str]) -> int:
-    args = _parser().parse_args(arguments)
+    args = _parser().parse_args(arguments or ["--help"])
     logging.basicConfig(format="%(asctime)s %(message)s")
     collect_garbage_again()
     args.run(args)
@@ -37,8 +37,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = options.parser("companion", description, "rienda companion init site && rienda companion serve site")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Callable[[argparse.Namespace], None], text: str, *shared: str) -> Callable[..., object]:
-        sub = commands.add_parser(run.__name__.lstrip("_"), help=text, description=text, allow_abbrev=False)
+    def command(
+        run: Callable[[argparse.Namespace], None], text: str, *shared: str, given: str = ""
+    ) -> Callable[..., object]:
+        example = f"site{' --user ana' * ('user' in shared)} {given}"
+        sub = options.subparser(commands, run.__name__.lstrip("_"), text, example)
         sub.set_defaults(run=run)
         sub.add_argument("folder", type=Path, metavar="DIR")
         if "user" in shared:
@@ -56,18 +59,18 @@ def _parser() -> argparse.ArgumentParser:
     add = command(_serve, "serve the web chat", "model")
     add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     add("--port", type=int, default=8300, help="0 takes a free one (default: 8300)")
-    add = command(_pause, "answer everyone with fixed text, and call no model")
+    add = command(_pause, "answer everyone with fixed text, and call no model", given='"Back at noon."')
     add("text", nargs="?", default="", metavar="TEXT", help="instead of the usual one")
     command(_resume, "end the pause")
     command(_status, "show the pause, today's messages, and how many people are in each stage")
     command(_profile, "show what is remembered of a person, as JSON", "user")
     command(_erase, "erase a person's profile", "user")
-    add = command(_plan, "put a person on a plan", "user")
+    add = command(_plan, "put a person on a plan", "user", given="sprout")
     add("plan", metavar="PLAN")
     add = command(_actions, "list the actions that were performed")
     add("--after", type=int, default=0, metavar="NUMBER", help="only later ones")
     add("--json", action="store_true", help="a line of JSON for each")
-    command(_rehearse, "answer a lab's conversation from stdin, and store nothing", "model")
+    command(_rehearse, "answer a lab's conversation from stdin, and store nothing", "model", given="< messages.json")
     return parser
 
 

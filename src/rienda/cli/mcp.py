@@ -44,25 +44,29 @@ def _parser() -> argparse.ArgumentParser:
     )
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
-    def action(name: str, function: object, help: str) -> argparse.ArgumentParser:
-        sub = actions.add_parser(name, help=help, description=help, allow_abbrev=False)
+    def action(name: str, function: object, help: str, example: str = "tracker") -> argparse.ArgumentParser:
+        sub = options.subparser(actions, name, help, example)
         sub.set_defaults(action=function)
         if name != "list":
             sub.add_argument("name")
         return sub
 
-    add = action("add", _add, "add a server: NAME URL, or NAME -- COMMAND [ARGUMENT…]").add_argument
+    add = action(
+        "add", _add, "add a server: NAME URL, or NAME -- COMMAND [ARGUMENT…]", "git -- uvx mcp-server-git"
+    ).add_argument
     add("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a program; VALUE may hold ${VAR}")
     add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL; likewise")
     add("-t", "--transport", choices=("stdio", "http", "sse"), help="only sse needs saying")
     add("--project", action="store_true", help=f"put it in {config.OWN_PROJECT_FILE}; it will run in the sandbox")
-    add = action("list", _list, "connect to each server, and show how that went").add_argument
+    add = action("list", _list, "connect to each server, and show how that went", "--json").add_argument
     add("--json", action="store_true")
     add("--trust", action="store_true", help="also run this project's servers")
-    action("remove", _remove, "remove a server, or switch off one that belongs to another agent")
+    action("remove", _remove, "remove a server, or switch off one that belongs to another agent", "git")
     action("login", _login, "sign in to a server in the browser")
     action("logout", _logout, "revoke and forget a server's tokens")
-    add = action("allow", _allow, "let one of this project's servers have variables of yours").add_argument
+    add = action(
+        "allow", _allow, "let one of this project's servers have variables of yours", "db DB_PASSWORD"
+    ).add_argument
     add("variables", nargs="+", metavar="VARIABLE")
     return parser
 

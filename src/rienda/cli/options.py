@@ -18,6 +18,15 @@ def parser(command: str, description: str, example: str) -> argparse.ArgumentPar
     )
 
 
+def subparser(
+    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, job: str, example: str
+) -> argparse.ArgumentParser:
+    """`example` is what follows the name."""
+    sub = commands.add_parser(name, help=job, description=job, formatter_class=_Formatter, allow_abbrev=False)
+    sub.epilog = f"example:\n  {sub.prog} {example}".rstrip()
+    return sub
+
+
 class _Formatter(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
         super().__init__(prog, max_help_position=30, width=100)  # asking the terminal would import shutil

@@ -38,7 +38,7 @@ def _run(arguments: list[str]) -> None:
     add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     add("--model", metavar="PROVIDER/ID", help="instead of those in FILE")
     add("--check", action="store_true", help="make the checks of start-up, and end")
-    args = parser.parse_args(arguments)
+    args = parser.parse_args(arguments or ["--help"])
     require_extra("slack", "`rienda slack`")
     log_to_stderr()
     with contextlib.suppress(asyncio.CancelledError):
