@@ -19,7 +19,7 @@ from rienda.apps.library.cards import Draft
 from rienda.apps.library.checking import CONDITIONS
 from rienda.apps.library.commands import REFUSED, show, show_json
 from rienda.apps.library.facts import NAMES, Facts
-from rienda.apps.library.files import Files
+from rienda.apps.library.files import LARGEST, Files, too_large
 from rienda.apps.library.library import INBOX, Library
 from rienda.apps.library.models import own_agents
 from rienda.apps.library.outcomes import Added, Missing, Outcome, Unapproved
@@ -181,8 +181,10 @@ def _read(path: str) -> bytes:
 
 
 def _read_draft(path: str) -> Draft:
+    if len(data := sys.stdin.buffer.read(LARGEST + 1) if path == "-" else _read(path)) > LARGEST:
+        raise too_large("stdin")
     try:
-        return msgspec.convert(from_json(decode(sys.stdin.buffer.read() if path == "-" else _read(path))), Draft)
+        return msgspec.convert(from_json(decode(data)), Draft)
     except ValueError as error:
         shape = '{"temas": [], "idea": "", "ideas": [], "fragmentos": [], "dudas": ""}'
         es = f"{path} no es un borrador de ficha ({error}). Su forma es: {shape}"
