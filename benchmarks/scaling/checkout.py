@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support.project import git, put
@@ -36,11 +37,15 @@ def real_files():
 
 def fill(folder, count):
     """If there are too few, they come round again, under another folder."""
-    for number in range(count):
+
+    def bring(number):
         lap, at = divmod(number, len(real_files()))
         source, name = real_files()[at]
         os.makedirs(os.path.dirname(copy := f"{folder}/vendor{lap}/{name}"), exist_ok=True)
         shutil.copyfile(source, copy)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(bring, range(count)))
     put(folder, OWN)
     git(folder, "-c", "core.bigFileThreshold=1", "-c", "pack.compression=0", "add", ".")  # as one pack, like a clone's
     git(folder, "commit", "--quiet", "--message", "Add files")

@@ -4,6 +4,8 @@ from support.mcp_sessions import configure, scripted
 from support.project import commit, put
 from support.provider import Call
 
+from scaling.model import LAST
+
 UNIT, SIZES = "run", (1,)
 TASK = """
 [[tasks]]
@@ -44,11 +46,11 @@ def rows(stage, _):
 
     yield "companion init", run("companion", "init", folder / "site")
     yield "companion check", run("companion", "check", folder / "site")
-    yield "companion chat", run("companion", "chat", folder / "site", "--model", "openai/scripted", stdin="Hello.\n")
+    yield "companion chat", run("companion", "chat", folder / "site", "--user", "ana", stdin="Hello.\n", says=LAST)
     yield "slack init", run("slack", "init", folder / "bot")
 
     yield "factory init --example", run("factory", "init", "--example", folder / "shop")
     stage.work = folder / "shop"
-    yield "factory run --scripted", run("factory", "run", "issues/free-shipping.md", "--scripted", code=5)
+    yield "factory run --scripted", run("factory", "run", "issues/free-shipping.md", "--scripted", says="approve")
     yield "factory status", run("factory", "status", says="free-shipping")
     yield "factory approve", run("factory", "approve", "free-shipping", says="erged")

@@ -22,7 +22,7 @@ PATIENCE = 300  # seconds
 SETTINGS = """\
 roles.default = "openai/scripted"
 limits.turns = 100_000
-models."openai/scripted" = {context = 200_000}
+models."openai/scripted" = {context = 200_000, price = {input = 1.0, output = 4.0}}
 """
 
 

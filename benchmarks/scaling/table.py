@@ -8,13 +8,12 @@ from pathlib import Path
 
 from scaling.stage import Stage
 
-# What the middle size adds counts as at least this, in seconds of CPU and in MB: less cannot be told from noise.
-LEAST_CPU, LEAST_MEMORY = 0.1, 10
+LEAST_CPU = 0.1  # seconds; less cannot be told from noise
 TOLERANCE = 1.5
 LEGEND = f"""\
 Each size: seconds on the clock, seconds of CPU in all processes, and the peak MB of the largest process; one run each.
-Growth: what the largest size adds to the smallest, over what the middle one adds (at least {LEAST_CPU} s or \
-{LEAST_MEMORY} MB).
+Growth: what the largest size adds to the smallest, over what the middle one adds. That counts as at least
+{LEAST_CPU} s, or as the smallest size's memory, which can hide as much in another process.
 FASTER marks a row that grows over {TOLERANCE} times as much as its job."""
 
 
@@ -40,7 +39,7 @@ def show_part(title, part, rows):
         line = f"{name:<34}" + "".join(f"{cost.wall:9.2f}{cost.cpu:7.2f}{cost.memory:6.0f}" for cost in costs)
         if job and len(costs) == len(part.SIZES):
             _, cpu, memory = zip(*costs, strict=True)
-            grown = growth(cpu, LEAST_CPU), growth(memory, LEAST_MEMORY)
+            grown = growth(cpu, LEAST_CPU), growth(memory, memory[0])
             faster += [name] * (max(grown) > job * TOLERANCE)
             line += "".join(f"{each:7.1f}" for each in grown) + "  FASTER" * (name in faster)
         print(line)

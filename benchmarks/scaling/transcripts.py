@@ -1,4 +1,4 @@
-"""A library of talks of 10,000 characters, ten minutes of speech, in real sentences. One in four is WebVTT.
+"""A library of talks of 5,000 characters, five minutes of speech, in real sentences. One in four is WebVTT.
 
 Search is by words here: embedding this many would take hours. library_search.py times it with the models.
 """
@@ -25,7 +25,7 @@ from rienda.apps.library.words import Words
 
 UNIT, SIZES = "transcripts", (10, 1_000, 10_000)
 SENTENCES = sorted({*re.findall(r"(?<=\. )[A-Z][a-z ,]{50,150}\.", " ".join(" ".join(topics.values()).split()))})
-LINES = 120
+LINES = 50
 
 
 def facts(number):

@@ -12,7 +12,7 @@ from support.provider import Call, Say, Stream, chat_frames
 
 from scaling.model import LAST, PROSE
 
-UNIT, SIZES = "turns", (1, 50, 500)
+UNIT, SIZES = "turns", (1, 100, 500)
 CODE = Path(typing.__file__).read_text()
 PROGRAM = """
 import asyncio, rienda
