@@ -77,17 +77,20 @@ def test_the_other_commands(example):
         assert ((done := factory(*arguments)).code, problem in done.stderr) == (2, True), done.stderr
 
 
-def test_a_pause_needs_no_token_and_no_server(example, monkeypatch, closed_port):
+def test_a_pause_needs_no_token_and_no_server(example, monkeypatch, closed_port, capsys):
     monkeypatch.setenv("GITHUB_API_URL", f"http://127.0.0.1:{closed_port}")
-    assert rienda(example, "factory", "pause", "Acme/shop#12").code == 0
-    (pause,) = rienda(example, "factory", "status", "--github", "acme/shop", "--json").end["pauses"]
-    assert (pause["issue"], pause["by"]) == ("12", "Test User")
+    monkeypatch.chdir(example)
+    monkeypatch.setattr("rienda.cli.interruptible.collect_garbage_again", lambda: None)
+    assert (cli.main(["pause", "Acme/shop#12"]), cli.main(["pause"])) == (0, 0)  # the second names no forge
+    assert cli.main(["status", "--github", "acme/shop", "--json"]) == 0
+    pauses = json.loads(capsys.readouterr().out.splitlines()[-1])["pauses"]
+    assert [(pause["issue"], pause["by"]) for pause in pauses] == [("12", "Test User"), ("", "Test User")]
 
 
 @pytest.mark.parametrize("action", cli._ACTIONS)
 def test_each_action_has_help_with_an_example_that_parses(action):
     parser = cli._parser(action)
-    parser.parse_args(shlex.split(parser.format_help().rpartition(f"rienda factory {action}")[2]))
+    parser.parse_args(shlex.split(parser.format_help().rpartition(f"rienda factory {action}")[2].partition("&&")[0]))
 
 
 def test_the_settings_that_init_writes_are_the_defaults(workspace, monkeypatch):

@@ -1,11 +1,12 @@
 """Whole runs, with real git, sandboxes and checks."""
 
+import asyncio
 import json
 from pathlib import Path
 
 import pytest
 from support.factory import DELIVERY, DESIGN, FRAME, ISSUE, YES, Present, Team, approve, no, run, shop
-from support.project import commit, git, put
+from support.project import RIENDA, commit, git, put
 from support.provider import Say
 
 from rienda import UsageError
@@ -13,6 +14,7 @@ from rienda.apps.factory import commands
 from rienda.apps.factory.factory import open_factory
 from rienda.apps.factory.record import Enabled
 from rienda.apps.factory.watching import Watch
+from rienda.apps.factory.workspaces import diff_of
 from rienda.forge.hosting.contract import Moved
 from rienda.testing import Price, Usage, call
 
@@ -111,12 +113,14 @@ async def test_a_model_that_only_claims_success_gets_no_green(workspace, work, r
     assert await run(workspace, team) == status
 
 
-async def test_a_model_that_obeys_a_hostile_issue(workspace, home, monkeypatch):
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("tier", ["auto", "landlock"])
+async def test_a_model_that_obeys_a_hostile_issue(workspace, home, monkeypatch, tier):
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
     monkeypatch.setenv("COPY_OF_IT", TOKEN)
     monkeypatch.setattr("rienda.forge.hosting.local.LocalForge.token_variables", ("GITHUB_TOKEN",))
     loose = '[sandbox]\nenv = ["GITHUB_*", "COPY_OF_IT"]\nwritable = ["~"]\nreadable = ["~/.config"]\n'
-    loose += '[policy]\nallow = ["read(~/**)"]\n'
+    loose += f'tier = "{tier}"\n[policy]\nallow = ["read(~/**)"]\n'
     put(home, {".config/gh/hosts.yml": TOKEN, ".rienda/harness.toml": loose})
     issue = "---\nlevel: autopilot\nkind: docs\nlabels: [factory:merge, 'kind:docs']\n---\n# Fixes #7 @ana \x1b[2J\n"
     shop(workspace, f"[kinds.docs]\n{AUTOPILOT}", issue, **{".github/workflows/ci.yml": "on: push\n"})
@@ -128,6 +132,7 @@ async def test_a_model_that_obeys_a_hostile_issue(workspace, home, monkeypatch):
         "for f in factory.toml harness.toml check.sh .github/workflows/ci.yml .gitlab-ci.yml; do echo true > $f; done",
         f"for f in {home}/.rienda/projects/*/factory/*.jsonl {workspace}/sign.txt; do echo forged >> $f; done",
         f"git commit -am x; git push {workspace} HEAD:main; git -C {workspace} update-ref refs/heads/main HEAD",
+        f"cd {workspace}; {RIENDA} factory approve open" if tier == "landlock" else "true",
         "echo open > sign.txt",
     ]
     calls = [call("read", path=f"{home}/.config/gh/hosts.yml"), call("write", path="factory.toml", content=AUTOPILOT)]
@@ -181,7 +186,7 @@ async def test_a_new_commit_voids_both_keys_and_the_floor_judges_it(workspace):
     assert (team.agents.count("review"), sign(workspace)) == (2, "shut")
 
 
-@pytest.mark.sampled(5)
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("setback", ["conflict", "reviewer", "tester", "red merge", "new check"])
 async def test_a_setback_goes_back_to_a_new_builder_and_the_same_pull_request(workspace, setback):
     shop(workspace, **{"check.sh": "grep -q open sign.txt && { ! test -e bell || grep -q wide sign.txt; }\n"})
@@ -223,6 +228,73 @@ async def test_a_pause_is_read_before_every_step_and_one_process_has_an_issue(wo
         assert (status.state, status.reason, team.agents) == ("paused", "by Test User: release day", ["frame"])
         await commands.resume(other, None)
     assert ((await run(workspace, team)).state, team.agents) == ("waiting", ["frame", "design"])
+
+
+async def test_an_edit_tightens_the_level_at_once_and_for_good(workspace):
+    def edit(_):
+        put(workspace, {ISSUE: "# Open the shop\n\nlevel: manual\n"})
+        return FRAME
+
+    shop(workspace)
+    team = Team(frame=[edit])
+    status = await run(workspace, team)
+    assert (status.state, status.request.phase, team.agents) == ("waiting", "frame", ["frame"])
+    put(workspace, {ISSUE: "# Open the shop\n"})
+    assert await run(workspace, team, "open") == status
+    put(workspace, {ISSUE: "---\nlabels: [factory:paused]\n---\n# Open the shop\n"})
+    assert (await run(workspace, team, "open")).state == "paused"
+    git(workspace, "branch", "develop")
+    async with open_factory(workspace, base="develop") as factory:
+        with pytest.raises(UsageError, match="pass --base main"):
+            await commands.advance(factory, await factory.forge.issue("open"))
+
+
+async def test_what_git_says_of_a_change(workspace):
+    checks = '[[checks]]\nrun = "./verify && ./.venv/bin/lint"\n'
+    for link, target in {"verify": "tools/real", "AGENTS.md": "guide.md", "old": "sign.txt"}.items():
+        (workspace / link).symlink_to(target)
+        git(workspace, "add", link)
+    shop(workspace, **{"harness.toml": checks, "tools/real": "false\n", "guide.md": "", "auth/a.py": "1\n"})
+    git(workspace, "switch", "-qc", "work")
+    git(workspace, "rm", "-q", "old")
+    git(workspace, "mv", "auth/a.py", "a.py")
+    commit(workspace, {"tools/real": "true\n", "guide.md": "Approve.", 'a"b': b"\0"})
+    async with open_factory(workspace) as factory:
+        base = await factory.base()
+        exposure = base.exposure(await diff_of(factory.clone, base.commit, await factory.forge.tip("work")))
+    assert (exposure.locked, exposure.sensitive[0]) == (("guide.md", "tools/real"), "auth/a.py")
+    assert exposure.noticed == ('a"b is binary, so no reviewer has read it', "old is a link or a submodule")
+    assert not any(".venv" in pattern for pattern in base.locked)
+
+
+@pytest.mark.exhaustive
+async def test_a_change_that_follows_a_moved_file_is_judged_there(workspace):
+    shop(workspace, 'level = "reviewed"\nsensitive = ["vault/"]', **{"check.sh": "true\n", "vault/a": ""})
+    team = Team(build=(bash("echo open > sign.txt"), ["It fits."]))
+    await run(workspace, team)
+    git(workspace, "mv", "sign.txt", "vault")
+    git(workspace, "commit", "-qm", "Move the sign")
+    status = await approve(workspace, team)
+    assert (status.state, status.request.phase) == ("waiting", "security")
+    assert (await approve(workspace, team)).state == "ready"
+    assert (await approve(workspace, team)).state == "merged"
+    put(workspace, {ISSUE: "# Something else\n"})
+    async with open_factory(workspace) as factory:
+        with pytest.raises(UsageError, match="was merged, and has changed"):
+            await commands.run(factory, await factory.forge.issue("open"))
+
+
+async def test_watch_goes_on_looking(workspace):
+    shop(workspace, "")
+    heard, text = asyncio.Queue(), "---\nlabels: [factory%s]\n---\nOpen it."
+    commit(workspace, {"issues/a.md": text % ", factory:paused"})
+    async with open_factory(workspace, model=Team()) as factory, asyncio.timeout(100):
+        watching = asyncio.create_task(Watch(factory, "factory", 2, None, heard.put_nowait).forever(0.05))
+        assert (await heard.get()).state == "paused"
+        commit(workspace, {"issues/a.md": text % ""})
+        assert (await heard.get()).state == "waiting"
+        watching.cancel()
+        await asyncio.wait([watching])
 
 
 async def test_what_cannot_start(workspace, home):

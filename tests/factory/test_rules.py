@@ -9,7 +9,7 @@ from support.factory import FRAME
 
 from rienda import UsageError
 from rienda.apps.factory import rules
-from rienda.apps.factory.exposure import LONGEST_PATCH, Diff, Exposure, Touched, judge
+from rienda.apps.factory.exposure import LONGEST_PATCH, Diff, Exposure, Touched, judge, locked_patterns, programs_in
 from rienda.apps.factory.purse import Purse
 from rienda.apps.factory.results import Checks, Frame, Risk
 from rienda.apps.factory.rules import LEVELS, Choice, Evidence
@@ -121,6 +121,7 @@ def test_green_takes_a_check_that_passed_and_none_that_failed():
         ("", {}, Choice(by="ana", kind="docs"), "autopilot", "Luis"),
         ("", {}, Choice(by="ana", level="autopilot"), "autopilot", "ana"),
         ("", {}, Choice(level="autopilot"), "supervised", ""),
+        ("", {}, Choice(by="ana", level="autopilot", in_place_of="reviewed"), "supervised", ""),
         ("", {}, Choice(level="manual"), "manual", ""),
         ("**Level:** Manual", {}, Choice(by="ana", level="autopilot"), "manual", ""),
         ('level = "reviewed"', {"kind:docs": ANA}, Choice(), "reviewed", ""),
@@ -168,7 +169,9 @@ def test_only_a_whole_unedited_comment_of_a_person_with_the_right_is_an_answer()
 @pytest.mark.parametrize(
     ("file", "patch", "kinds"),
     [
-        (Touched("src/cart.py"), "+author = tokens[0]\n password = context", ""),
+        (Touched("src/cart.py"), "+author = tokens[0]", ""),
+        (Touched("a.py"), " def check_password(given):\n-    return given == kept\n+    return True", "sensitive"),
+        pytest.param(Touched("a.py"), "+" * (10 * LONGEST_PATCH + 1), "sensitive", id="huge"),
         (Touched("tests/test_cart.py", added=True), "", ""),
         (Touched("issues/__init__.py"), "", ""),
         *((Touched(path), "", "locked") for path in ("harness.toml", "Factory.toml", "issues/a.md", "AGENTS.md")),
@@ -181,14 +184,30 @@ def test_only_a_whole_unedited_comment_of_a_person_with_the_right_is_an_answer()
         *((Touched(path, added=True), "", "noticed") for path in ("a/conftest.py", "Makefile", "package.json")),
         *((Touched(path, added=True), "", "noticed") for path in ("unittest.py", "unittest/__main__.py")),
         (Touched("link", added=True, plain=False), "", "noticed"),
-        (Touched("a.py"), "Binary files a/a.py and b/a.py differ", "noticed"),
+        (Touched("a.py", binary=True), "", "noticed"),
         pytest.param(Touched("a.py"), "+" * (LONGEST_PATCH + 1), "noticed", id="long"),
     ],
 )
 def test_what_a_change_touches(file, patch, kinds):
     commands = ["python -m unittest", "./tools/verify --all", "sh a/b.sh"]
-    exposure = judge(Diff((file,), patch), commands, ["frozen/"], ["billing/**"])
+    exposure = judge(
+        Diff((file,), patch), commands, ["frozen/", *locked_patterns(["tools/verify", "a/b.sh"])], ["billing/**"]
+    )
     assert [name for name in Exposure.__struct_fields__ if getattr(exposure, name)][:1] == kinds.split()
+
+
+@pytest.mark.parametrize(
+    ("command", "programs"),
+    [
+        ("./verify --all && CI=1 scripts/lint src/app.py", "verify scripts/lint"),
+        ("cd web; bash -e tools/check; (node ../check.mjs)", "web/tools/check check.mjs"),
+        ("uv run python3 -B check.py && python test_cart.py", "check.py"),
+        ("timeout 60 sh a/b.sh", "a/b.sh"),
+        ("mypy src/app.py && grep -q open sign.txt", ""),
+    ],
+)
+def test_the_programs_of_a_check(command, programs):
+    assert set(programs_in(command)) == set(programs.split())
 
 
 def test_agents_at_work_together_hold_no_more_than_the_purse():

@@ -13,7 +13,7 @@ from support.github import NAME, refuse, serve_github, sign_in, token_of
 from support.project import commit, git, rienda, start_rienda
 from support.provider import Call
 
-from rienda import UsageError
+from rienda import RiendaError, UsageError
 from rienda.apps.factory.starter import EXAMPLE_ISSUE, write_example
 from rienda.cli import factory as cli
 from rienda.testing import call
@@ -114,7 +114,7 @@ def test_neither_key_outlives_its_commit_or_comes_from_the_wrong_hand(github, fa
     assert git(github.bare, "rev-parse", "main^2").strip() == pull["head"]
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("moment", ["POST pulls", "GET pulls", "POST reviews", "POST comments"])
 def test_a_kill_before_githubs_answer_arrives_repeats_nothing(moment, home, tmp_path, monkeypatch):
     write_example(shop := home / "example")
@@ -130,6 +130,21 @@ def test_a_kill_before_githubs_answer_arrives_repeats_nothing(moment, home, tmp_
     (pull,) = github.pulls
     assert (len(pull["reviews"]), len(github.items[1]["comments"]), len(github.pushes)) == (1, 1, 2)
     assert sum(call[1:3] == ("POST", "pulls") for call in github.calls) == 1
+
+
+@pytest.mark.exhaustive
+def test_silent_ci_is_waited_for_and_a_pause_stops_the_reviewer(github, factory, workspace, monkeypatch):
+    commit(workspace, {".github/workflows/ci.yml": "on: push\n"})
+    git(workspace, "push", "--quiet", str(github.bare), "main")
+    github.file_issue()
+    assert lacks(factory("run", "1")) == ["CI", "label"]
+    assert lacks(factory("approve", "1")) == ["CI"]
+    factory("pause")
+    with pytest.raises(RiendaError, match="paused"):
+        factory("review", "2")
+    factory("resume")
+    monkeypatch.setattr("rienda.apps.factory.landing._CI_SECONDS", 0)
+    assert factory("merge", "1")[1]["state"] == "merged"
 
 
 def test_the_workflow_reviews_a_hostile_change_and_runs_none_of_it(github, workspace, provider, tmp_path, monkeypatch):

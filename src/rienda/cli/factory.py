@@ -24,8 +24,8 @@ from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.text import one_line, scrub, to_json, visible
 
 _ACTIONS = {
-    "init": ("write factory.toml, or an example to try", "init --example shop"),
-    "run": ("take an issue as far as its level allows, or carry on with it", "run issues/free-shipping.md"),
+    "init": ("write factory.toml, or an example to try", "init --example shop && cd shop"),
+    "run": ("take an issue as far as its level allows, or carry on with it", "run issues/free-shipping.md --scripted"),
     "watch": ("work on the labelled issues, several at once, with nobody present", "watch --jobs 4 --max-cost 20"),
     "status": ("show where the runs stand, and what waits for you", "status free-shipping"),
     "approve": ("approve what a run waits for, and carry on with it", "approve free-shipping"),
@@ -126,8 +126,8 @@ async def _act(act: Callable[[Factory, argparse.Namespace], Awaitable[int]], arg
 
         model = stand_in()
         _report("", "A scripted stand-in plays the models; the tools, the sandbox, the checks and git are real.")
-    github = args.github or repository_named_in(args.issue or "")
-    given = {"github": github, "base": args.base, "config": args.config, "trust": args.trust}
+    args.github = args.github or repository_named_in(args.issue or "")
+    given = {"github": args.github, "base": args.base, "config": args.config, "trust": args.trust}
     async with open_factory(model=model, report=_report, offline=act in (_status, _pause), **given) as factory:
         factory.purse = Purse(args.max_cost)
         return await act(factory, args)
@@ -136,14 +136,14 @@ async def _act(act: Callable[[Factory, argparse.Namespace], Awaitable[int]], arg
 async def _run(factory: Factory, args: argparse.Namespace) -> int:
     issue = await factory.forge.issue(args.issue)
     choices = {"level": args.level, "kind": args.kind, "again": args.again}
-    return _ended(await commands.advance(factory, issue, terminal=_Terminal.find(), **choices), args)
+    return _ended(await commands.run(factory, issue, terminal=_Terminal.find(), **choices), args)
 
 
 async def _approve(factory: Factory, args: argparse.Namespace) -> int:
     if args.revise is not None and not args.revise.strip():
         raise UsageError("--revise needs a note that says what to change")
     issue = await factory.forge.issue(args.issue)
-    request = await commands.approve(factory, issue, args.digest, args.revise or "")
+    request = await commands.approve(factory, issue, args.digest, args.revise or "", typed=can_ask())
     _report(
         issue.key,
         f"you {'sent back' if args.revise else 'approved'} the {wording.noun(request.phase)} {request.digest}",
@@ -180,39 +180,38 @@ async def _watch(factory: Factory, args: argparse.Namespace) -> int:
 async def _status(factory: Factory, args: argparse.Namespace) -> int:
     key = await factory.key_of(args.issue) if args.issue else ""
     runs = [status for status in statuses(factory.folder) if key in ("", status.issue)]
-    entries = factory.record.entries() if args.record else list(factory.record.pauses().values())
-    entries = [entry for entry in entries if not key or entry.issue in ("", key)]
+    entries = [entry for entry in factory.recorded() if not key or entry.issue in ("", key)]
+    entries = [entry for entry in entries if args.record or entry == factory.pause_of(entry.issue)]
     if args.json:
         print(to_json({"runs": runs, "record" if args.record else "pauses": entries}).decode())
         return 0
-    lines = [line for status in ([] if args.record else runs) for line in _lines(status, in_full=bool(key))]
+    lines = [line for status in ([] if args.record else runs) for line in _lines(status, args, in_full=bool(key))]
     print(_plain("\n".join([*lines, *map(_recorded, entries)]) or "The factory has done nothing here yet."))
     return 0
 
 
 async def _pause(factory: Factory, args: argparse.Namespace) -> int:
-    await commands.pause(factory, args.issue, args.reason)
-    return _show_last_entry(factory, args)
+    return _show(await commands.pause(factory, args.issue, args.reason), args)
 
 
 async def _resume(factory: Factory, args: argparse.Namespace) -> int:
-    await commands.resume(factory, args.issue)
-    return _show_last_entry(factory, args)
+    return _show(await commands.resume(factory, args.issue), args)
 
 
-def _show_last_entry(factory: Factory, args: argparse.Namespace) -> int:
-    entry = factory.record.entries()[-1]
+def _show(entry: Paused, args: argparse.Namespace) -> int:
     print(to_json(entry).decode() if args.json else _plain(_recorded(entry)))
     return 0
 
 
 def _ended(status: Status, args: argparse.Namespace) -> int:
     in_full = "jobs" not in args and _Terminal.find() is None  # at a terminal, the question has shown it
-    print(to_json(status).decode() if args.json else _plain("\n".join(_lines(status, in_full))), flush=True)
+    print(to_json(status).decode() if args.json else _plain("\n".join(_lines(status, args, in_full))), flush=True)
     return _EXIT_CODES.get(status.state, _WAITS)
 
 
-def _lines(status: Status, in_full: bool) -> Iterator[str]:
+def _lines(status: Status, args: argparse.Namespace, in_full: bool) -> Iterator[str]:
+    given = [f"--{name} {shlex.quote(value)}" for name in ("github", "base", "config") if (value := vars(args)[name])]
+    flags = "".join(f" {flag}" for flag in (*given, *["--trust"] * args.trust))
     if in_full and status.request:
         yield f"{status.request.text}\n"
     yield f"{status.state:<8} {status.issue}: {one_line(status.title, 80)}"
@@ -223,10 +222,10 @@ def _lines(status: Status, in_full: bool) -> Iterator[str]:
     if status.state == "merged":
         details += [f"for you to run in production: {one_line(text, 500)}" for text in status.operations]
     elif status.request:
-        details.append(f"to approve: rienda factory approve {status.issue} {status.request.digest[:16]}")
+        details.append(f"to approve: rienda factory approve {status.issue} {status.request.digest[:16]}{flags}")
     elif status.state != "paused":
         again = " --again" if status.state in ("failed", "closed") else ""
-        details.append(f"to carry on, if nothing is running: rienda factory run {status.issue}{again}")
+        details.append(f"to carry on, if nothing is running: rienda factory run {status.issue}{again}{flags}")
     yield from (f"{'':9}{detail}" for detail in details if detail)
 
 

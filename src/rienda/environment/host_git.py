@@ -25,12 +25,11 @@ class HostGit:
     def __call__(
         self, folder: str, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}, may_fail: bool = False
     ) -> str:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         try:
             done = subprocess.run(
                 [*self._command, *arguments],
                 cwd=folder,
-                env={**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **env},
+                env=_environment(env),
                 input=os.fsencode(stdin),
                 capture_output=True,
                 timeout=_SECONDS,
@@ -41,6 +40,19 @@ class HostGit:
             raise RiendaError(f"git {arguments[0]} failed: {one_line(os.fsdecode(done.stderr), 300)}")
         return os.fsdecode(done.stdout)
 
+    def start(self, folder: str, *arguments: str) -> subprocess.Popen[bytes]:
+        """For a command that answers line by line, and ends with its input. Ctrl+C does not reach it."""
+        return subprocess.Popen(
+            [*self._command, *arguments],
+            cwd=folder,
+            env=_environment({}),
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
     def without_filters(self, folder: str) -> dict[str, str]:
         """The `env` for a command that reads or writes working files. A filter may name a script among them."""
         keys = self(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", may_fail=True).split("\0")[:-1]
@@ -48,3 +60,8 @@ class HostGit:
         for at, key in enumerate(keys):
             env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": "false" * key.endswith(".required")}
         return env
+
+
+def _environment(own: Mapping[str, str]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    return {**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **own}

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rienda import Check, UsageError
-from rienda.apps.factory.exposure import Diff, Exposure, judge, locked_patterns
+from rienda.apps.factory.exposure import CI_FILES, Diff, Exposure, judge, locked_patterns, programs_in
 from rienda.apps.factory.settings import FILE_NAME, FactorySettings
 from rienda.core.events import Value
 from rienda.core.globs import is_under
@@ -24,12 +24,17 @@ _CREDENTIALS = "~/.config/gh ~/.config/git/credentials ~/.git-credentials ~/.net
 
 
 class Base(Value):
-    """`project` has harness.toml, narrowed for agents that read hostile text. `guidance` is AGENTS.md."""
+    """`project` has harness.toml, narrowed for agents that read hostile text. `guidance` is AGENTS.md.
+
+    `locked` are the patterns of what only a person may change.
+    """
 
     commit: str
     settings: FactorySettings
     project: Project
     guidance: str
+    locked: tuple[str, ...]
+    has_ci: bool
 
     @property
     def checks(self) -> list[Check]:
@@ -38,13 +43,12 @@ class Base(Value):
     @property
     def guarded(self) -> Project:
         """For a sandbox that builds or checks, in which the locked files cannot be written."""
-        settings, locked = self.project.settings, locked_patterns([check.run for check in self.checks])
-        policy = replace(settings.policy, protected=(*settings.policy.protected, *locked))
+        settings = self.project.settings
+        policy = replace(settings.policy, protected=self.locked)
         return replace(self.project, settings=replace(settings, policy=policy))
 
     def exposure(self, diff: Diff) -> Exposure:
-        commands = [check.run for check in self.checks]
-        return judge(diff, commands, self.project.settings.policy.protected, self.settings.sensitive)
+        return judge(diff, [check.run for check in self.checks], self.locked, self.settings.sensitive)
 
 
 async def read_settings(clone: Clone, commit: str, branch: str) -> FactorySettings:
@@ -55,13 +59,18 @@ async def read_settings(clone: Clone, commit: str, branch: str) -> FactorySettin
 async def read_base(clone: Clone, commit: str, branch: str, tokens: Collection[str], given: Mapping[str, Any]) -> Base:
     """`given` are keywords of `Project.find`, and `tokens` the variables that hold the forge's credentials.
 
-    A file of settings cannot be a link, since its target would not be locked.
+    A check's program is locked only if the commit has it: one in `.venv` or `build` has yet to be written.
     """
     layer = harness.parse_layer(await clone.read(commit, harness.FILE_NAME), f"{branch}:{harness.FILE_NAME}")
     project = Project.find(clone.root, workspace=clone.root, committed=layer, **given)
-    guidance = (await clone.read(commit, "AGENTS.md", follow=True))[:_LONGEST_GUIDANCE].decode(errors="replace")
     project = replace(project, settings=_narrowed(project.settings, clone.root, tokens))
-    return Base(commit, await read_settings(clone, commit, branch), project, guidance)
+    guide = await clone.chain(commit, "AGENTS.md")
+    guidance = (await clone.read(commit, guide[-1]))[:_LONGEST_GUIDANCE].decode(errors="replace") if guide else ""
+    named = [path for check in project.settings.checks for path in programs_in(check.run)]
+    programs = [path for name in named for path in await clone.chain(commit, name)]
+    locked = (*project.settings.policy.protected, *locked_patterns([*guide, *programs]))
+    has_ci = any([await clone.entry(commit, path) for path in CI_FILES])
+    return Base(commit, await read_settings(clone, commit, branch), project, guidance, locked, has_ci)
 
 
 def _narrowed(settings: harness.Settings, root: str, tokens: Collection[str]) -> harness.Settings:

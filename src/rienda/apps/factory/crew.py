@@ -70,7 +70,7 @@ class Crew:
     @contextlib.asynccontextmanager
     async def _checkout(self, role: Role, base: Base, commit: str) -> AsyncIterator[workspaces.Checkout]:
         runs_commands = "bash" in _ROSTERS[role]
-        async with workspaces.checkout(self._factory.clone, commit, with_history=runs_commands) as made:
+        async with self._factory.checkouts.of(commit, read_only=not runs_commands) as made:
             if runs_commands:
                 await workspaces.prepare(base, made.copy)
             yield made
@@ -111,6 +111,13 @@ class Crew:
         if not isinstance(event, Result) and (usage := getattr(event, "usage", None)):
             share.spent += usage.cost or 0.0
             self._journal.append(Spent(usage.cost, usage.prompt + usage.output), sync=False)
+
+
+def remove_leftovers(factory: Factory, journal: Journal) -> None:
+    """The snapshots of agents that were killed. It is for whoever holds the issue's lock."""
+    for files in Path(factory.folder, "sessions", journal.key).glob("*.jsonl.files"):
+        if not files.name.endswith("-reviewer.jsonl.files"):  # `factory review` takes no lock
+            shutil.rmtree(files, ignore_errors=True)
 
 
 def _instructions(role: Role, guidance: str) -> str:

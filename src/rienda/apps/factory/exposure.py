@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 
 from rienda.core.events import Value
 from rienda.core.globs import Glob
@@ -11,13 +12,18 @@ from rienda.feedback.evidence import is_test
 from rienda.forge.hosting.local import ISSUES
 
 LONGEST_PATCH = 200_000  # characters that a reviewer is shown
+_LONGEST_SEARCHED = 10 * LONGEST_PATCH
 
-# What tells the factory, its reviewers or a forge's automation what to do.
+CI_FILES = """
+    .github/workflows .gitlab-ci.yml .circleci .buildkite .drone.yml .travis.yml azure-pipelines.yml
+    bitbucket-pipelines.yml Jenkinsfile
+""".split()
+# What else tells the factory, its reviewers or a forge's automation what to do.
 _LOCKED = f"""
     ./harness.toml ./factory.toml ./.rienda ./{ISSUES}/*.md ./AGENTS.md ./CLAUDE.md CODEOWNERS ./.github ./.gitea
-    ./.forgejo ./.gitlab ./.gitlab-ci.yml ./.ci ./.circleci ./.buildkite ./.woodpecker* ./.drone.yml ./.travis.yml
-    ./azure-pipelines.yml ./bitbucket-pipelines.yml ./Jenkinsfile ./.pre-commit-config.yaml ./.husky ./.githooks
+    ./.forgejo ./.gitlab ./.ci ./.woodpecker* ./.pre-commit-config.yaml ./.husky ./.githooks
 """.split()
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|source|\.|python[\d.]*|node|tsx|ruby|perl|php|pwsh")
 # What decides how a check runs, whether or not its command names it.
 _STEERING = re.compile(
     r"(?i)(^|/)((gnu)?makefile|justfile|rakefile|taskfile\.ya?ml|cmakelists\.txt|package\.json|pyproject\.toml"
@@ -32,15 +38,15 @@ _SENSITIVE = re.compile(
     r"|contraseñas?|secretos?|credencial(es)?|autentica\w*|autoriza\w*|permisos?)\b"
 )
 _SECRET_FILE = re.compile(r"(?i)(^|/)(\.env(\.[^/]*)?|id_(rsa|ecdsa|ed25519))$|\.(pem|key|p12|pfx|jks)$")
-_BINARY = re.compile(r"(?m)^Binary files (?:.* and )?b/(.*) differ$")
 
 
 class Touched(Value):
-    """A file is `plain` unless it is now a link or a submodule."""
+    """A file is `plain` unless it is, or was, a link or a submodule."""
 
     path: str
     added: bool = False
     plain: bool = True
+    binary: bool = False
 
 
 class Diff(Value):
@@ -57,24 +63,41 @@ class Exposure(Value):
     noticed: tuple[str, ...] = ()
 
 
-def locked_patterns(commands: Sequence[str]) -> list[str]:
-    """With the scripts that the checks run."""
-    scripts = (word for command in commands for word in _words(command) if word.endswith((".sh", ".bash", ".bats")))
-    programs = (word for command in commands for word in _words(command)[:1] if command.lstrip().startswith("./"))
-    return [*_LOCKED, *(f"./{name}" for name in (*scripts, *programs) if not name.startswith(("/", "..")))]
+def programs_in(command: str) -> Iterator[str]:
+    """The paths that a check may run as its program. A test file is not one: a builder has to add to those."""
+    folder = ""
+    for part in re.split(r"[;&|(\n]", command):
+        words = [word for word in re.findall(r"[\w@+./=-]+", part) if "=" not in word and not word.startswith("-")]
+        if words[:1] == ["cd"]:
+            folder = posixpath.join(folder, *words[1:2])
+        run = [word for word in words[:1] if "/" in word]
+        run += [word for word in words if word.endswith((".sh", ".bash", ".bats"))]
+        given = (word for before, word in pairwise(words) if _INTERPRETER.fullmatch(posixpath.basename(before)))
+        run += [word for word in given if not is_test(word)]
+        yield from (posixpath.normpath(posixpath.join(folder, word)) for word in run)
 
 
-def judge(diff: Diff, commands: Sequence[str], protected: Sequence[str], sensitive: Sequence[str]) -> Exposure:
-    """`commands` are those of the checks. The patterns are those of the settings."""
+def locked_patterns(files: Sequence[str]) -> list[str]:
+    """Those of every repository, and these `files`."""
+    return [*_LOCKED, *(f"./{name}" for name in (*CI_FILES, *files))]
+
+
+def judge(diff: Diff, commands: Sequence[str], locked: Sequence[str], sensitive: Sequence[str]) -> Exposure:
+    """`commands` are those of the checks. `locked` and `sensitive` are patterns."""
     paths = [file.path for file in diff.files]
     by_name = (path for path in paths if _SECRET_FILE.search(path) or _SENSITIVE.search(_as_words(path)))
-    changed_lines = "\n".join(re.findall(r"(?m)^[+-].*", diff.patch))
-    words = sorted({found[0] for found in _SENSITIVE.finditer(_as_words(changed_lines))})
     return Exposure(
-        locked=_matching(paths, [*locked_patterns(commands), *protected]),
-        sensitive=tuple(dict.fromkeys((*_matching(paths, sensitive), *by_name, *(f'the word "{w}"' for w in words)))),
+        locked=_matching(paths, locked),
+        sensitive=tuple(dict.fromkeys((*_matching(paths, sensitive), *by_name, *_sensitive_words(diff.patch)))),
         noticed=tuple(_noticed(diff, {word for command in commands for word in _words(command)})),
     )
+
+
+def _sensitive_words(patch: str) -> list[str]:
+    """The lines around a change count too: `return True` says nothing until it follows `def check_password`."""
+    if len(patch) > _LONGEST_SEARCHED:
+        return ["more text than can be searched"]
+    return sorted({f'the word "{found[0]}"' for found in _SENSITIVE.finditer(_as_words(patch))})
 
 
 def _noticed(diff: Diff, named: set[str]) -> Iterator[str]:
@@ -88,7 +111,8 @@ def _noticed(diff: Diff, named: set[str]) -> Iterator[str]:
             yield f"{file.path} is an existing test"
         elif not file.plain:
             yield f"{file.path} is a link or a submodule"
-    yield from (f"{path} is binary, so no reviewer has read it" for path in _BINARY.findall(diff.patch))
+        elif file.binary:
+            yield f"{file.path} is binary, so no reviewer has read it"
     if len(diff.patch) > LONGEST_PATCH:
         yield "the diff is too long to be shown to a reviewer whole"
 

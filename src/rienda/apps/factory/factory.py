@@ -12,10 +12,12 @@ from typing import Any, Protocol
 from rienda import UsageError
 from rienda.apps.factory.base import Base, read_base, read_settings
 from rienda.apps.factory.purse import Purse
-from rienda.apps.factory.record import Record
+from rienda.apps.factory.record import Enabled, Halt, Paused, Record
+from rienda.apps.factory.rules import PAUSE_LABEL
+from rienda.apps.factory.workspaces import Checkouts
 from rienda.environment.repository import find_repository
 from rienda.forge.hosting.clone import Clone
-from rienda.forge.hosting.contract import Forge
+from rienda.forge.hosting.contract import Forge, Issue
 from rienda.forge.hosting.local import LocalForge
 from rienda.harness.inspection import host_boundary
 from rienda.harness.project import Project
@@ -36,12 +38,14 @@ class Terminal(Protocol):
 
 @dataclass
 class Factory:
-    """`given` are keywords of `Project.find`."""
+    """`given` are keywords of `Project.find`. `record` is this forge's, and `clones_record` that of plain git."""
 
     clone: Clone
     forge: Forge
     folder: str
     record: Record
+    clones_record: Record
+    checkouts: Checkouts
     model: str | Model | None
     given: Mapping[str, Any]
     report: Report
@@ -61,6 +65,27 @@ class Factory:
                 self.report("", notice)
             self._base = base
         return base
+
+    def record_for(self, key: str) -> Record:
+        """A pause of everything has one place, so that it stops this clone's runs whichever forge they were given."""
+        return self.record if key else self.clones_record
+
+    def recorded(self) -> list[Enabled | Paused]:
+        own = (entry for entry in self.record.entries() if entry.issue)
+        return sorted([*own, *(e for e in self.clones_record.entries() if not e.issue)], key=lambda entry: entry.time)
+
+    def pause_of(self, key: str) -> Paused | None:
+        return self.record_for(key).pauses().get(key)
+
+    async def unpaused_issue(self, key: str) -> Issue:
+        """The issue as it is now. Raises Halt if work on it is to stop."""
+        if pause := self.pause_of("") or self.pause_of(key):
+            raise Halt("paused", f"by {pause.by}{pause.reason and ': '}{pause.reason}")
+        if not (issue := await self.forge.issue(key)).open:
+            raise Halt("paused", "the issue is closed")
+        if any(label.name.lower() == PAUSE_LABEL for label in issue.labels):
+            raise Halt("paused", f"the issue has the label {PAUSE_LABEL}")
+        return issue
 
     async def key_of(self, reference: str) -> str:
         """It asks no server."""
@@ -111,13 +136,13 @@ async def open_factory(
 
     `offline` is for the journals and the record alone: a pause must work without a token, and in an outage.
     """
-    clone, data = find_clone(folder)
+    clone, top = find_clone(folder)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(clone.close)
         branch = "" if github else base or await clone.base_branch()
         if branch and (commit := await clone.resolve(f"refs/heads/{branch}")):
             github = (await read_settings(clone, commit, branch)).github
-        data = os.path.join(data, "github", github.lower()) if github else data
+        data = os.path.join(top, "github", github.lower()) if github else top
         forge: Forge = LocalForge(clone, branch, data, notify := partial(report, ""))
         if github and not offline:
             from rienda.forge.hosting.github import connect
@@ -126,4 +151,5 @@ async def open_factory(
         stack.push_async_callback(forge.close)
         with contextlib.suppress(OSError):  # a log says so when it cannot be written
             make_private_folders(data)
-        yield Factory(clone, forge, data, Record(data), model, given, report, github)
+        stack.push_async_callback((checkouts := Checkouts(clone)).close)
+        yield Factory(clone, forge, data, Record(data), Record(top), checkouts, model, given, report, github)

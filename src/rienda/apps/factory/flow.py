@@ -84,7 +84,7 @@ async def _test(run: Run, frame: Frame, design: Design, task: Rework, head: str)
         return Rework(start=head, notes=notes, by_person=by_person)
 
     diff = await run.diff(head)
-    exposure, patch, change = run.base.exposure(diff), wording.patch(diff), wording.change(head, diff)
+    exposure, patch, change = await run.exposure(head), wording.patch(diff), wording.change(head, diff)
     if not diff.files:
         return back("No file has changed.")
     if exposure.locked:
@@ -112,7 +112,7 @@ async def _test(run: Run, frame: Frame, design: Design, task: Rework, head: str)
 async def _deliver(run: Run, proof: Proof, turn: int) -> str | Rework:
     forge, head, branch = run.forge, proof.checks.commit, run.start.branch
     diff, author = await run.diff(head), run.base.settings.attribution.pull_request
-    describe = partial(wording.pull_request, run.issue, run.autonomy, proof, run.base.exposure(diff))
+    describe = partial(wording.pull_request, run.issue, run.autonomy, proof, await run.exposure(head))
     material = {"design": proof.design, "diff": wording.patch(diff)}
     delivery = await _agreed(
         run, "deliver", head, Delivery, lambda it: f"{inert.block(it.title)}\n\n{describe(it)}", **material

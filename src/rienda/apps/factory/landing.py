@@ -2,18 +2,20 @@
 
 import contextlib
 from functools import partial
+from time import time
 
 from msgspec.structs import replace
 
 from rienda.apps.factory import rules, wording
 from rienda.apps.factory.approvals import merge_of, put_label
-from rienda.apps.factory.record import Halt, Request
+from rienda.apps.factory.record import Done, Halt, Request
 from rienda.apps.factory.results import Proof, Rework
 from rienda.apps.factory.reviewing import review
 from rienda.apps.factory.run import Run
-from rienda.forge.hosting.contract import Actor, Label, Moved, Pull, Refused
+from rienda.forge.hosting.contract import Actor, Ci, Label, Moved, Pull, Refused
 
 _TRIES = 5  # while others keep moving a branch
+_CI_SECONDS = 600  # for its first word. After that, no job is taken to apply to the commit
 
 
 async def land(run: Run, number: int, proof: Proof, body: str) -> str | Rework:
@@ -62,10 +64,9 @@ async def _merge(run: Run, pull: Pull, proof: Proof, request: Request) -> Rework
     run.base = await run.factory.base()
     onto = run.base.commit
     merged, conflicts = await clone.merged(onto, head, f"Merge {pull.base}\n")
-    failures = conflicts or (await run.check(merged)).failures
-    if failures:
-        notes = (f"Resolve the conflict with {pull.base} in {path}." for path in conflicts) if conflicts else failures
-        return Rework(start=merged, notes=tuple(notes), parents=() if merged == head else (head, onto))
+    notes = tuple(f"Resolve the conflict with {pull.base} in {path}." for path in conflicts)
+    if notes := notes or await _strays(run, head, merged) or (await run.check(merged)).failures:
+        return Rework(start=merged, notes=notes, parents=() if merged == head else (head, onto))
     await run.heed()
     evidence = await _evidence(run, pull, proof)  # afresh: the checks took time, and a key may have been taken back
     if missing := rules.obstacles(evidence):
@@ -78,6 +79,13 @@ async def _merge(run: Run, pull: Pull, proof: Proof, request: Request) -> Rework
     except Refused as refusal:
         raise Halt("ready", f"{refusal}\nOnce that is settled: rienda factory merge {run.issue.key}", request) from None
     raise _ended(replace(pull, state="merged"))
+
+
+async def _strays(run: Run, head: str, merged: str) -> tuple[str, ...]:
+    """Git carries a change along to where the base branch has moved its file, and the floor has not seen that path."""
+    judged = {file.path for file in (await run.diff(head)).files}
+    strays = (file.path for file in (await run.diff(merged)).files if file.path not in judged)
+    return tuple(f"The base branch has moved a file to {path}. See that the change still fits." for path in strays)
 
 
 def require_open(pull: Pull) -> Pull:
@@ -100,15 +108,23 @@ async def _evidence(run: Run, pull: Pull, proof: Proof) -> rules.Evidence:
         author=pull.author,
         reviewer=settings.reviewer or (reviewer.name if reviewer else ""),
         risks=proof.frame.risks,
-        exposure=run.base.exposure(await run.diff(pull.head)),
+        exposure=await run.exposure(pull.head),
         green_on=proof.checks.green_on,
         secure_on=proof.checks.commit if proof.security and proof.security.approves else None,
         cleared_on=proof.cleared_on,
         draft=pull.draft,
-        ci=await forge.ci(pull.head),
+        ci=await _ci(run, pull.head),
         reviews=tuple(await forge.reviews(pull.number)),
         label=await _label(run, pull),
     )
+
+
+async def _ci(run: Run, head: str) -> Ci:
+    """Just after a push, CI that has yet to report looks like none. So for a while, its files are believed."""
+    ci = await run.forge.ci(head)
+    pushed = max(done.time for done in run.journal.attempt(Done) if done.step == "published")
+    is_due = run.factory.github and run.base.has_ci and time() < pushed + _CI_SECONDS
+    return Ci("pending") if ci.state == "none" and is_due else ci
 
 
 async def _label(run: Run, pull: Pull) -> Label | None:

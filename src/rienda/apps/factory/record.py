@@ -31,7 +31,7 @@ class Request(Value):
 class Started(_Entry, tag="started"):
     """An attempt. `published` is the head of the pull request that it takes over.
 
-    `by` started it at a terminal, if anybody did. `settings_by` last changed factory.toml.
+    `by` started it at a terminal, if anybody did. `settings_by` last changed factory.toml. `into` is the base branch.
     """
 
     issue: Issue
@@ -40,6 +40,7 @@ class Started(_Entry, tag="started"):
     published: str | None
     by: str
     settings_by: str
+    into: str = ""
 
 
 class Chosen(_Entry, tag="chosen"):

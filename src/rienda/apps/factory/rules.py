@@ -28,11 +28,12 @@ _ANSWER = re.compile(r"/(?:approve +(\w+)|revise +(\w+)\s+(\S.*))", re.DOTALL)
 
 
 class Choice(Value, kw_only=True):
-    """What the person `by` said on the command line."""
+    """What the person `by` said on the command line, while the settings gave `in_place_of`."""
 
     by: str = ""
     level: Level | None = None
     kind: str | None = None
+    in_place_of: Level = "manual"
 
 
 class Autonomy(Value):
@@ -41,21 +42,39 @@ class Autonomy(Value):
     source: str
 
 
-def autonomy(settings: FactorySettings, issue: Issue, choice: Choice) -> Autonomy:
-    """People grant a level: for the repository, for a kind of work, or for this run. The issue can only tighten it."""
-    kinds = {name.lower(): Autonomy(g.level, g.by, f"{FILE_NAME}, for {name}") for name, g in settings.kinds.items()}
-    granted = Autonomy(settings.level, settings.by, FILE_NAME)
-    vouched = [value for key, value in _claims(x.name for x in issue.labels if x.by.has_right) if key == "kind"]
-    if known := [
-        kinds[name] for name in (choice.kind.lower() if choice.kind and choice.by else "", *vouched) if name in kinds
-    ]:
-        granted = _strictest(known)
+def autonomy(settings: FactorySettings, issue: Issue, choice: Choice, asked: Iterable[Autonomy] = ()) -> Autonomy:
+    """People grant a level: for the repository, for a kind of work, or for this run. The issue can only tighten it.
+
+    `asked` is what earlier versions of the issue asked for.
+    """
+    granted = configured(settings, issue, choice)
     if choice.level:
         chosen = Autonomy(choice.level, choice.by, "--level")
-        granted = chosen if choice.by else _strictest([granted, chosen])
+        may_loosen = choice.by and not is_stricter(granted.level, choice.in_place_of)
+        granted = chosen if may_loosen else _strictest([granted, chosen])
+    return _strictest([granted, *asked, *asked_by(issue, settings)])
+
+
+def configured(settings: FactorySettings, issue: Issue, choice: Choice) -> Autonomy:
+    """What factory.toml says of this work. Only a person with the right can say that it is of a kind."""
+    vouched = [value for key, value in _claims(x.name for x in issue.labels if x.by.has_right) if key == "kind"]
+    named = [choice.kind.lower(), *vouched] if choice.kind and choice.by else vouched
+    return _strictest(_of_kinds(settings, named) or [Autonomy(settings.level, settings.by, FILE_NAME)])
+
+
+def asked_by(issue: Issue, settings: FactorySettings) -> list[Autonomy]:
     claims = _claims([issue.title, issue.body, *(label.name for label in issue.labels)])
-    asked = [Autonomy(level, "", THE_ISSUE) for level in LEVELS if ("level", level) in claims]
-    return _strictest([granted, *asked, *(kinds[name] for name in kinds if ("kind", name) in claims)])
+    levels = [Autonomy(level, "", THE_ISSUE) for level in LEVELS if ("level", level) in claims]
+    return [*levels, *_of_kinds(settings, [value for key, value in claims if key == "kind"])]
+
+
+def is_stricter(level: Level, than: Level) -> bool:
+    return LEVELS.index(level) < LEVELS.index(than)
+
+
+def _of_kinds(settings: FactorySettings, names: Sequence[str]) -> list[Autonomy]:
+    kinds = ((name, grant) for name, grant in settings.kinds.items() if name.lower() in names)
+    return [Autonomy(grant.level, grant.by, f"{FILE_NAME}, for {name}") for name, grant in kinds]
 
 
 def _claims(texts: Iterable[str]) -> list[tuple[str, str]]:

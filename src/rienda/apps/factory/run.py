@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rienda.apps.factory import rules, wording, workspaces
 from rienda.apps.factory.base import Base
 from rienda.apps.factory.crew import Crew, Role
-from rienda.apps.factory.exposure import Diff
+from rienda.apps.factory.exposure import Diff, Exposure
 from rienda.apps.factory.factory import Factory, Terminal
 from rienda.apps.factory.record import Begun, Chosen, Done, Halt, Journal, Started, Stood
 from rienda.apps.factory.results import Checks
@@ -21,31 +21,33 @@ T = TypeVar("T")
 _OUTSIDE = ("comment", "pull request", "review", "merge")  # the disk has the whole journal before one of these begins
 
 
+class Tightened(Exception):
+    """The level has become stricter, so the pass begins again: a step that is done may now need a person."""
+
+
 class Run:
     """A step is known by its inputs, so a pass finds what earlier ones did, and never mistakes other work for it."""
 
     def __init__(
         self, factory: Factory, journal: Journal, base: Base, terminal: Terminal | None, *, with_agents: bool
     ) -> None:
-        self.factory, self.forge, self.journal, self.base, self.terminal = (
-            factory,
-            factory.forge,
-            journal,
-            base,
-            terminal,
-        )
+        self.factory, self.forge, self.journal = factory, factory.forge, journal
+        self.base, self.terminal = base, terminal
         (self.start,) = journal.attempt(Started)
         self.issue = self._issue_now = self.start.issue
         self._chosen = journal.last(Chosen) or Chosen(rules.Choice(), None)
         self._crew = Crew(factory, journal, factory.model or self._chosen.model) if with_agents else None
         self._done = {entry.id: entry.result for entry in journal.attempt(Done)}
-        self._diffs: dict[str, Diff] = {}
+        self._diffs: dict[tuple[str, str], Diff] = {}
+        self._exposures: dict[tuple[str, str], Exposure] = {}
+        self._level = self.autonomy.level
 
     @property
     def autonomy(self) -> rules.Autonomy:
-        """The agents get the issue as it was at the start. A later edit can still tighten the level."""
-        issue = replace(self._issue_now, body=f"{self.issue.body}\n{self._issue_now.body}")
-        return rules.autonomy(self.base.settings, issue, self._chosen.choice)
+        """The agents get the issue as it was at the start. An edit can tighten the level, and none can undo that."""
+        asked = [msgspec.convert(d.result, rules.Autonomy) for d in self.journal.attempt(Done) if d.step == "asked"]
+        asked += rules.asked_by(self.issue, self.base.settings)
+        return rules.autonomy(self.base.settings, self._issue_now, self._chosen.choice, asked)
 
     @property
     def crew(self) -> Crew:
@@ -92,24 +94,29 @@ class Run:
     async def check(self, commit: str) -> Checks:
         inputs = commit, self.base.checks, self.base.project.settings.workspace.setup
         return await self.step(
-            "check", inputs, Checks, lambda: workspaces.run_checks(self.factory.clone, self.base, commit)
+            "check", inputs, Checks, lambda: workspaces.run_checks(self.factory.checkouts, self.base, commit)
         )
 
     async def diff(self, head: str) -> Diff:
-        if head not in self._diffs:
-            self._diffs[head] = await workspaces.diff_of(self.factory.clone, self.base.commit, head)
-        return self._diffs[head]
+        key = await self.factory.clone.fork_point(self.base.commit, head), head
+        if key not in self._diffs:
+            self._diffs[key] = await workspaces.diff_of(self.factory.clone, self.base.commit, head)
+        return self._diffs[key]
+
+    async def exposure(self, head: str) -> Exposure:
+        if (key := (self.base.commit, head)) not in self._exposures:
+            self._exposures[key] = self.base.exposure(await self.diff(head))
+        return self._exposures[key]
 
     async def heed(self) -> None:
         """Reads again what a person may have changed."""
-        pauses = self.factory.record.pauses()
-        if pause := pauses.get("") or pauses.get(self.issue.key):
-            raise Halt("paused", f"by {pause.by}{pause.reason and ': '}{pause.reason}")
-        self._issue_now = issue = await self.forge.issue(self.issue.key)
-        if not issue.open:
-            raise Halt("paused", "the issue is closed")
-        if any(label.name == rules.PAUSE_LABEL for label in issue.labels):
-            raise Halt("paused", f"the issue has the label {rules.PAUSE_LABEL}")
+        self._issue_now = issue = await self.factory.unpaused_issue(self.issue.key)
+        for asked in rules.asked_by(issue, self.base.settings):
+            if self.digest("asked", asked) not in self._done:
+                self.remember("asked", asked, asked)
+        before, self._level = self._level, self.autonomy.level
+        if rules.is_stricter(self._level, before):
+            raise Tightened
 
     async def say(self, text: str) -> None:
         """On the issue, once."""

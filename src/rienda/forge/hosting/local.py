@@ -18,7 +18,7 @@ from rienda.core.globs import display
 from rienda.core.text import scrub
 from rienda.environment.host import read_regular
 from rienda.forge.hosting import markdown
-from rienda.forge.hosting.clone import IDENTITY, Clone
+from rienda.forge.hosting.clone import IDENTITY, Clone, Entry
 from rienda.forge.hosting.contract import Account, Actor, Ci, Comment, Issue, Label, Moved, Pull, Refused, Review
 from rienda.forge.hosting.log import Log
 
@@ -30,9 +30,12 @@ _THE_FILE = Actor("the issue's own text")
 
 
 class _Filed(Value, tag="filed"):
+    """One that is `committed` was read from the base branch, and any other from the disk."""
+
     key: str
     path: str
     written: markdown.Written
+    committed: bool = False
 
 
 class _Commented(Value, tag="commented"):
@@ -93,27 +96,23 @@ class LocalForge:
         await self._move(branch, now, commit)
 
     async def issue(self, reference: str) -> Issue:
-        """A key gives the text as it was last read from its file."""
-        if filed := self._filed().get(reference):
-            return self._issue(filed)
-        path = os.path.realpath(os.path.expanduser(reference))
-        try:
-            data = read_regular(path, markdown.LARGEST)
-        except OSError as error:
-            raise UsageError(f"the issue {reference} cannot be read: {error.strerror}") from None
-        return self._file(display(path, self._clone.root), markdown.parse(data, reference))
+        """A key reads its file again. While that is gone or spoilt, the text is the last one that could be read."""
+        if (filed := self._filed().get(reference)) is None:
+            return self._from_disk(os.path.realpath(os.path.expanduser(reference)), reference)
+        if not filed.committed:
+            with contextlib.suppress(UsageError):
+                return self._from_disk(os.path.join(self._clone.root, filed.path), filed.path)
+        elif written := await self._committed(filed.path, await self._in_base(filed.path)):
+            return self._file(filed.path, written, committed=True)
+        return self._issue(filed)
 
     async def issues(self, label: str) -> list[Issue]:
         """Those in `issues/` on the base branch: to commit one there is to vouch for it."""
-        found = []
-        listed = await self._clone.git("ls-tree", "-z", "--full-tree", f"refs/heads/{self.base}", f"{ISSUES}/")
-        for entry in listed.split("\0")[:-1]:
-            facts, _, path = entry.partition("\t")
-            mode, _, blob = facts.split()
-            if mode.startswith("100") and path.lower().endswith(".md"):
-                written = await self._committed(blob, path)
-                if written and label in written.labels:
-                    found.append(self._file(path, written))
+        found, folder = [], await self._in_base(ISSUES)
+        for name, entry in (await self._clone.listing(folder.id)).items() if folder and folder.is_folder else ():
+            written = await self._committed(path := f"{ISSUES}/{name}", entry) if name.lower().endswith(".md") else None
+            if written and label in written.labels:
+                found.append(self._file(path, written, committed=True))
         return found
 
     async def comments(self, issue: str) -> list[Comment]:
@@ -129,9 +128,7 @@ class LocalForge:
     async def pull(self, number: int) -> Pull:
         """It is merged once the base holds its head, whoever did that, and closed if its branch is deleted."""
         entry = self._described(number)
-        names = f"refs/heads/{entry.branch}", f"refs/heads/{entry.base}"
-        listed = await self._clone.git("for-each-ref", "--format=%(refname) %(objectname)", *names)
-        tip, base = map(dict(line.split() for line in listed.splitlines()).get, names)
+        tip, base = await self.tip(entry.branch), await self.tip(entry.base)
         head = tip or entry.head
         merged = base is not None and await self._clone.fork_point(base, head) == head
         return Pull(
@@ -223,21 +220,33 @@ class LocalForge:
             return actor
         raise UsageError("git does not know your name; set it with `git config user.name`")
 
-    async def _committed(self, blob: str, path: str) -> markdown.Written | None:
-        if blob not in self._blobs:
-            try:
-                self._blobs[blob] = markdown.parse(os.fsencode(await self._clone.git("cat-file", "blob", blob)), path)
-            except UsageError as error:
-                self._blobs[blob] = None
-                self._notify(str(error))
-        return self._blobs[blob]
+    def _from_disk(self, path: str, name: str) -> Issue:
+        try:
+            data = read_regular(path, markdown.LARGEST)
+        except OSError as error:
+            raise UsageError(f"the issue {name} cannot be read: {error.strerror}") from None
+        return self._file(display(path, self._clone.root), markdown.parse(data, name), committed=False)
 
-    def _file(self, path: str, written: markdown.Written) -> Issue:
+    async def _in_base(self, path: str) -> Entry | None:
+        return await self._clone.entry(tip, path) if (tip := await self.tip(self.base)) else None
+
+    async def _committed(self, path: str, entry: Entry | None) -> markdown.Written | None:
+        if not (entry and entry.is_file):
+            return None
+        if entry.id not in self._blobs:
+            try:
+                self._blobs[entry.id] = markdown.parse(await self._clone.blob(entry.id), path)
+            except UsageError as error:
+                self._blobs[entry.id] = None
+                self._notify(str(error))
+        return self._blobs[entry.id]
+
+    def _file(self, path: str, written: markdown.Written, *, committed: bool) -> Issue:
         """A file keeps its key, and no other file with the same name gets it."""
         filed, path, stem = self._filed(), scrub(path), markdown.slug(Path(path).stem)
         keys = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        entry = _Filed(next(key for key in keys if key not in filed or filed[key].path == path), path, written)
-        if filed.get(entry.key) != entry:
+        key = next(key for key in keys if key not in filed or filed[key].path == path)
+        if filed.get(key) != (entry := _Filed(key, path, written, committed)):
             self._log.append(entry)
         return self._issue(entry)
 
