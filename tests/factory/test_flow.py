@@ -84,10 +84,11 @@ async def test_supervised_waits_for_the_design_that_was_shown(workspace):
 )
 async def test_what_each_level_asks_of_a_person(workspace, level, approved, sensitive):
     shop(workspace, f"sensitive = {['sign.txt'] * sensitive}")
-    team, person = Team(), Present(*[True] * 7)
+    team, person = Team(test=[call("bash", command="echo spoilt > sign.txt"), YES]), Present(*[True] * 7)
     assert (await run(workspace, team, level=level, terminal=person)).state == "merged"
     asked = [question.lower().removeprefix("approve this ").split()[0].strip("?") for question, _ in person.asked]
     assert [name for name in asked if name != "sensitive"] == (approved or "merge" * sensitive).split()
+    assert sign(workspace) == "open"
     assert ("sensitive" in asked, "security" in team.agents) == (sensitive, sensitive)
     assert ("Test User", f"the level {level} (--level)") in (await facts(workspace))[3]
 
@@ -227,7 +228,8 @@ async def test_a_pause_is_read_before_every_step_and_one_process_has_an_issue(wo
         status = await run(workspace, team)
         assert (status.state, status.reason, team.agents) == ("paused", "by Test User: release day", ["frame"])
         await commands.resume(other, None)
-    assert ((await run(workspace, team)).state, team.agents) == ("waiting", ["frame", "design"])
+    status = await run(workspace, team)
+    assert (status.state, status.autonomy.source, team.agents) == ("waiting", "the defaults", ["frame", "design"])
 
 
 async def test_an_edit_tightens_the_level_at_once_and_for_good(workspace):
@@ -321,6 +323,7 @@ async def test_what_cannot_start(workspace, home):
         await run(workspace, team)
 
 
+@pytest.mark.exhaustive
 async def test_watch_takes_labelled_issues_within_its_budget(workspace):
     labelled = "---\nlabels: [factory]\n---\nOpen it."
     shop(workspace, "", **{f"issues/{name}.md": labelled for name in "abc"})

@@ -147,6 +147,7 @@ def test_silent_ci_is_waited_for_and_a_pause_stops_the_reviewer(github, factory,
     assert factory("merge", "1")[1]["state"] == "merged"
 
 
+@pytest.mark.exhaustive
 def test_the_workflow_reviews_a_hostile_change_and_runs_none_of_it(github, workspace, provider, tmp_path, monkeypatch):
     import yaml
 

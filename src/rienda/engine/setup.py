@@ -62,6 +62,7 @@ class Setup(Value, kw_only=True):
     make_child: Callable[[Calls, str, Any], AbstractAsyncContextManager[Any]]
     parent: Parent | None = None
     durable: bool = True  # whether the end of a run waits for the disk
+    tracked: bool = True  # whether a run takes snapshots, to find what it has changed
 
     @property
     def hooks(self) -> Hooks:

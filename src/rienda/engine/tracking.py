@@ -8,9 +8,11 @@ from rienda.state.standing import Standing
 
 
 def track_changes(setup: Setup, before: Standing) -> Changes | None:
-    """None where nothing can change, and nothing has."""
+    """None where nothing can change, and nothing has, or where nobody will ask."""
     boundary, store, record = setup.boundary, setup.session.store, setup.session.record
-    if boundary is None or (setup.permissions.configured.mode == "read-only" and not before.baseline):
+    if boundary is None or not setup.tracked:
+        return None
+    if setup.permissions.configured.mode == "read-only" and not before.baseline:
         return None
     if boundary.elsewhere:
         from rienda.environment.remote.sandbox import RemoteSandbox

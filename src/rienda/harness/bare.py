@@ -26,12 +26,14 @@ async def bare_agent(
     instructions: str = "",
     settings: Mapping[str, Any] | None = None,
     durable: bool = True,
+    tracked: bool = True,
     **arguments: Any,
 ) -> AsyncIterator[Agent]:
     """Of its surroundings it takes the user's saved keys, and those of their settings that describe models.
 
     `arguments` are those of `Agent`. It starts with the whole of `limits.usd`, whatever a run in its journal has spent.
     Unless it is `durable`, a run does not hold up the event loop to wait for the disk: a power cut may lose its end.
+    Unless it is `tracked`, it takes no snapshots and reports no changes: that is for a workspace that is thrown away.
     """
     combined = _with_users_models(settings)
     own = {name: table for name, table in (settings or {}).items() if name not in ABOUT_MODELS}
@@ -42,7 +44,7 @@ async def bare_agent(
     ):
         setup = agent._parts
         usd = setup.limits.usd and setup.limits.usd + standing(setup.session.journal, None).spent
-        agent._setup = replace(setup, limits=replace(setup.limits, usd=usd), durable=durable)
+        agent._setup = replace(setup, limits=replace(setup.limits, usd=usd), durable=durable, tracked=tracked)
         yield agent
 
 

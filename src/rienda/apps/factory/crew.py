@@ -97,6 +97,7 @@ class Crew:
                 instructions=_instructions(role, base.guidance),
                 settings=settings,
                 durable=False,  # a phase that is cut short starts again
+                tracked=role == "build",
                 workspace=workspace,
                 tools=_ROSTERS[role],
                 journal=transcript,

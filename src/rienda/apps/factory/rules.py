@@ -59,7 +59,8 @@ def configured(settings: FactorySettings, issue: Issue, choice: Choice) -> Auton
     """What factory.toml says of this work. Only a person with the right can say that it is of a kind."""
     vouched = [value for key, value in _claims(x.name for x in issue.labels if x.by.has_right) if key == "kind"]
     named = [choice.kind.lower(), *vouched] if choice.kind and choice.by else vouched
-    return _strictest(_of_kinds(settings, named) or [Autonomy(settings.level, settings.by, FILE_NAME)])
+    source = "the defaults" if settings == FactorySettings() else FILE_NAME
+    return _strictest(_of_kinds(settings, named) or [Autonomy(settings.level, settings.by, source)])
 
 
 def asked_by(issue: Issue, settings: FactorySettings) -> list[Autonomy]:
