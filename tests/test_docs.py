@@ -1,16 +1,16 @@
 """The manual's links lead somewhere, and the README leads to every page."""
 
 import re
-from pathlib import Path
 
 import pytest
+from support import manual
+from support.manual import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
-    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    return manual.prose(page.read_text())
 
 
 def anchors(page):

@@ -1,12 +1,9 @@
-"""`rienda demo`, and the help of every command."""
+"""`rienda demo`."""
 
 import os
 import tempfile
 
-import pytest
 from support.project import rienda
-
-from rienda.cli import COMMANDS
 
 
 def test_without_a_model_the_first_line_says_that_a_script_stands_in(home):
@@ -22,9 +19,3 @@ def test_the_users_model_is_used_and_gets_no_credit_for_words(home, provider):
     run = rienda(home, "demo")
     assert (run.code, run.stdout.splitlines()[0]) == (3, "openai/scripted is the model in this demo.")
     assert "2160 != 2700" in run.stderr
-
-
-@pytest.mark.parametrize("command", ["", *COMMANDS])
-def test_help_has_an_example(home, command):
-    run = rienda(home, *filter(None, [command, "--help"]))
-    assert (run.code, f"example:\n  rienda {command}" in run.stdout) == (0, True)

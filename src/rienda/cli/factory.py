@@ -42,7 +42,8 @@ def _parser(action: str | None) -> argparse.ArgumentParser:
     if action is None:
         actions = "\n".join(f"  rienda factory {name:<8} {job}" for name, (job, _) in _ACTIONS.items())
         description = f"Agents take an issue to a pull request. It takes two keys to merge it.\n\n{actions}"
-        return options.parser("factory", description, f"rienda factory {_ACTIONS['run'][1]}")
+        example = " && ".join(f"rienda factory {_ACTIONS[step][1]}" for step in ("init", "run"))
+        return options.parser("factory", description, example)
     job, example = _ACTIONS[action]
     parser = options.parser(f"factory {action}", f"{job[0].upper()}{job[1:]}.", f"rienda factory {example}")
     parser.set_defaults(issue="", model=None, scripted=False, max_cost=None)
