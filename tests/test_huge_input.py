@@ -70,6 +70,18 @@ def test_deep_arguments_are_not_sent_back_to_the_provider():
         assert valid_arguments(Call(id="call", name="read", arguments=f'{{"a": {nested(depth)}}}')) == "{}"
 
 
+def test_a_paste_arrives_whole_however_it_is_cut():
+    from rienda.views.terminal.inline import _KeyParser
+
+    typed = "a\x1b[200~one\nlong ~ paste\x1b[201~b\x1b[200~\x1b[201~\x1b[200~two\x1b[201~c"
+    for size in range(1, len(typed) + 1):
+        keys = []
+        parser = _KeyParser(keys.append)
+        for at in range(0, len(typed), size):
+            parser.feed(typed[at : at + size])
+        assert [key.data for key in keys] == ["a", "one\nlong ~ paste", "b", "", "two", "c"], size
+
+
 def test_a_deep_rpc_line_is_skipped():
     for depth in (900, 100_000):
         assert TOO_DEEP in parse(f'{{"type": "get_state", "id": {nested(depth)}}}'.encode()).error

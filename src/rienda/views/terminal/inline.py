@@ -9,10 +9,14 @@ from typing import Any
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
+from prompt_toolkit.input.vt100 import Vt100Input
+from prompt_toolkit.input.vt100_parser import Vt100Parser
+from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # terminals that know them show a frame all at once
+_END_PASTE = "\x1b[201~"
 # Terminals that wrap their lines anew when the window narrows.
 _REFLOWING = "TMUX TERM_PROGRAM VTE_VERSION KITTY_WINDOW_ID ALACRITTY_WINDOW_ID KONSOLE_VERSION WT_SESSION".split()
 
@@ -46,6 +50,22 @@ class _FramedOutput(Vt100_Output):
             super().disable_bracketed_paste()
 
 
+class _KeyParser(Vt100Parser):
+    """Hands on a paste in one piece. The library would copy and search all of it again for each kilobyte."""
+
+    def __init__(self, on_key: Callable[[KeyPress], None]) -> None:
+        super().__init__(on_key)
+        self._held: list[str] = []
+        self._latest = ""  # the last piece, after enough of what came before to complete a mark
+
+    def feed(self, data: str) -> None:
+        self._held.append(data)
+        self._latest = self._latest[-len(_END_PASTE) :] + data
+        if not self._in_bracketed_paste or _END_PASTE in self._latest:
+            held, self._held = self._held, []
+            super().feed("".join(held))
+
+
 class InlineApplication(Application[None]):
     def __init__(self, finished: Callable[[], list[str]], **options: Any) -> None:
         """`finished` is asked before each frame for the lines to leave above it."""
@@ -55,6 +75,8 @@ class InlineApplication(Application[None]):
         output.enable_cpr = False  # the answer would only let the layout spread over the empty rows below it
         super().__init__(output=output, erase_when_done=True, max_render_postpone_time=None, **options)
         self._framed, self._finished = output, finished
+        if isinstance(self.input, Vt100Input):
+            self.input.vt100_parser = _KeyParser(self.input.vt100_parser.feed_key_callback)
         self.ttimeoutlen = self.timeoutlen = 0.03  # how long Esc waits to see whether it begins a sequence
         self.before_render += self._begin_frame
         self.after_render += self._end_frame
