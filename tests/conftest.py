@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import socket
 from collections import Counter
 
@@ -33,6 +34,13 @@ def pytest_collection_modifyitems(items):
             if counts[item.function] % marker.args[0]:
                 item.add_marker("exhaustive")
             counts[item.function] += 1
+
+
+def pytest_configure():
+    """Under a script's `&` or nohup these are ignored, also by rienda, and a test that sends one would hang."""
+    for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, signal.SIG_DFL)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def pytest_collection_finish():
