@@ -11,7 +11,18 @@ from rienda.core.compaction import Compaction, Reset
 from rienda.core.entries import Custom
 from rienda.core.errors import UsageError
 from rienda.core.events import Entry, Value
-from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
+from rienda.core.messages import (
+    I_RAN,
+    AssistantMessage,
+    Call,
+    Image,
+    Part,
+    Reasoning,
+    Stop,
+    Text,
+    ToolResult,
+    UserMessage,
+)
 from rienda.core.text import from_json, scrub, to_json
 from rienda.core.usage import Usage
 from rienda.state.journal import Journal, new_id
@@ -145,7 +156,7 @@ class _Translation:
             return self._reply(message, blocks)
         if role == "bashExecution" and not message.get("excludeFromContext"):
             ending = f"\n[Exit code {code}]" if (code := message.get("exitCode")) else ""
-            return UserMessage(text=f"I ran:\n$ {message['command']}\n{message['output']}{ending}", source="shell")
+            return UserMessage(text=f"{I_RAN}{message['command']}\n{message['output']}{ending}", source="shell")
         text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
         images = tuple(self._image(block) for block in blocks if block["type"] == "image")
         if role == "toolResult":
