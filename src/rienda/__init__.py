@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from rienda.harness.responder import Responder
     from rienda.harness.sessions import SessionChoice
     from rienda.harness.settings import DebugAdapter, LanguageServer
+    from rienda.models.contract import Model
+    from rienda.models.prices import Price
     from rienda.state.store import write_private
     from rienda.state.tokens import estimate as estimate_tokens
     from rienda.tools.contract import Arguments, CallContext, Output, Picture, Place, Tool, ToolError
@@ -54,11 +56,13 @@ _HOMES = {
     "Fragment": "engine.watching",
     "LanguageServer": "harness.settings",
     "LimitReached": "core.errors",
+    "Model": "models.contract",
     "Opaque": "core.effects",
     "Output": "tools.contract",
     "Picture": "tools.contract",
     "Piped": "environment.pipes",
     "Place": "tools.contract",
+    "Price": "models.prices",
     "Question": "core.entries",
     "Read": "core.effects",
     "Responder": "harness.responder",
@@ -107,11 +111,13 @@ __all__ = [
     "Fragment",
     "LanguageServer",
     "LimitReached",
+    "Model",
     "Opaque",
     "Output",
     "Picture",
     "Piped",
     "Place",
+    "Price",
     "Question",
     "Read",
     "Responder",

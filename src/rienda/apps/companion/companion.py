@@ -21,7 +21,7 @@ from rienda.apps.companion.store import Record, Refused, Store, Visitor
 from rienda.core.events import Value
 
 if TYPE_CHECKING:
-    from rienda.models.contract import Model
+    from rienda import Model
 
 __all__ = ["Companion", "Piece", "Visitor"]
 

@@ -16,7 +16,7 @@ from rienda.core.events import TextDelta, Value
 from rienda.core.usage import Usage
 
 if TYPE_CHECKING:
-    from rienda.models.contract import Model
+    from rienda import Model
 
 _LIMITS = {"seconds": 120, "retries": 2}  # a visitor is waiting
 

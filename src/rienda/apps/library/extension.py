@@ -12,11 +12,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
 
-from rienda import Arguments, Block, CallContext, ExtensionAPI, Opaque, Output, Tool, ToolCall
-from rienda.core.effects import Effect, Read, Write
+from rienda import (
+    Arguments,
+    Block,
+    CallContext,
+    Effect,
+    ExtensionAPI,
+    Opaque,
+    Output,
+    Place,
+    Read,
+    Tool,
+    ToolCall,
+    Write,
+)
 from rienda.harness.folders import Folders
 from rienda.harness.workspaces import default_workspace
-from rienda.tools.contract import Place, rename
+from rienda.tools.contract import rename
 from rienda.tools.files import PATH_ALIASES
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from rienda.apps.library.words import Words
 from rienda.core.errors import RiendaError
 
 if TYPE_CHECKING:
-    from rienda.models.contract import Model
+    from rienda import Model
 
 Agents = Callable[[str], AbstractAsyncContextManager["rienda.Agent"]]  # from its instructions to a fresh agent
 

@@ -6,13 +6,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, Self
 
-from rienda import Agent, Tool, UsageError, bare_agent, shared_model, tool, write_private
+from rienda import Agent, Model, Tool, UsageError, bare_agent, shared_model, tool, write_private
 from rienda.apps.slack.board import board_tool, open_board
 from rienda.apps.slack.config import BOARD, HAND_OVER, WEAKEST, Config, Profile
 from rienda.apps.slack.servers import Servers
 from rienda.apps.slack.trifecta import OWN_TOOLS
 from rienda.apps.slack.turn import Turn
-from rienda.models.contract import Model
 
 HandOver = Callable[[str], Awaitable[None]]
 log = logging.getLogger("rienda.slack")

@@ -6,7 +6,7 @@ import logging
 from collections import deque
 from collections.abc import AsyncIterator
 
-from rienda import UsageError
+from rienda import Model, UsageError
 from rienda.apps.slack import filters
 from rienda.apps.slack.agents import Agents
 from rienda.apps.slack.answers import Answers
@@ -16,7 +16,6 @@ from rienda.apps.slack.messages import Message
 from rienda.apps.slack.store import Store, cause
 from rienda.apps.slack.trifecta import require_accepted
 from rienda.core.locks import holding
-from rienda.models.contract import Model
 
 log = logging.getLogger("rienda.slack")
 

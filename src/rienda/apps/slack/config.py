@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from rienda import UsageError
+from rienda import Price, UsageError
 from rienda.apps.persona import Filled, Language, Persona, Wording
 from rienda.batteries.mcp.catalogue import prefix
 from rienda.core.boundary import Boundary
@@ -23,7 +23,6 @@ from rienda.environment.toolchains import readable_roots
 from rienda.harness.extensions.batteries import DORMANT, FORWARDING
 from rienda.harness.folders import home_folder
 from rienda.harness.settings import validated
-from rienda.models.prices import Price
 from rienda.policy.limits import Count
 from rienda.policy.rules import Rule
 from rienda.tools.contract import Label

@@ -5,7 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from rienda.core.effects import Execute, Words, is_known
+from rienda import Execute
+from rienda.core.effects import Words, is_known
 from rienda.policy import programs
 from rienda.repo.init.ecosystems import MAKEFILES
 from rienda.repo.init.tree import Tree

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from rienda.core.effects import Execute, Transfer
+from rienda import Execute, Place
+from rienda.core.effects import Transfer
 from rienda.core.globs import display, is_under
 from rienda.environment.generated import GENERATED
 from rienda.harness import tryout
@@ -20,7 +21,6 @@ from rienda.repo.decay.findings import Finding, of_trial
 from rienda.repo.decay.mentions import Mention, mentions
 from rienda.repo.files import read_text
 from rienda.repo.init.tree import Tree
-from rienda.tools.contract import Place
 from rienda.tools.shell_effects import effects_of
 
 _SECONDS = 120  # for a command that is merely mentioned
