@@ -21,6 +21,7 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout import Layout
 from prompt_toolkit.output.vt100 import Vt100_Output
 
+from rienda.core.boundary import Boundary
 from rienda.core.errors import UsageError
 from rienda.views.terminal.editor import Editor, project_files
 from rienda.views.terminal.editor.files import FileIndex
@@ -349,14 +350,14 @@ async def test_a_program_that_the_model_could_have_written_is_not_run(terminal, 
 
 
 def test_git_lists_the_files_and_runs_no_monitor(cwd):
-    git = shutil.which("git")
+    git, boundary = shutil.which("git"), Boundary(str(cwd), str(cwd.parent), ())
     (cwd / ".gitignore").write_text("*.png")
-    outside = project_files(str(cwd), git, hides)
+    outside = project_files(str(cwd), boundary, hides)
     assert sorted(outside) == [".gitignore", "a shot.png", "my notes.md", "src/cart.py"]
     for command in ["init", "-q"], ["add", "."], ["config", "core.fsmonitor", "touch monitored; false"]:
         subprocess.run([git, *command], cwd=cwd, check=True)
     (cwd / "src/cart.py").rename(cwd / "src/año.py")
-    assert sorted(project_files(str(cwd), git, hides)) == [".gitignore", "my notes.md", "src/año.py"]
+    assert sorted(project_files(str(cwd), boundary, hides)) == [".gitignore", "my notes.md", "src/año.py"]
     assert not (cwd / "monitored").exists()
 
 

@@ -9,17 +9,17 @@ from rienda.core.errors import RiendaError
 from rienda.core.text import one_line
 from rienda.environment.host import find_program
 
-_SECONDS = 300
 # Nothing that a repository's configuration names may run.
 _INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "protocol.allow=never")
 
 
 class HostGit:
-    """Calls block, and give git's output. Text carries any bytes, as file names do."""
+    """Calls block, for `seconds` at most, and give git's output. Text carries any bytes, as file names do."""
 
-    def __init__(self, boundary: Boundary, *settings: str) -> None:
+    def __init__(self, boundary: Boundary, *settings: str, seconds: float = 300) -> None:
         if (program := find_program("git", boundary)) is None:
             raise RiendaError("this needs git, which is not installed")
+        self._seconds = seconds
         self._command = [program, *(word for setting in (*_INERT, *settings) for word in ("-c", setting))]
 
     def __call__(
@@ -32,10 +32,10 @@ class HostGit:
                 env=_environment(env),
                 input=os.fsencode(stdin),
                 capture_output=True,
-                timeout=_SECONDS,
+                timeout=self._seconds,
             )
         except subprocess.TimeoutExpired:
-            raise RiendaError(f"git {arguments[0]} took more than {_SECONDS} s") from None
+            raise RiendaError(f"git {arguments[0]} took more than {self._seconds:g} s") from None
         if done.returncode and not may_fail:
             raise RiendaError(f"git {arguments[0]} failed: {one_line(os.fsdecode(done.stderr), 300)}")
         return os.fsdecode(done.stdout)

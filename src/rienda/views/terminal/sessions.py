@@ -10,7 +10,6 @@ from rienda.core.entries import ApprovalRequest
 from rienda.core.errors import UsageError
 from rienda.core.events import Entry
 from rienda.core.text import one_line
-from rienda.environment.host import find_program
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
@@ -76,7 +75,7 @@ class Sessions:
         editor.boundary = agent.boundary
         editor.hides = hides = partial(_is_hidden, agent.boundary)
         if agent.boundary:
-            editor.list_files = partial(project_files, project.cwd, find_program("git", agent.boundary), hides)
+            editor.list_files = partial(project_files, project.cwd, agent.boundary, hides)
         if earlier:
             await self._end(earlier)
 

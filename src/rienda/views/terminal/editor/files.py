@@ -1,5 +1,7 @@
 """The project's files, and the ones that a few typed letters most likely mean."""
 
+from __future__ import annotations
+
 import heapq
 import os
 import re
@@ -7,18 +9,24 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
+
+from rienda.core.errors import RiendaError
+
+if TYPE_CHECKING:
+    from rienda.core.boundary import Boundary
 
 _MOST_FILES = 200_000
 _FRESH_SECONDS = 5
 _GIT_SECONDS = 10
-_LS_FILES = "-c core.fsmonitor=false ls-files -z --cached --others --exclude-standard".split()
+_LS_FILES = "ls-files -z --cached --others --exclude-standard".split()
 _NOT_SOURCE = {".git", ".hg", ".svn", ".venv", ".tox", ".cache", ".mypy_cache", "__pycache__", "node_modules"}
 _UNTYPABLE = re.compile(r"[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def project_files(cwd: str, git: str | None, hides: Callable[[str], bool]) -> list[str]:
+def project_files(cwd: str, boundary: Boundary | None, hides: Callable[[str], bool]) -> list[str]:
     """The files under `cwd`, relative to it, without those that git ignores or `hides` holds for. It blocks."""
-    names = (git and _known_to_git(cwd, git)) or _walk(cwd)
+    names = (boundary and _known_to_git(cwd, boundary)) or _walk(cwd)
     return [
         name
         for name in islice(names, _MOST_FILES)
@@ -26,16 +34,13 @@ def project_files(cwd: str, git: str | None, hides: Callable[[str], bool]) -> li
     ]
 
 
-def _known_to_git(cwd: str, git: str) -> list[str]:
-    import subprocess
+def _known_to_git(cwd: str, boundary: Boundary) -> list[str]:
+    from rienda.environment.host_git import HostGit
 
     try:
-        listed = subprocess.run(
-            [git, *_LS_FILES], cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS, check=True
-        )
-    except (OSError, subprocess.SubprocessError):
+        return HostGit(boundary, seconds=_GIT_SECONDS)(cwd, *_LS_FILES).split("\0")[:-1]
+    except (OSError, RiendaError):
         return []
-    return os.fsdecode(listed.stdout).split("\0")[:-1]
 
 
 def _walk(cwd: str) -> Iterator[str]:
