@@ -87,7 +87,7 @@ def test_a_pause_needs_no_token_and_no_server(example, monkeypatch, closed_port,
     assert [(pause["issue"], pause["by"]) for pause in pauses] == [("12", "Test User"), ("", "Test User")]
 
 
-@pytest.mark.parametrize("action", cli._ACTIONS)
+@pytest.mark.parametrize("action", cli._JOBS)
 def test_each_action_has_help_with_an_example_that_parses(action):
     parser = cli._parser(action)
     parser.parse_args(shlex.split(parser.format_help().rpartition(f"rienda factory {action}")[2].partition("&&")[0]))

@@ -1,6 +1,7 @@
 """Plain git as a forge, its log, and text that stays text."""
 
 import re
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -10,9 +11,10 @@ from support.project import commit, git, put
 
 from rienda import RiendaError, UsageError
 from rienda.apps.factory.factory import open_factory
+from rienda.core.locks import holding
 from rienda.forge.hosting import inert, markdown
 from rienda.forge.hosting.contract import Moved, Refused
-from rienda.forge.hosting.log import Log, try_lock
+from rienda.forge.hosting.log import Log
 
 PIECES = "@ana|fixes |#1|GH-2|a/issues/3|<!--|/approve x|```|~~~|\n|\r| |\x1b[2J|\u202e|\ud800|[skip ci]|![a](b)|x"
 
@@ -61,8 +63,14 @@ def test_a_log_drops_a_torn_line_and_refuses_other_damage(tmp_path):
         path.write_bytes(data)
         with pytest.raises(RiendaError, match=problem):
             Log(str(path), int).entries()
-    with try_lock(f"{path}.lock") as first, try_lock(f"{path}.lock") as second:
-        assert (first, second) == (True, False)
+
+
+def test_a_lock_file_has_one_holder_at_a_time(tmp_path):
+    hold = partial(holding, tmp_path / "runs/lock", if_taken=RiendaError("taken"))
+    with hold(), pytest.raises(RiendaError, match="taken"), hold():
+        pass
+    with hold():
+        pass
 
 
 async def test_issues_keep_their_keys_and_only_committed_ones_are_listed(workspace):

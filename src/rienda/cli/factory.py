@@ -18,34 +18,30 @@ from rienda.apps.factory.record import Enabled, Paused, State
 from rienda.apps.factory.status import Status, statuses
 from rienda.apps.factory.watching import Watch
 from rienda.cli import options
+from rienda.cli.actions import Actions
 from rienda.cli.consent import can_ask
 from rienda.cli.interruptible import run_interruptibly
-from rienda.core.errors import UsageError, did_you_mean
+from rienda.core.errors import UsageError
 from rienda.core.text import one_line, scrub, to_json, visible
 
-_ACTIONS = {
-    "init": ("write factory.toml, or an example to try", "init --example shop && cd shop"),
-    "run": ("take an issue as far as its level allows, or carry on with it", "run issues/free-shipping.md --scripted"),
-    "watch": ("work on the labelled issues, several at once, with nobody present", "watch --jobs 4 --max-cost 20"),
-    "status": ("show where the runs stand, and what waits for you", "status free-shipping"),
-    "approve": ("approve what a run waits for, and carry on with it", "approve free-shipping"),
-    "review": ("review a pull request as the automatic reviewer", "review 12"),
-    "merge": ("merge an issue's pull request, if it has both keys", "merge free-shipping"),
-    "pause": ("stop every run, or one, before its next step", 'pause --reason "release day"'),
-    "resume": ("lift a pause", "resume"),
+_JOBS = {
+    "init": ("write factory.toml, or an example to try", "--example shop && cd shop"),
+    "run": ("take an issue as far as its level allows, or carry on with it", "issues/free-shipping.md --scripted"),
+    "watch": ("work on the labelled issues, several at once, with nobody present", "--jobs 4 --max-cost 20"),
+    "status": ("show where the runs stand, and what waits for you", "free-shipping"),
+    "approve": ("approve what a run waits for, and carry on with it", "free-shipping"),
+    "review": ("review a pull request as the automatic reviewer", "12"),
+    "merge": ("merge an issue's pull request, if it has both keys", "free-shipping"),
+    "pause": ("stop every run, or one, before its next step", '--reason "release day"'),
+    "resume": ("lift a pause", ""),
 }
+_ACTIONS = Actions("factory", _JOBS)
 _EXIT_CODES: dict[State, int] = {"merged": 0, "ready": 0, "error": 1, "failed": 3, "closed": 3, "limit": 4}
 _WAITS = 5
 
 
-def _parser(action: str | None) -> argparse.ArgumentParser:
-    if action is None:
-        actions = "\n".join(f"  rienda factory {name:<8} {job}" for name, (job, _) in _ACTIONS.items())
-        description = f"Agents take an issue to a pull request. It takes two keys to merge it.\n\n{actions}"
-        example = " && ".join(f"rienda factory {_ACTIONS[step][1]}" for step in ("init", "run"))
-        return options.parser("factory", description, example)
-    job, example = _ACTIONS[action]
-    parser = options.parser(f"factory {action}", f"{job[0].upper()}{job[1:]}.", f"rienda factory {example}")
+def _parser(action: str) -> argparse.ArgumentParser:
+    parser = _ACTIONS.parser(action)
     parser.set_defaults(issue="", model=None, scripted=False, max_cost=None)
     add = parser.add_argument
     if action == "init":
@@ -97,11 +93,9 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
 
 
 def main(arguments: list[str]) -> int:
-    action = arguments[0] if arguments[:1] and arguments[0] in _ACTIONS else None
-    if action is None:
-        if arguments and not arguments[0].startswith("-"):
-            raise UsageError(f"`rienda factory` has no action {arguments[0]!r}; {did_you_mean(arguments[0], _ACTIONS)}")
-        _parser(None).print_help()
+    if (action := _ACTIONS.chosen(arguments)) is None:
+        description = "Agents take an issue to a pull request. It takes two keys to merge it."
+        _ACTIONS.overview(description, " && ".join(map(_ACTIONS.example, ("init", "run")))).print_help()
         return 0
     args = _parser(action).parse_args(arguments[1:])
     return _init(args.example) if action == "init" else run_interruptibly(_act(_ACTS[action], args))

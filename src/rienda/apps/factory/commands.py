@@ -20,8 +20,8 @@ from rienda.apps.factory.run import Run, Tightened
 from rienda.apps.factory.settings import FILE_NAME, Level
 from rienda.apps.factory.status import Status, pull_of, status_of
 from rienda.core.errors import did_you_mean
+from rienda.core.locks import holding
 from rienda.forge.hosting.contract import Issue, Review
-from rienda.forge.hosting.log import try_lock
 
 _UNATTENDED = "from a script or a pipe"
 
@@ -42,9 +42,7 @@ async def advance(
 ) -> Status:
     """Takes the issue as far as it can go now, from wherever it stands."""
     journal = Journal(factory.folder, issue.key)
-    with try_lock(journal.lock) as free:
-        if not free:
-            raise Busy(f"another rienda is at work on {issue.key}")
+    with holding(journal.lock, if_taken=Busy(f"another rienda is at work on {issue.key}")):
         remove_leftovers(factory, journal)
         last = journal.last(Stood)
         if not again:

@@ -12,7 +12,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from rienda import Agent, Answer, Event, Result, RunFailed, Until, bare_agent
+from rienda import Agent, Answer, Event, Model, Result, RunFailed, Until, bare_agent
 from rienda.apps.factory import workspaces
 from rienda.apps.factory.base import Base
 from rienda.apps.factory.factory import Factory
@@ -21,7 +21,6 @@ from rienda.apps.factory.record import Halt, Journal, Spent
 from rienda.apps.factory.results import Rework
 from rienda.core.copy import Copy
 from rienda.core.text import to_json
-from rienda.models.contract import Model
 from rienda.state.journal import new_id
 from rienda.state.store import make_private_folders
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
-from rienda import UsageError
+from rienda import Model, UsageError
 from rienda.apps.factory.base import Base, read_base, read_settings
 from rienda.apps.factory.purse import Purse
 from rienda.apps.factory.record import Enabled, Halt, Paused, Record
@@ -22,7 +22,6 @@ from rienda.forge.hosting.local import LocalForge
 from rienda.harness.inspection import host_boundary
 from rienda.harness.project import Project
 from rienda.harness.workspaces import existing_folder
-from rienda.models.contract import Model
 from rienda.state.store import make_private_folders
 
 Report = Callable[[str, str], None]  # an issue's key, or "", and what there is to say

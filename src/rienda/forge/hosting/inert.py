@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from rienda.core.quoting import code_block
 from rienda.core.text import one_line, scrub, visible
 
 # Each match gets a space after it. A code fence is not enough: a squash merge makes a commit message of the body.
@@ -23,8 +24,7 @@ def block(text: str) -> str:
     """For Markdown: a code fence that the text cannot close, so no link, image or HTML is drawn either."""
     lines = visible(scrub(text).replace("\r\n", "\n")).strip("\n").split("\n")
     wrapped = "\n".join(textwrap.fill(each, _WIDTH, subsequent_indent="  ", break_on_hyphens=False) for each in lines)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", wrapped))])
-    return f"{fence}text\n{_defused(wrapped)}\n{fence}"
+    return code_block(_defused(wrapped))
 
 
 def _defused(text: str) -> str:

@@ -1,9 +1,7 @@
 """An append-only file of typed entries, which several processes share and a crash cannot spoil."""
 
-import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -44,7 +42,8 @@ class Log(Generic[T]):
 
     def append(self, entry: T, *, sync: bool = True) -> None:
         try:
-            with open(_open(self.path), "ab") as file:
+            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            with open(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 self.entries()
                 file.truncate(self._read)
@@ -60,26 +59,3 @@ class Log(Generic[T]):
             return self._decode(line)  # type: ignore[no-any-return]
         except ValueError as error:  # to skip it could be to skip a pause, or to repeat an action
             raise RiendaError(f"line {len(self._entries) + 2} of {self.path} is damaged: {error}") from None
-
-
-@contextlib.contextmanager
-def try_lock(path: str) -> Iterator[bool]:
-    """Whether the lock was free. It ends with the block or with the process, however that ends."""
-    try:
-        lock = _open(path)
-    except OSError as error:
-        raise RiendaError(f"{path} cannot be written: {error.strerror}") from None
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            free = True
-        except BlockingIOError:
-            free = False
-        yield free
-    finally:
-        os.close(lock)
-
-
-def _open(path: str) -> int:
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
