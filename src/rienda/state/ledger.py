@@ -98,8 +98,8 @@ def _is_now(path: str, blob: Version | None) -> bool:
 def route_to(journal: Journal, target: str | None) -> Route:
     """Back to the last entry that both branches share, and forward from there."""
     here, there = journal.lineage(journal.head), journal.lineage(target)
-    shared = len({*here} & {*there})
-    left, entered = ([*journal.read(ids[shared:], *LEDGER)] for ids in (here, there))
+    common = len({*here} & {*there})
+    left, entered = ([*journal.read(ids[common:], *LEDGER)] for ids in (here, there))
     seen = [entry for entry in (*left, *entered) if isinstance(entry, Changed)]
     commands, shared = any(entry.commands for entry in seen), sorted({path for entry in seen for path in entry.shared})
     return Route(target, [*backwards(edits_of(left)), *edits_of(entered)], commands, shared)
