@@ -109,7 +109,7 @@ async def test_a_bad_line_gets_an_error_and_the_session_goes_on(workspace, monke
     cases = [
         (b"hello", "parse", None, "not JSON"),
         (b'{"type":"prompt","message":"\xff"}', "parse", None, "UTF-8"),
-        (b"[" * 100_000, "parse", None, "not JSON"),
+        (b"[" * 100_000, "parse", None, "nested more than 100"),
         (b"[1]", "parse", None, "JSON object"),
         (b'{"id":"x"}', "parse", "x", 'needs a "type"'),
         (b'{"id":7,"type":"promt"}', "promt", 7, "did you mean 'prompt'"),
