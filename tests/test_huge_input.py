@@ -126,3 +126,14 @@ def test_a_huge_text_is_weighed_by_samples_and_a_huge_line_is_split_in_pieces():
         b"c",
         b"de",
     ]
+
+
+async def test_a_reply_with_too_much_in_it_is_refused_in_that_part(workspace):
+    put(workspace, {"a": "x"})
+    edits = call("edit", path="a", edits=[{"old": "x", "new": "y"}] * 1_001)
+    long = call("bash", command="touch b" + " c" * 250_000)
+    played = await play(workspace, [edits, long, *[call("no_such")] * 498, call("write", path="d", content="")])
+    assert "at most 1,000 edits" in played.texts[0]
+    assert "over 500,000 characters" in played.texts[1]
+    assert played.texts[500:] == ["Not run: only the first 500 calls of a reply are."]
+    assert played.result.changed == []

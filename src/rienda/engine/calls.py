@@ -32,6 +32,7 @@ from rienda.state.journal import JournalError, new_id
 from rienda.state.standing import standing
 from rienda.tools.contract import CallContext, Output, Tool, ToolError
 
+_MOST_CALLS = 500
 _CUT_OFF = "Not run: the reply hit the output limit, so this call may be incomplete. Send it again, in smaller pieces."
 _OVERTAKEN = "Not run: an earlier call is still running, and the user has sent a message."
 
@@ -111,10 +112,12 @@ class Calls:
         if (parent := self.setup.parent) and parent.copying:
             await asyncio.shield(parent.copying())
         try:
-            for call in calls:
+            for number, call in enumerate(calls):
                 try:
                     if reply.stop == "truncated":
                         raise ToolError(_CUT_OFF)
+                    if number >= _MOST_CALLS:
+                        raise ToolError(f"Not run: only the first {_MOST_CALLS} calls of a reply are.")
                     self._require_not_overtaken()
                     admitted = await admit(call, self.setup, self.approvals, self.setup.tools)
                     if not admitted.read_only:

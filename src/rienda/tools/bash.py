@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from rienda.core.effects import Effect
 from rienda.tools.contract import Arguments, CallContext, Output, Place, Tool, ToolError
 
+_LONGEST_COMMAND = 500_000
+
 
 class BashArguments(Arguments):
     command: str
@@ -32,6 +34,8 @@ class BashTool(Tool[BashArguments]):
 
         if not args.command.strip() or "\0" in args.command:
             raise ToolError("command is empty, or holds a NUL character.")
+        if len(args.command) > _LONGEST_COMMAND:
+            raise ToolError(f"command has over {_LONGEST_COMMAND:,} characters. Put long text in a file with write.")
         return effects_of(args.command, place)
 
     async def run(self, args: BashArguments, call: CallContext) -> Output:

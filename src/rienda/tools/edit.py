@@ -10,6 +10,7 @@ from rienda.tools.contract import READS_FILES, Args, Arguments, CallContext, Out
 from rienda.tools.files import PATH_ALIASES, is_binary, opened, read_whole, replace_content
 
 _NEW_ALIASES = dict.fromkeys(("newText", "new_text", "new_string", "newString", "new_str"), "new")
+_MOST_EDITS = 1_000
 _EDIT_ALIASES = {
     **dict.fromkeys(("oldText", "old_text", "old_string", "oldString", "old_str"), "old"),
     **_NEW_ALIASES,
@@ -57,6 +58,8 @@ class Editor(Tool[Args]):
         if isinstance(edits, dict):
             edits = [edits]
         if isinstance(edits, list):
+            if len(edits) > _MOST_EDITS:
+                raise ValueError(f"one call takes at most {_MOST_EDITS:,} edits")
             fields["edits"] = [rename(edit, self.edit_aliases) if isinstance(edit, dict) else edit for edit in edits]
         return super().parse(fields)
 
