@@ -20,6 +20,7 @@ from rienda.apps.factory.purse import Share
 from rienda.apps.factory.record import Halt, Journal, Spent
 from rienda.apps.factory.results import Rework
 from rienda.core.copy import Copy
+from rienda.core.locks import try_lock
 from rienda.core.text import to_json
 from rienda.state.journal import new_id
 from rienda.state.store import make_private_folders
@@ -116,8 +117,17 @@ class Crew:
 def remove_leftovers(factory: Factory, journal: Journal) -> None:
     """The snapshots of agents that were killed. It is for whoever holds the issue's lock."""
     for files in Path(factory.folder, "sessions", journal.key).glob("*.jsonl.files"):
-        if not files.name.endswith("-reviewer.jsonl.files"):  # `factory review` takes no lock
+        if not files.name.endswith("-reviewer.jsonl.files") or _has_ended(files.with_suffix("")):
             shutil.rmtree(files, ignore_errors=True)
+
+
+def _has_ended(transcript: Path) -> bool:
+    """`factory review` does not take the issue's lock, but its agent holds that of its own journal."""
+    try:
+        with transcript.open("rb") as file:
+            return try_lock(file.fileno())
+    except OSError:
+        return False
 
 
 def _instructions(role: Role, guidance: str) -> str:
