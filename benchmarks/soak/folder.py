@@ -69,7 +69,7 @@ class Sharer(Actor):
         prompt = next((entry["id"] for entry in entries if entry["type"] == "user"), None)
         if prompt is None:
             return
-        world.undone.update(MARK.findall(json.dumps(entries)), (e["child"] for e in entries if "child" in e))
+        world.undone.update(entry[key] for entry in entries for key in ("call_id", "child") if key in entry)
         response = await self._send("rewind", entryId=prompt, files=True)
         world.counts["undos" if response["success"] else "undos refused"] += 1
         outcome = response.get("data", {})

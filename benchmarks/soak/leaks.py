@@ -12,7 +12,7 @@ import psutil
 
 _ORPHAN_SECONDS = 20
 _TEMPORARY = ("tmp/*/*", "**/.rienda-*", "**/rienda-*", "**/*.jsonl.files")
-# What a figure may gain from the second quarter of the run to the last. A count is taken at its lowest in each.
+# What a figure may gain from the second quarter of the run to the last. A count is taken at rest in each.
 _SLACK = {"processes": 2, "descriptors": 4, "temporary": 2, "memory": 6 << 20}
 _BYTES_FOR_A_BYTE_HELD = 8
 
@@ -66,8 +66,15 @@ def _figures(actor):
     }
 
 
+def _at_rest(counts):
+    """Not the very lowest, which may be a moment between two sessions."""
+    return sorted(counts)[len(counts) // 5]
+
+
 def _summary(samples):
-    return {name: (median if name in ("memory", "held") else min)(s[name] for s in samples) for name in samples[0]}
+    return {
+        name: (median if name in ("memory", "held") else _at_rest)([s[name] for s in samples]) for name in samples[0]
+    }
 
 
 def _shown(figure, summary):

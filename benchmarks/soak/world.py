@@ -56,7 +56,7 @@ class World:
         self.forbidden = set()  # marks that must not run
         self.accepted = set()  # marks of messages that must be in a journal
         self.seen = {}  # by id, entries that must be in a journal
-        self.undone = set()  # marks whose edits may be gone
+        self.undone = set()  # calls and subagents whose edits may be gone
         self.room = asyncio.Lock()  # its holder decides whether the disk is full
         self.room_since = time.time()  # infinite while it is
 
