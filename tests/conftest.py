@@ -21,8 +21,8 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than the cores, since tests also wait for other processes."""
-    return os.cpu_count() + 1
+    """More than the cores, since tests also wait for other processes."""
+    return os.cpu_count() + 2
 
 
 @pytest.hookimpl(tryfirst=True)

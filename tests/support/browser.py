@@ -14,11 +14,14 @@ coroutine function, and the test's own loop stays free to serve the pages:
 import asyncio
 import atexit
 import functools
+import os
 import shutil
 import tempfile
 import threading
 
 import pytest
+
+from rienda.environment.worker.processes import descendants
 
 FLAGS = [
     "--disable-gpu",
@@ -30,6 +33,7 @@ FLAGS = [
     "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 PATIENCE_MS = 60_000
+_drivers = set()
 
 
 class Browser:
@@ -78,6 +82,11 @@ async def browse(scenario):
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(play(), loop))
 
 
+def shared_processes():
+    """Those of this Chromium, which belong to no one test."""
+    return {pid for driver in _drivers for pid in (driver, *descendants(driver))}
+
+
 @functools.cache
 def _started():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -94,7 +103,9 @@ def _started():
     with pytest.MonkeyPatch.context() as patch:  # the browser outlives the first test's folders
         patch.setenv("HOME", scratch)
         patch.setenv("TMPDIR", scratch)
+        before = set(descendants(os.getpid()))
         playwright = call(async_playwright().start())
+        _drivers.update(set(descendants(os.getpid())) - before)
     chromium = call(playwright.chromium.launch(executable_path=program, args=FLAGS))
     expect.set_options(timeout=PATIENCE_MS)
 

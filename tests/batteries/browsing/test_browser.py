@@ -9,6 +9,7 @@ import shutil
 import signal
 
 import pytest
+from support.browser import shared_processes
 from support.crew import Crew, task, work
 from support.processes import become_ordinary
 from support.project import put, start_rienda, wait_until
@@ -68,7 +69,7 @@ def page(html):
 
 def processes(mark):
     """Of this test's own, by a part of their command line."""
-    return set(processes_named(mark)) & set(descendants(os.getpid()))
+    return set(processes_named(mark)) & set(descendants(os.getpid())) - shared_processes()
 
 
 def signalled(mark, number):
