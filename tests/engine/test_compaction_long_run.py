@@ -61,7 +61,7 @@ class Counting:
 @pytest.mark.parametrize(
     ("kind", "wire"), [("prose", "openai"), ("base64", "anthropic"), ("numbers", "openai"), ("chinese", "anthropic")]
 )
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(4)
 async def test_a_long_run_never_overflows_and_keeps_its_first_constraint(workspace, provider, kind, wire):
     model = Counting(LINES[kind])
     put(workspace, {f"{n}.txt": "\n".join(model.line(model.dice) for _ in range(8 + n**3)) for n in range(8)})

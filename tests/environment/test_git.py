@@ -67,6 +67,7 @@ def test_the_grant_ends_with_the_commit(bubblewrap, checkout):
     assert [result.error for result in played.results] == [False, True]
 
 
+@pytest.mark.sampled(3)
 def test_everyday_git_writes_raise_no_warning(tier, checkout):
     put(git_folder(checkout, "--git-common-dir"), {"info/exclude": ""})
     lines = [
@@ -82,6 +83,7 @@ def test_everyday_git_writes_raise_no_warning(tier, checkout):
     assert_all_ran(run_on(tier, checkout, *(bash(f"git {line}") for line in lines), policy={"allow": ["bash(git *)"]}))
 
 
+@pytest.mark.sampled(3)
 def test_reading_history_never_asks(tier, user, checkout):
     put(checkout, {"a.txt": "two\n", "test_a.py": "import unittest\nclass A(unittest.TestCase):\n def test(s): pass\n"})
     lines = ["git status --short", "git log --oneline", "git diff", "git blame HEAD a.txt", "python3 -m unittest"]

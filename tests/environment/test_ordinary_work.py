@@ -41,6 +41,7 @@ def python_in_home(home):
     return prefix / "bin/python3"
 
 
+@pytest.mark.sampled(3)
 def test_processes_talk_to_each_other_with_the_network_off(tier, user, workspace):
     put(workspace, {"processes.py": PROCESSES})
     assert_all_ran(run_on(tier, workspace, bash("python3 processes.py")))

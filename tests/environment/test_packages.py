@@ -61,6 +61,7 @@ def index(request):
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+@pytest.mark.exhaustive
 def test_installs_from_private_indexes_ask_once_and_are_cached(tls, workspace, home, monkeypatch):
     monkeypatch.setenv("WORD", TOKEN)
     with web_server(index, tls) as server:

@@ -325,6 +325,7 @@ def edit_by_hand(rng, workspace, mark):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORY_SEEDS", 4))))
+@pytest.mark.sampled(2)
 async def test_no_move_loses_a_byte_of_the_persons(workspace, seed):
     rng = random.Random(seed)
     put(workspace, {".gitignore": "*.local\n", **dict.fromkeys(NAMES, LINES)})

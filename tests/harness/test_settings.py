@@ -128,6 +128,7 @@ def test_wrong_settings_exit_2_and_nothing_runs(workspace, provider, flags, mess
         (["--no-mcp"], "read write edit bash"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_flags_choose_the_roster(workspace, provider, flags, roster):
     provider.play("Done.")
     assert rienda(workspace, "-p", *flags, "Go.").code == 0

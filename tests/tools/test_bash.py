@@ -101,7 +101,7 @@ async def test_an_abort_stops_the_command_and_tells_the_model(workspace, nap):
 
 @every_tier
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_quitting_leaves_no_orphans(workspace, provider, tier, nap, ending):
     put(workspace, {"tier.toml": f'[sandbox]\ntier = "{tier}"'})
     daemons = f"trap '' TERM HUP; (setsid sleep {nap} &); nohup sleep {nap} >/dev/null 2>&1 &"

@@ -88,7 +88,8 @@ LEFT = bash("cat /proc/[0-9]*/cmdline | tr '\\0' ' ' | grep -c -E 'c[h]rom|playw
 
 
 @needs_chromium
-def test_a_form_is_filled_on_a_server_that_bash_started_and_a_crash_leaves_nothing(names, workspace):
+def test_a_form_is_filled_on_a_server_that_bash_started_and_a_crash_leaves_nothing(names, workspace, monkeypatch):
+    monkeypatch.setattr("rienda.environment.pipes._GRACE_SECONDS", 60)  # to remove its profile, on a busy machine
     put(workspace, {"shop.py": SHOP, "index.html": FORM, "thanks.html": "<h1>Thank you</h1>"})
     played = run(
         workspace,

@@ -36,6 +36,7 @@ def installed(name, *commands):
     return folder
 
 
+@pytest.mark.exhaustive
 async def test_the_git_and_time_servers(home, workspace):
     uv = [sys.executable, "-m", "uv", "--quiet"]
     packages = ["--compile-bytecode", "mcp-server-git==2026.10.19", "mcp-server-time==2026.10.19"]
@@ -186,6 +187,7 @@ def setup(api):
 """
 
 
+@pytest.mark.exhaustive
 async def test_a_promoted_tool_comes_from_the_cache_and_the_sdk_loads_later_and_aside(home, workspace, provider):
     def imports(*flags):
         done = rienda(workspace, "-p", "Go.", "-e", str(home / "watch.py"), *flags)
