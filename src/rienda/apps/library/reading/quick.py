@@ -1,6 +1,7 @@
 """Finds most quotes without reading the whole file, so that a thousand originals are checked in a second."""
 
 import re
+from itertools import islice
 
 from rienda.apps.library.reading.captions import read_captions
 
@@ -17,15 +18,12 @@ def plainly_holds(data: bytes, quote: str) -> bool:
             data = b" ".join(data.split())
         at = data.find(wanted)
         return at > 0 and data[at - 1] in b' \n"' and data[at + len(wanted) : at + len(wanted) + 1] in b' \r\n.,;:?!"'
-    words = [word.encode() for word in sorted(re.findall(r"\w+", quote), key=len)[-_ANCHORS:]]
-    rarest = min(words, key=data.count)
+    words = [word.encode() for word in sorted(set(re.findall(r"\w+", quote)), key=len, reverse=True)]
+    rarest = min(words[:_ANCHORS], key=data.count)
     reach = 200 + len(quote) * (_BYTES_PER_CHARACTER if b"<c>" in data[:4000] else 4)
-    at = -reach
-    for _ in range(_PLACES):
-        if (at := data.find(rarest, at + reach)) < 0:
-            break
-        cues = data[max(at - reach, 0) : at + reach].decode(errors="replace").replace("\r\n", "\n")
-        cues = cues.rpartition("\n")[0]
+    around = (data[max(hit.start() - reach, 0) : hit.start() + reach] for hit in re.finditer(rarest, data))
+    for place in islice((place for place in around if all(word in place for word in words)), _PLACES):
+        cues = place.decode(errors="replace").replace("\r\n", "\n").rpartition("\n")[0]
         if "-->" in cues and read_captions(cues, "vtt").locate(quote):
             return True
     return False
