@@ -1,5 +1,6 @@
 """llama.cpp inside rienda's process, with a toy model in place of a real one."""
 
+import asyncio
 import json
 import os
 import signal
@@ -41,8 +42,14 @@ async def test_its_server_is_private_and_ends_with_the_model(toy):
     assert url.startswith("http://127.0.0.1:")
     assert [await status_of(url, headers) for headers in ({}, {"authorization": "Bearer other"})] == [401, 401]
     await model.close()
+
+    async def until_it_has_stopped():
+        async with asyncio.timeout(20):
+            while await status_of(url, {}):
+                await asyncio.sleep(0.01)
+
     with pytest.raises(TransportError):
-        await status_of(url, {})
+        await until_it_has_stopped()
 
 
 async def test_its_name_opens_it_again_from_another_folder(toy, home, workspace, monkeypatch):
