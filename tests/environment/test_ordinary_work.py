@@ -47,11 +47,13 @@ def test_processes_talk_to_each_other_with_the_network_off(tier, user, workspace
     assert_all_ran(run_on(tier, workspace, bash("python3 processes.py")))
 
 
+@pytest.mark.sampled(3)
 def test_shell_plumbing_works(tier, user, workspace):
     lines = ["diff <(echo a) <(echo a)", "echo a > /dev/stderr", "cat <<< a", "touch $(mktemp -d)/a", "ls ~ /usr"]
     assert_all_ran(run_on(tier, workspace, *map(bash, lines)))
 
 
+@pytest.mark.sampled(3)
 def test_the_cache_lasts_for_the_project_and_temporary_files_for_the_session(tier, user, workspace, home):
     put(home, {".cache/theirs": ""})
     assert_all_ran(run_on(tier, workspace, bash("touch $XDG_CACHE_HOME/a $TMPDIR/b"), project=True))
@@ -64,6 +66,7 @@ def test_the_cache_lasts_for_the_project_and_temporary_files_for_the_session(tie
 
 
 @pytest.mark.parametrize("place", ["shop/.venv", "shop/.env", "envs/shop"])
+@pytest.mark.sampled(3)
 def test_an_active_venv_works(bubblewrap, workspace, home, python_in_home, place, monkeypatch):
     venv = home / place
     subprocess.run([python_in_home, "-m", "venv", "--without-pip", venv], check=True)
@@ -95,6 +98,7 @@ def test_uv_works_offline(bubblewrap, workspace, home, monkeypatch):
 
 
 @needs("node", "npm")
+@pytest.mark.exhaustive
 def test_npm_installs_a_local_package_and_runs_scripts(bubblewrap, workspace):
     scripts = {"test": "node test.js", "greet": "greet"}
     files = {

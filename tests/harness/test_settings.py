@@ -109,6 +109,7 @@ def test_a_rule_may_name_a_tool_that_is_not_built_in(workspace):
         (["--workspace", ""], "is not a folder"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_wrong_settings_exit_2_and_nothing_runs(workspace, provider, flags, message):
     put(workspace, {"bad.toml": "[limits]\nturn = 1"})
     done = rienda(workspace, "-p", "Go.", "--check", "touch ran", *flags)

@@ -22,6 +22,7 @@ def on(metric, before, after):
 
 
 @pytest.mark.parametrize(("count", "tasks", "variants"), [(500, 40, 1), (100, 10, 2)])
+@pytest.mark.sampled(2)
 def test_identical_variants_are_called_different_at_most_one_time_in_twenty(count, tasks, variants):
     """The bound allows for the noise of so few experiments. Of 500, a true rate of 9% breaks it 97 times in 100."""
     assert sum(map(is_alarm, experiments(count, tasks, 0, variants))) <= stats.binom.ppf(0.95, count, 0.05)

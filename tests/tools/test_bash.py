@@ -166,6 +166,7 @@ async def test_long_output_keeps_both_ends_and_the_rest_can_be_read(workspace):
     assert found == ["15000\n15001\n[Lines 15000-15001 of 30000. Continue with offset=15002.]", "same\n"]
 
 
+@pytest.mark.exhaustive
 async def test_a_flood_keeps_its_end_and_says_what_was_not_saved(workspace):
     def measure(seen):
         path = re.search(r"all that was kept, are in (\S+)]", seen.results[0].text)[1]

@@ -75,6 +75,7 @@ async def test_the_everything_server(home, workspace):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
+@pytest.mark.sampled(3)
 async def test_the_current_protocol_with_images_and_resources(home, workspace, transport):
     server = mcp_current.build()
     with mcp_current.serving(lambda _: server.sse_app() if transport == "sse" else server.streamable_http_app()) as (
@@ -117,6 +118,7 @@ async def test_a_change_of_tools_is_followed_in_both_eras(home, workspace):
     assert len(played.of("prefix")) == 1
 
 
+@pytest.mark.exhaustive
 async def test_oauth_signs_in_once_refreshes_and_signs_out(home, workspace, monkeypatch):
     put(home, {"browser": f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])"})
     (home / "browser").chmod(0o755)
