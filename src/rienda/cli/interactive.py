@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
 import asyncio
 import contextlib
-import os
 import signal
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rienda.cli import collect_garbage_again
+from rienda.cli.agent_flags import agent_arguments
 from rienda.core.errors import UsageError
 from rienda.core.signals import on_signals
 from rienda.views.terminal.editor import Draft
@@ -19,17 +20,13 @@ from rienda.views.terminal.screen import Screen
 if TYPE_CHECKING:
     from rienda.views.terminal.terminal import Terminal
 
-Launch = Callable[[], tuple[dict[str, Any], Draft | None]]
+
+def interact(args: argparse.Namespace, take_over: Callable[[], str]) -> int:
+    """`take_over` gives the keys that were typed while this module loaded."""
+    return asyncio.run(_interact(args, take_over))
 
 
-def interact(launch: Launch, pick_session: bool) -> int:
-    """`launch` gives the agent's arguments and the first message."""
-    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
-        raise UsageError('there is no terminal to work in. For a single run, use `rienda -p "PROMPT"`')
-    return asyncio.run(_interact(launch, pick_session))
-
-
-async def _interact(launch: Launch, pick_session: bool) -> int:
+async def _interact(args: argparse.Namespace, take_over: Callable[[], str]) -> int:
     screen, loop = Screen(), asyncio.get_running_loop()
     terminal: Terminal | None = None
     drawn, code = asyncio.Event(), 0
@@ -41,9 +38,9 @@ async def _interact(launch: Launch, pick_session: bool) -> int:
         from rienda.views.terminal.terminal import Terminal
 
         collect_garbage_again()
-        arguments, first = launch()
-        terminal = Terminal(screen, arguments)
-        await terminal.serve(pick_session, first)
+        first = _first_message(args)
+        terminal = Terminal(screen, agent_arguments(args))
+        await terminal.serve(args.resume, first)
 
     def hang_up() -> None:
         nonlocal code
@@ -57,6 +54,7 @@ async def _interact(launch: Launch, pick_session: bool) -> int:
     serving.add_done_callback(lambda _: screen.quit())
     try:
         with contextlib.suppress(EOFError, OSError):  # the terminal has gone
+            screen.app.type_ahead(take_over())
             await screen.app.run_async(set_exception_handler=False)
     finally:
         serving.cancel()
@@ -66,3 +64,15 @@ async def _interact(launch: Launch, pick_session: bool) -> int:
     if not serving.cancelled():
         serving.result()
     return code
+
+
+def _first_message(args: argparse.Namespace) -> Draft | None:
+    from rienda.cli.prompt import read_prompt
+
+    prompt = read_prompt(args.words)
+    first = Draft(" ".join(args.words), prompt.text, list(prompt.images))
+    if not args.plan:
+        return first if first.text.strip() else None
+    if first.images:
+        raise UsageError("--plan takes no image in its first prompt; attach it to a later one")
+    return Draft(f"/plan {first.shown or 'on'}", f"/plan {first.text.strip() or 'on'}", [])

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from rienda.cli import collect_garbage_again, options
+from rienda.cli.agent_flags import flag_arguments
 from rienda.cli.drive import EXIT_CODES, require_written
 from rienda.cli.projects import find_project
 from rienda.core.errors import UsageError
@@ -20,13 +21,12 @@ from rienda.views.inlet import Inlet
 from rienda.views.outlet import Outlet
 
 
-def serve(args: argparse.Namespace, arguments: dict[str, Any]) -> int:
-    """`arguments` are those of `Agent.from_project`."""
+def serve(args: argparse.Namespace) -> int:
     if args.words or args.print or args.resume:
         raise UsageError(f"--mode {args.mode} takes its prompts on standard input, and neither -p, -r nor a PROMPT")
     if args.mode == "acp" and (args.latest or args.session is not None or args.fork is not None):
         raise UsageError("with --mode acp, the editor chooses the session")
-    return asyncio.run(_serve(args, arguments, *_take_standard_streams()))
+    return asyncio.run(_serve(args, flag_arguments(args), *_take_standard_streams()))
 
 
 async def _serve(args: argparse.Namespace, arguments: dict[str, Any], reading: int, writing: int) -> int:

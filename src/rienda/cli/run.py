@@ -1,17 +1,15 @@
-"""`rienda` and `rienda -p`: the flags of a session, and the choice of a view."""
+"""`rienda` and `rienda -p`: reads the command line, and chooses the view."""
 
 import argparse
 import os
 import re
-from typing import Any, get_args
 
 from rienda import __version__
 from rienda.cli import COMMANDS, options
-from rienda.core.choices import Thinking
+from rienda.cli.agent_flags import add_agent_flags, agent_arguments
 from rienda.core.errors import UsageError
 
 _SESSION_ID = r"[0-9a-f]{12}|(?=.*\d)[0-9a-f]{4,}"  # or its start, with a digit to tell it from a word
-_MORE_TOOLS = "grep, find, ls, task, todo, ask, memory, lsp, debug, browser, fetch, toolbox, codemode"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,47 +36,6 @@ def _parser() -> argparse.ArgumentParser:
     add("-v", "--version", action="version", version=f"rienda {__version__}")
     add_agent_flags(parser)
     return parser
-
-
-def add_agent_flags(parser: argparse.ArgumentParser) -> None:
-    """Those that `agent_arguments` reads, and `--plan` and `--worktree`."""
-    add = parser.add_argument
-    add("--check", action="append", default=[], metavar="COMMAND", help="must pass for the run to succeed (repeatable)")
-    add("--plan", action="store_true", help="plan first: read-only until you approve the plan")
-    add = parser.add_argument_group("model and instructions").add_argument
-    add(
-        "--model", metavar="PROVIDER/ID[:THINKING]", help="or `local`, a .gguf file, or a role (default: what is found)"
-    )
-    add("--thinking", choices=get_args(Thinking), metavar="LEVEL", help=", ".join(get_args(Thinking)))
-    add("--system-prompt", metavar="TEXT|FILE", help="replace rienda's own instructions")
-    add("--append-system-prompt", metavar="TEXT|FILE", help="add to them")
-    add("--no-context-files", action="store_true", help="skip AGENTS.md and CLAUDE.md")
-    add = parser.add_argument_group("tools").add_argument
-    add(
-        "--tools",
-        type=options.names,
-        metavar="A,B",
-        help=f"the roster; +A,-B adjusts it. Off by default: {_MORE_TOOLS}",
-    )
-    add("--exclude-tools", type=options.names, metavar="GLOBS", help="take matching tools off the roster")
-    add("--no-tools", action="store_true", help="declare no tools")
-    add = parser.add_argument_group("extensions").add_argument
-    add("-e", "--extension", action="append", default=[], metavar="FILE", help="load an extension (repeatable)")
-    add("--no-extensions", action="store_true", help="load none but those of -e")
-    add("--no-skills", action="store_true", help="offer no skills")
-    add("--no-mcp", action="store_true", help="start no MCP server")
-    sessions = parser.add_argument_group("sessions")
-    add = sessions.add_mutually_exclusive_group().add_argument
-    add("-c", "--continue", dest="latest", action="store_true", help="go on with this project's last session")
-    add("-r", "--resume", action="store_true", help="pick a session to go on with, or give its id")
-    add("--session", metavar="ID", help="go on with this session")
-    add("--fork", metavar="ID", help="go on with a copy of this session")
-    add("--no-session", action="store_true", help="keep no record")
-    add = sessions.add_argument
-    add("--name", help="name the session")
-    add("--worktree", metavar="=NAME", help="work in a git worktree on a new branch (--worktree, or --worktree=NAME)")
-    options.add_limit_flags(parser)
-    options.add_project_flags(parser)
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -121,24 +78,21 @@ def main(arguments: list[str]) -> int:
     if args.mode in ("rpc", "acp"):
         from rienda.cli.protocols import serve
 
-        return serve(args, _flag_arguments(args))
+        return serve(args)
     if args.print or args.mode == "json":
         return _run_once(args)
-    from rienda.cli.interactive import interact
-    from rienda.views.terminal.editor import Draft
+    return _open_terminal(args)
 
-    def launch() -> tuple[dict[str, Any], Draft | None]:
-        from rienda.cli.prompt import read_prompt
 
-        prompt = read_prompt(args.words)
-        first = Draft(" ".join(args.words), prompt.text, list(prompt.images))
-        if args.plan and first.images:
-            raise UsageError("--plan takes no image in its first prompt; attach it to a later one")
-        if args.plan:
-            first = Draft(f"/plan {first.shown or 'on'}", f"/plan {first.text.strip() or 'on'}", [])
-        return agent_arguments(args), first if first.text.strip() else None
+def _open_terminal(args: argparse.Namespace) -> int:
+    from rienda.views.terminal.prelude import prelude
 
-    return interact(launch, args.resume)
+    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
+        raise UsageError('there is no terminal to work in. For a single run, use `rienda -p "PROMPT"`')
+    with prelude() as take_over:
+        from rienda.cli.interactive import interact
+
+        return interact(args, take_over)
 
 
 def _run_once(args: argparse.Namespace) -> int:
@@ -153,34 +107,3 @@ def _run_once(args: argparse.Namespace) -> int:
     if not prompt.text.strip() and not resuming:
         raise UsageError('there is no prompt. Run `rienda -p "PROMPT"`, or see `rienda --help`')
     return drive(Agent.from_project(**agent_arguments(args)), prompt, args.mode, args.plan)
-
-
-def agent_arguments(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of `Agent.from_project`."""
-    return options.with_apps(_flag_arguments(args))
-
-
-def _flag_arguments(args: argparse.Namespace) -> dict[str, Any]:
-    from rienda.cli.prompt import text_or_file
-    from rienda.harness.sessions import SessionChoice
-
-    excluded = [*(args.exclude_tools or ()), *["*"] * args.no_tools]
-    return {
-        "model": args.model,
-        "thinking": args.thinking,
-        "checks": args.check,
-        "instructions": None if args.system_prompt is None else text_or_file(args.system_prompt),
-        "extra_instructions": text_or_file(args.append_system_prompt or ""),
-        "context_files": not args.no_context_files,
-        "extension_files": args.extension,
-        "no_extensions": args.no_extensions,
-        "without": [*["mcp"] * args.no_mcp, *["skills"] * args.no_skills],
-        "session": SessionChoice(
-            latest=args.latest, resume=args.session, fork=args.fork, keep=not args.no_session, name=args.name
-        ),
-        **options.project_arguments(
-            args,
-            tools={"roster": args.tools, "exclude": excluded},
-            limits=options.limits(args),
-        ),
-    }

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from rienda.cli import collect_garbage_again, options
-from rienda.cli.run import add_agent_flags, agent_arguments
+from rienda.cli.agent_flags import add_agent_flags, agent_arguments
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.extras import require_extra
 from rienda.core.signals import ENDING, on_signals

@@ -15,7 +15,7 @@ from rienda.core.events import Event
 from rienda.core.text import one_line, scrub
 from rienda.views.evidence import Style
 from rienda.views.terminal.branch import branch_name
-from rienda.views.terminal.inline import has_colour
+from rienda.views.terminal.prelude import has_colour
 from rienda.views.terminal.render import Transcript, footer
 from rienda.views.terminal.screen import Screen
 

@@ -9,20 +9,19 @@ from typing import Any
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
+from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 
+from rienda.views.terminal.prelude import has_colour
+
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # terminals that know them show a frame all at once
 _END_PASTE = "\x1b[201~"
 # Terminals that wrap their lines anew when the window narrows.
 _REFLOWING = "TMUX TERM_PROGRAM VTE_VERSION KITTY_WINDOW_ID ALACRITTY_WINDOW_ID KONSOLE_VERSION WT_SESSION".split()
-
-
-def has_colour() -> bool:
-    return not os.environ.get("NO_COLOR")
 
 
 @lru_cache(maxsize=512)
@@ -80,6 +79,12 @@ class InlineApplication(Application[None]):
         self.ttimeoutlen = self.timeoutlen = 0.03  # how long Esc waits to see whether it begins a sequence
         self.before_render += self._begin_frame
         self.after_render += self._end_frame
+
+    def type_ahead(self, keys: str) -> None:
+        """Takes keys that were read from the terminal before it runs. They may end inside an escape sequence."""
+        assert isinstance(self.input, Vt100Input)
+        self.input.vt100_parser.feed(keys)
+        store_typeahead(self.input, self.input.read_keys() + self.input.flush_keys())
 
     def _begin_frame(self, _: object) -> None:
         self._framed.in_frame = not self.is_done

@@ -13,8 +13,8 @@ from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.utils import get_cwidth
 
 from rienda.views.terminal.editor.clips import LABEL, Clips
+from rienda.views.terminal.prelude import PROMPT
 
-_PROMPT = "\u203a "
 _MOST_ROWS = 12
 _MARK = "[\u0300-\u036f\u20d0-\u20ff\u3099\u309a\ufe00-\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
 _GRAPHEME = f"[\U0001f1e6-\U0001f1ff]{{2}}|.(?:{_MARK}|\u200d.)+"  # a flag, or a base with its marks and joined parts
@@ -87,13 +87,13 @@ def field_window(field: Field, clips: Clips) -> Window:
         height=Dimension(min=1, max=_MOST_ROWS),
         dont_extend_height=True,
         wrap_lines=True,
-        get_line_prefix=lambda line, row: [("class:prompt", " " * len(_PROMPT) if line or row else _PROMPT)],
+        get_line_prefix=lambda line, row: [("class:prompt", " " * len(PROMPT) if line or row else PROMPT)],
     )
 
 
 def _row_starts(line: str, width: int) -> list[int]:
     """Where `line` wraps. A wide character that does not fit at the margin moves whole to the next row."""
-    room = max(2, width - len(_PROMPT))
+    room = max(2, width - len(PROMPT))
     if line.isascii():
         return list(range(0, len(line) or 1, room))
     starts, used = [0], 0
