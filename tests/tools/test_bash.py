@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import random
 import re
 import signal
 import uuid
 from pathlib import Path
 
 import pytest
-from support.project import commit, git, play, put, start_rienda, wait_until
+from support.project import commit, git, play, play_project, put, start_rienda, wait_until
 from support.provider import Call
 
 from rienda import Agent
@@ -164,6 +165,18 @@ async def test_long_output_keeps_both_ends_and_the_rest_can_be_read(workspace):
     assert list(map(int, tail.split())) == list(range(int(last) + 1, 30_001))
     assert len(shown.encode()) <= 20 << 10
     assert found == ["15000\n15001\n[Lines 15000-15001 of 30000. Continue with offset=15002.]", "same\n"]
+
+
+async def test_what_is_kept_of_a_flood_is_its_start_and_its_end_to_the_byte(workspace):
+    whole, chance = "".join(f"{number}\n" for number in range(1, 1_100_000)), random.Random(0)
+    (workspace / "numbers").write_text(whole)
+    sizes = [4 << 20, (4 << 20) + 1, *(chance.randrange(4 << 20, len(whole)) for _ in range(4))]
+    run = await play_project(workspace, *(bash(f"head -c {size} numbers") for size in sizes))
+    for size, text in zip(sizes, run.texts, strict=True):
+        kept = Path(re.search(r" in (\S+\.txt)]", text)[1]).read_text()
+        if gap := re.search(r"\n\[([\d,]+) bytes were not kept.*]\n", kept):
+            kept = kept[: gap.start()] + whole[gap.start() :][: int(gap[1].replace(",", ""))] + kept[gap.end() :]
+        assert (len(kept), kept == whole[:size]) == (size, True)
 
 
 @pytest.mark.exhaustive

@@ -36,7 +36,7 @@ class WorkerLost(RiendaError):
 
 
 class Sink(Protocol):
-    """Takes a command's output. The first `keep` bytes come as they are printed, and about `tail` more at the end."""
+    """Takes a command's output. The first `keep` bytes come as they are printed, and up to `tail` more at the end."""
 
     keep: int
     tail: int

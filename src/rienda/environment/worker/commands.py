@@ -18,8 +18,34 @@ if TYPE_CHECKING:
 _PIPE_SIZE = 1 << 20
 _DRAIN_SECONDS = 0.1  # for the last output of children that outlive the shell
 _GRACE_SECONDS = 0.5  # between SIGTERM and SIGKILL
-_FLOOD_PAUSE_SECONDS = 0.0003
+_FLOOD_PAUSE_SECONDS = 0.0005
 _DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Tail:
+    """The last bytes of a flood. They go round one buffer: fresh memory for each read would cost more than the read."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._count = size, 0
+        self._ring = memoryview(b"")
+
+    def read(self, pipe: int) -> bool:
+        """Returns whether the pipe is still open."""
+        self._ring = self._ring or memoryview(bytearray(max(self._size, _PIPE_SIZE)))
+        count = os.readv(pipe, self._oldest_first())
+        self._count += count
+        if 0 < count < _PIPE_SIZE // 2:
+            time.sleep(_FLOOD_PAUSE_SECONDS)  # let the pipe fill: waking for every small write slows the writer
+        return count > 0
+
+    def end(self) -> tuple[int, bytes]:
+        """How many bytes were dropped, and those that follow them."""
+        held = min(self._count, self._size)
+        return self._count - held, b"".join(self._oldest_first())[-held:] if held else b""
+
+    def _oldest_first(self) -> tuple[memoryview, memoryview]:
+        oldest = self._count % len(self._ring)
+        return self._ring[oldest:], self._ring[:oldest]
 
 
 class Command:
@@ -34,9 +60,7 @@ class Command:
         self.id: int = request["id"]
         self._send = send
         self._keep: int = request["keep"]
-        self._tail_size: int = request["tail"]
-        self._tail: list[bytes] = []
-        self._held = self._skipped = 0
+        self._tail = _Tail(request["tail"])
         self._stopping: set[int] = set()
         self.code: int | None = None
         self.deadline: float | None = None
@@ -48,30 +72,21 @@ class Command:
         self.output_open = True
         note_started(self.pid)
 
-    def read(self) -> bool:
-        """Takes the output that is waiting, and returns whether there was any."""
+    def read(self) -> None:
+        """Takes the output that is waiting."""
         try:
-            data = os.read(self.output, _PIPE_SIZE)
+            if self._keep > 0 and not self.answered:
+                self.output_open = self._pass_on()
+            else:  # also a survivor's later output, so that it neither blocks nor breaks
+                self.output_open = self._tail.read(self.output)
         except BlockingIOError:
-            return False
-        if not data:
-            self.output_open = False
-        elif not self.answered:  # a survivor's later output is dropped, so that it neither blocks nor breaks
-            self._take(data)
-        return bool(data)
+            pass
 
-    def _take(self, data: bytes) -> None:
-        if self._keep > 0:
+    def _pass_on(self) -> bool:
+        if data := os.read(self.output, _PIPE_SIZE):
             self._keep -= len(data)
             self._send({"id": self.id, "output": True}, data)
-            return
-        self._tail.append(data)
-        self._held += len(data)
-        while self._held - len(self._tail[0]) >= self._tail_size:
-            dropped = len(self._tail.pop(0))
-            self._held, self._skipped = self._held - dropped, self._skipped + dropped
-        if len(data) < _PIPE_SIZE // 8:
-            time.sleep(_FLOOD_PAUSE_SECONDS)  # let the pipe fill: waking for every small write slows the writer
+        return bool(data)
 
     def exited(self, status: int) -> None:
         self.code = os.waitstatus_to_exitcode(status)
@@ -106,10 +121,10 @@ class Command:
         for other in commands:
             if not other.answered:
                 other._elders |= child_groups() - self._elders
-        reply = {"id": self.id, "code": self.code, "skipped": self._skipped, "survivors": self.pid if survivors else 0}
+        skipped, tail = self._tail.end()
+        reply = {"id": self.id, "code": self.code, "skipped": skipped, "survivors": self.pid if survivors else 0}
         sealed = {other.pid for other in commands if other._sealed and other.code is None}
-        self._send({**reply, "busy": has_children_besides(sealed)}, b"".join(self._tail))
-        self._tail.clear()
+        self._send({**reply, "busy": has_children_besides(sealed)}, tail)
 
 
 def _spawn_sealed(ruleset: int, argv: list[str], cwd: str, env: dict[str, str]) -> tuple[int, int]:
