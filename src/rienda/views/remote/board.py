@@ -6,7 +6,6 @@ has been replaced meanwhile.
 
 import secrets
 from collections.abc import Callable
-from functools import cache
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -22,13 +21,31 @@ _BATCH = 100  # changes that are drawn before the agent gets the event loop back
 _BATCH_BYTES = 64 << 10  # about all that a stalled browser can keep in memory
 
 
-class Board:
-    """A change is drawn when a browser first needs it, and once for each role."""
+class _Change(msgspec.Struct):
+    """It is drawn when a browser first needs it, and once for each role. Without a `place` it extends its block."""
 
+    key: str
+    place: int | None
+    draw: Draw
+    control: bytes = b""
+    watch: bytes = b""
+
+    def drawn(self, role: Role) -> bytes:
+        if not (drawn := getattr(self, role)):
+            placed = {"place": self.place} if self.place else {}
+            setattr(self, role, drawn := to_json({"key": self.key, **placed, **self.draw(role)}))
+        return drawn
+
+
+def _nothing(_: Role) -> dict[str, Any]:
+    return {"html": ""}
+
+
+class Board:
     def __init__(self) -> None:
         self._edition = secrets.token_hex(4)
         self._latest = 0
-        self._log: dict[int, Callable[[Role], bytes]] = {}
+        self._log: dict[int, _Change] = {}
         self._places: dict[str, int] = {}  # by key, the number of its first change
         self._numbers: dict[str, list[int]] = {}  # by key, its changes that are in the log
 
@@ -36,15 +53,14 @@ class Board:
         """Adds a block at the end, or replaces the one that has this key."""
         for number in self._numbers.pop(key, ()):
             del self._log[number]
-        place = self._places.setdefault(key, self._latest + 1)
-        self._add(key, lambda role: {"key": key, "place": place, **draw(role)})
+        self._add(_Change(key, self._places.setdefault(key, self._latest + 1), draw))
 
     def remove(self, key: str) -> None:
-        self.put(key, lambda _: {"html": ""})
+        self.put(key, _nothing)
 
     def extend(self, key: str, text: str) -> None:
         """Adds plain text to the end of a block."""
-        self._add(key, lambda _: {"key": key, "more": text})
+        self._add(_Change(key, None, lambda _: {"more": text}))
 
     def after(self, cursor: str, role: Role) -> tuple[bytes, str] | None:
         """The next event for a browser that has got as far as `cursor`, and its new cursor. None if it has it all."""
@@ -54,7 +70,7 @@ class Board:
         changes: list[bytes] = []
         size = 0
         for number in reversed([*takewhile(last.__lt__, reversed(self._log))]):
-            changes.append(change := self._log[number](role))
+            changes.append(change := self._log[number].drawn(role))
             size += len(change)
             if len(changes) == _BATCH or size > _BATCH_BYTES:
                 break
@@ -64,7 +80,7 @@ class Board:
         update = {"anew": not known, "behind": number < self._latest, "changes": [*map(msgspec.Raw, changes)]}
         return frame(update, cursor), cursor
 
-    def _add(self, key: str, draw: Draw) -> None:
+    def _add(self, change: _Change) -> None:
         self._latest += 1
-        self._log[self._latest] = cache(lambda role: to_json(draw(role)))
-        self._numbers.setdefault(key, []).append(self._latest)
+        self._log[self._latest] = change
+        self._numbers.setdefault(change.key, []).append(self._latest)

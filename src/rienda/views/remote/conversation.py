@@ -1,7 +1,7 @@
 """Folds a session's events into blocks on a board."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -34,6 +34,7 @@ from rienda.views.remote.pen import Pen
 from rienda.views.remote.privacy import Privacy
 from rienda.views.work import Settled
 
+_MOST_OPENED = 16
 _CUT_OFF = "The session ended before this call did."
 _UNFINISHED = '<div class="prose unfinished"></div>'
 _CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
@@ -48,9 +49,10 @@ class Conversation:
             "control": Pen(self.censor, privacy, trusted=True),
             "watch": Pen(self.censor, privacy, trusted=False),
         }
-        self.in_full: dict[str, Callable[[Role], str]] = {}  # calls, by their block's key
+        self.in_full = lru_cache(_MOST_OPENED)(self._draw_in_full)  # a crowd opens the same few calls
         self.last_checks: Checked | None = None
         self._keys = map(str, count())
+        self._shown: dict[str, ShownCall] = {}  # by their block's key
         self._calls: dict[str, tuple[str, ShownCall]] = {}  # those without a result, by id, with their block's key
         self._requests: dict[str, ApprovalRequest | Question] = {}
         self._reaching: set[tuple[str, str]] = set()  # the tool and subject of calls that asked for something hidden
@@ -130,7 +132,7 @@ class Conversation:
     def end_open_calls(self) -> None:
         """For a journal that a crash cut short. The next run records their results."""
         for call_id, (key, call) in self._calls.items():
-            if key in self.in_full:
+            if key in self._shown:
                 self._update(call_id, result=ToolResult(call_id=call_id, name=call.name, text=_CUT_OFF, error=True))
 
     def _show(self, draw: Callable[..., str], *arguments: object, key: str = "") -> str:
@@ -204,19 +206,20 @@ class Conversation:
         """One of them waits for a child that has seen something private, which its progress and report may repeat."""
         for call_id, (key, call) in self._calls.items():
             self._calls[call_id] = key, replace(call, reaches_hidden=True)
-            if key in self.in_full:
+            if key in self._shown:
                 self._update(call_id)
 
     def _update(self, call_id: str, **facts: Any) -> ShownCall:
         key, call = self._calls[call_id]
         call = replace(call, **facts)
         self._calls[call_id] = key, call
-        self.in_full[key] = cache(partial(self._draw_in_full, call))
+        self._shown[key] = call
+        self.in_full.cache_clear()
         self._show(call_html, call, key=key)
         return call
 
-    def _draw_in_full(self, call: ShownCall, role: Role) -> str:
-        return call_in_full(self.pens[role], call)
+    def _draw_in_full(self, key: str, role: Role) -> str | None:
+        return call_in_full(self.pens[role], self._shown[key]) if key in self._shown else None
 
     def _drop_call(self, call_id: str) -> None:
         if call_id in self._calls:

@@ -70,8 +70,8 @@ class Routes:
 
     async def _call(self, request: Request) -> Response:
         role = self._link(request).role
-        if draw := self._feed.conversation.in_full.get(request.path_params["key"]):
-            return PlainTextResponse(draw(role))
+        if (html := self._feed.conversation.in_full(request.path_params["key"], role)) is not None:
+            return PlainTextResponse(html)
         raise HTTPException(404, "There is no such call.")
 
     async def _changes(self, request: Request) -> Response:
