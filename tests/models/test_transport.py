@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ssl
+import threading
 from base64 import b64encode
 
 import pytest
@@ -136,6 +137,21 @@ async def test_an_untrusted_certificate_is_refused_at_once(secure):
 async def test_ssl_cert_file_names_the_authorities(secure, trusting):
     secure.play(Call("note", {"text": "a" * 300_000}), "Done.")
     assert (await ask(CHAT.model)).result.text == "Done."
+
+
+async def test_a_server_that_hangs_up_while_the_authorities_load_is_named_at_once(monkeypatch):
+    hung_up = threading.Event()
+
+    async def hang_up(reader, writer):
+        writer.write_eof()
+        await reader.read()
+        hung_up.set()
+
+    monkeypatch.setattr(transport, "_tls", lambda: hung_up.wait(30) and ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    async with listening(hang_up) as address:
+        with pytest.raises(transport.Unreachable, match="it closed the connection"):
+            async with transport.Client(f"https://{address}", {}).request("/", None, 30):
+                pass
 
 
 async def test_plain_http_goes_to_the_proxy_with_its_password(provider, monkeypatch):

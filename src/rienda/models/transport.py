@@ -64,6 +64,12 @@ class Response(asyncio.Protocol):
         self._complete = self._keep_alive = False
         self._parser: httptools.HttpResponseParser | None = None
 
+    async def secure(self, tls: ssl.SSLContext, host: str | None) -> None:
+        if self.transport.is_closing():  # a handshake would wait for ever
+            raise ConnectionResetError("it closed the connection")
+        secured = await asyncio.get_running_loop().start_tls(self.transport, self, tls, server_hostname=host)
+        self.transport = secured or self.transport
+
     def send(self, data: bytes, idle_seconds: float) -> None:
         self._begin(idle_seconds)
         self.on_body = self._chunks.append  # called for every chunk, so it runs no Python code
@@ -226,12 +232,20 @@ class Client:
 
     async def _connect(self) -> Response:
         loop, peer = asyncio.get_running_loop(), self._proxy or self._url
+        if "https" in (peer.scheme, self._url.scheme):
+            tls = loop.run_in_executor(None, _tls)  # reading the authorities takes as long as a round trip
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
-                tls = _tls() if peer.scheme == "https" else None
-                _, response = await loop.create_connection(Response, peer.hostname or "", _port(peer), ssl=tls)
-                if self._proxy and self._url.scheme == "https":
-                    await self._tunnel(response, self._proxy)
+                _, response = await loop.create_connection(Response, peer.hostname or "", _port(peer))
+                try:
+                    if peer.scheme == "https":
+                        await response.secure(await tls, peer.hostname)
+                    if self._proxy and self._url.scheme == "https":
+                        await self._tunnel(response, self._proxy)
+                        await response.secure(await tls, self._url.hostname)
+                except BaseException:
+                    response.transport.abort()
+                    raise
                 return response
         except ssl.SSLCertVerificationError as error:
             cause = f"{error.verify_message.rstrip('.')}. SSL_CERT_FILE can name other authorities"
@@ -244,17 +258,10 @@ class Client:
     async def _tunnel(self, response: Response, proxy: SplitResult) -> None:
         authority = self.host if self._url.port else f"{self.host}:443"
         fields = _header_lines({"host": authority, **_basic("proxy-authorization", proxy)})
-        try:
-            response.send(f"CONNECT {authority} HTTP/1.1\r\n{fields}\r\n".encode(), _CONNECT_SECONDS + 1)
-            await response.wait_for_head()
-            if response.status != 200:
-                raise OSError(f"it answered {response.status}")
-            loop = asyncio.get_running_loop()
-            secured = await loop.start_tls(response.transport, response, _tls(), server_hostname=self._url.hostname)
-            response.transport = secured or response.transport
-        except BaseException:
-            response.transport.abort()
-            raise
+        response.send(f"CONNECT {authority} HTTP/1.1\r\n{fields}\r\n".encode(), _CONNECT_SECONDS + 1)
+        await response.wait_for_head()
+        if response.status != 200:
+            raise OSError(f"it answered {response.status}")
 
     def close(self) -> None:
         while self._idle:
