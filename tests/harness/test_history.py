@@ -283,7 +283,7 @@ async def test_the_diff_is_a_patch_of_the_last_run_that_changed_anything(workspa
     assert tree(workspace) == before
 
 
-async def test_a_command_that_changes_nothing_costs_one_git_call_on_each_side(workspace, monkeypatch):
+async def test_a_command_that_changes_nothing_costs_one_look_on_each_side(workspace, monkeypatch):
     commit(workspace, {".gitignore": "build/\n", "build/tracked": "t\n"})
     put(workspace, {".env": "A=1\n", "huge": bytes(11 << 20)})
     started, popen, counts = [], subprocess.Popen, []
@@ -295,7 +295,7 @@ async def test_a_command_that_changes_nothing_costs_one_git_call_on_each_side(wo
 
     async with Sitting(workspace) as sitting:
         await sitting.say("work", counted, counted, counted)
-    assert counts[2] - counts[1] == 2
+    assert counts[2] - counts[1] == 2 * 2  # for new files and for touched ones, side by side
 
 
 NAMES = ["a", "b", "sub/c", "sub/deep/d", "e.local"]

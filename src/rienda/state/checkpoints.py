@@ -25,8 +25,9 @@ from rienda.state.store import make_private_folders, write_private
 _FORMAT = "1"
 _LARGEST_FILE = 10 << 20
 _MOST_BYTES = 1 << 30  # newly stored by one snapshot
-_PACK_FROM = 100  # files; one pack is far quicker to write than as many loose objects
-_BATCH, _MOST_BATCHES = 4_000, 16  # each rewrites the whole index
+_MANY = 100  # files; one pack is far quicker to write than as many loose objects
+_BATCH, _MOST_BATCHES = 1_000, 16  # each rewrites the whole index
+_MOST_CORES = 6  # with more, the one process that fills the index is the slower
 _GIT_SECONDS = 300
 _VERBATIM = b"* -text -crlf -eol -filter -ident -working-tree-encoding !diff\n"
 _NEVER_TRACKED = """
@@ -57,7 +58,7 @@ class Checkpoints:
     async def take(self) -> Checkpoint:
         """Costs a stat for each file, and a read of those that have changed since any session's last snapshot.
 
-        If nothing has changed since this object's last one, that is a single call of git.
+        If nothing has changed since this object's last one, git writes nothing.
         """
         # Sessions start from the shared index and publish theirs by a rename, so none ever waits for a lock.
         try:
@@ -93,7 +94,8 @@ class Checkpoints:
         stored, left_out, unstored = await asyncio.to_thread(self._sort_out, new | modified | forced)
         if dropped := [path for path in left_out if path in modified or not tree]:
             await self._run("update-index", "--force-remove", "-z", "--stdin", paths=dropped)
-        await self._store(stored)
+        if stored:
+            await self._store(stored)
         if stored or dropped or not tree:
             tree = (await self._run("write-tree")).decode().strip()
         self._last, self._forced_out = ((_stamp(self._index), theirs), tree), self._forced.intersection(left_out)
@@ -102,17 +104,38 @@ class Checkpoints:
         return Checkpoint(workspace=self._boundary.workspace, tree=tree, unstored=unstored)
 
     async def _store(self, paths: list[str]) -> None:
-        """Many files go in batches, and each is published. So a run that ends first leaves its work to the next."""
-        size = max(_BATCH, len(paths) // _MOST_BATCHES)
-        if packing := ("-c", "core.bigFileThreshold=1") if len(paths) > _PACK_FROM else ():
+        """Many files go in batches, and each is published. So a run that ends first leaves its work to the next.
+
+        Compressing is most of that work, so other cores do it ahead, with indexes that are thrown away. A batch then
+        needs only hashing, and a file that has changed meanwhile is stored as any other.
+        """
+        if many := len(paths) > _MANY:
             self._remove_unfinished_packs()
-        for start in range(0, len(paths), size):
-            if start:
+        size = max(_BATCH, len(paths) // _MOST_BATCHES)
+        first, *others = (paths[start : start + size] for start in range(0, len(paths), size))
+        cores = asyncio.Semaphore(min(os.cpu_count() or 1, _MOST_CORES))
+
+        async def compress(batch: list[str], index: str) -> None:
+            async with cores:
+                await self._add(batch, packed=True, index=index)
+
+        ahead = [asyncio.create_task(compress(batch, f"{self._index}-{n}")) for n, batch in enumerate(others)]
+        try:
+            await self._add(first, packed=many)
+            for batch, compressed in zip(others, ahead, strict=True):
                 with contextlib.suppress(OSError):
-                    os.link(self._index, so_far := f"{self._index}-{start}")
+                    os.link(self._index, so_far := f"{self._index}-so-far")
                     os.rename(so_far, self._shared_index)
-            batch = paths[start : start + size]
-            await self._run(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=batch)
+                await compressed
+                await self._add(batch)
+        finally:
+            for task in ahead:
+                task.cancel()
+            await asyncio.gather(*ahead, return_exceptions=True)
+
+    async def _add(self, paths: list[str], *, packed: bool = False, index: str = "") -> None:
+        adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        await self._run(*("-c", "core.bigFileThreshold=1") * packed, *adding, paths=paths, index=index)
 
     def _remove_unfinished_packs(self) -> None:
         """A git that is stopped leaves one. A newer one may be another session's, still being written."""
@@ -122,20 +145,25 @@ class Checkpoints:
                     os.unlink(pack)
 
     async def _changed_paths(self) -> tuple[set[str], set[str]]:
-        """The files that the index lacks, and those that differ from it.
+        """The files that the index lacks, and those that may differ from it.
 
         Git stops at a nested repository, unless its index has a file there. So each gets one, for a moment.
         """
-        found: set[str] = set()
-        while True:
-            listed = set(_split(await self._run("ls-files", "-z", "-t", "--others", "--modified", *self._ignoring())))
-            nested = [line[2:] for line in listed - found if line.endswith("/")]
-            found |= listed
-            if not nested:
-                modified = {line[2:] for line in found if not line.startswith("?")}
-                return {line[2:] for line in found if not line.endswith("/")} - modified, modified
-            seeds = [f"100644 {'1' * 40}\t{folder}.rienda-seed" for folder in nested]
-            await self._run("update-index", "--replace", "-z", "--index-info", paths=seeds)
+        new, touched = await asyncio.gather(self._unindexed(), self._touched())
+        if len(touched) > _MANY:  # after a switch of branch and back, say, most are as they were
+            await self._run("update-index", "-q", "--refresh")
+            touched = await self._touched()
+        while seeds := {f"{path}.rienda-seed" for path in new if path.endswith("/")} - touched:
+            entries = (f"100644 {'1' * 40}\t{seed}" for seed in seeds)
+            await self._run("update-index", "--replace", "-z", "--index-info", paths=entries)
+            new, touched = await self._unindexed(), touched | seeds
+        return {path for path in new if not path.endswith("/")}, touched
+
+    async def _unindexed(self) -> set[str]:
+        return set(_split(await self._run("ls-files", "-z", "--others", *self._ignoring())))
+
+    async def _touched(self) -> set[str]:
+        return set(_split(await self._run("diff-files", "-z", "--name-only")))
 
     async def _tracked_though_ignored(self) -> set[str]:
         if self._repository is None or self._repository.root != self._boundary.workspace:
