@@ -53,7 +53,7 @@ async def measure(workspace: str, port: int, rounds: int) -> None:
     project = Project.find(workspace, overrides={"sandbox": {"network": [f"localhost:{port}"]}})
     async with inspect_project(project) as (_, place):
         sandbox, output = place.sandbox, bytearray()
-        sandbox.gate = lambda _: asyncio.sleep(0)  # no run is under way; this stands for its yes
+        sandbox.supervisor.gate = lambda _: asyncio.sleep(0)  # no run is under way; this stands for its yes
         sink = SimpleNamespace(keep=0, tail=4000, feed=output.extend, skip=int)
         print(f"{sandbox.tier}, medians of {rounds} rounds")
         for name, script in scripts.items():

@@ -91,6 +91,13 @@ class Boundary(Value):
         """A grant lifts the shields over the path that it names, and none that only cover something inside it."""
         return any(is_under(path, grant.path) and shield.covers(grant.path) for grant in self.grants)
 
+    def read_only(self, sparing: set[Root]) -> Boundary:
+        """With nothing left to write but the roots in `sparing`. It is this very one if that changes no root."""
+        opened = {root for root in self.roots if root.access == "write"} - sparing
+        roots = tuple(replace(root, access="read") if root in opened else root for root in self.roots)
+        grants = tuple(grant for grant in self.grants if grant.access != "write")
+        return replace(self, roots=roots, grants=grants) if opened else self
+
     def widened(self, grants: Iterable[Grant]) -> Boundary:
         """This boundary with `grants`, for one call."""
         ordered = sorted(grants, key=lambda grant: grant.access == "write")

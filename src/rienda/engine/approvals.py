@@ -51,9 +51,8 @@ class Approvals:
         self._parent = parent
         self.clocks: Clocks = parent.calls.approvals.clocks if parent else Clocks()
         self.denied: list[Denial] = []
-        self._midway = Midway(sandbox, permissions, self.settle, approver is not None) if sandbox else None
-        if sandbox:
-            sandbox.notify = session.notify
+        attended = approver is not None
+        self._midway = Midway(sandbox, permissions, self.settle, attended, session.notify) if sandbox else None
 
     async def close(self) -> None:
         """Nobody is asked anything after this."""

@@ -51,7 +51,7 @@ class Baseline:
         setup, host = self._setup, self._setup.boundary
         if host is None or self._changes is None or setup.place.sandbox.tier != "bubblewrap":
             return ""
-        if setup.place.sandbox.busy:  # a job could put a link in the place of a folder that is about to be mounted
+        if setup.place.sandbox.activity.has_jobs:  # one could put a link in the place of a folder that is to be mounted
             return ""
         with contextlib.suppress(RiendaError, OSError):
             moment = Moment(self._began, setup.place.sandbox.turnover(self._began))

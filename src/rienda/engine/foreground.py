@@ -36,7 +36,7 @@ class Foreground:
             if group := task.result().survivors:
                 self._setup.jobs.adopt(command, lambda _: self._watch_group(group))
             return task.result()
-        self.gave_way = self._setup.place.sandbox.busy = True
+        self.gave_way = self._setup.place.sandbox.activity.has_jobs = True
         job = self._setup.jobs.adopt(command, lambda job: self._watch_task(job, task))
         note = (
             f"[The user sent a message, so this goes on in the background as job {job.number}. Its result will follow.]"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rienda.core.effects import Connect, Effect, Transfer
 from rienda.core.text import scrub
 from rienda.engine.permissions import Permissions
-from rienda.environment.sandbox import Sandbox
+from rienda.environment.sandbox import Sandbox, Supervisor
 from rienda.environment.services import ANYWHERE
 from rienda.policy.endpoints import rule_for_connection, spelled
 from rienda.policy.gate import Decision, decide
@@ -18,17 +18,23 @@ Settle = Callable[[Decision, str, str, str], Coroutine[Any, Any, str | None]]
 Question = asyncio.Task[str | None]
 
 
-class Midway:
-    """For one run. Making one puts it in charge of the sandbox's gate."""
+class Midway(Supervisor):
+    """For one run. Making one puts it in charge of the sandbox."""
 
-    def __init__(self, sandbox: Sandbox, permissions: Permissions, settle: Settle, attended: bool) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        permissions: Permissions,
+        settle: Settle,
+        attended: bool,
+        notify: Callable[[str], object] = str,
+    ) -> None:
         self._sandbox, self._permissions, self._settle, self._attended = sandbox, permissions, settle, attended
         self._connections: dict[str, Question] = {}  # this command's, by what they are about
         self._open: set[Question] = set()
         self._closed = False
-        sandbox.gate, sandbox.on_command = self._gate, self._next_command
-        sandbox.vouch = self._vouch
-        sandbox.foresee = lambda effect: self._decide(effect).verdict
+        self._notify = notify
+        sandbox.supervisor = self
         local = [e for rule in permissions.policy.allow for e in rule.endpoints if e.is_local]
         if not attended and all(endpoint.ports for endpoint in local):
             sandbox.fix_ports([port for endpoint in local for port in endpoint.ports])
@@ -40,26 +46,32 @@ class Midway:
             question.cancel()
         await asyncio.gather(*self._open, return_exceptions=True)
 
-    def _next_command(self) -> None:
+    def on_command(self) -> None:
         """An answer lasts for one command, and a question for as long as anything runs that could use the answer."""
-        if self._sandbox.busy or self._sandbox.sealed_programs:
+        if self._sandbox.activity.has_jobs or self._sandbox.activity.sealed_programs:
             self._connections = {subject: task for subject, task in self._connections.items() if not task.done()}
             return
         self._connections.clear()
         for question in self._open:
             question.cancel()
 
-    async def _vouch(self, names: str, contents: str) -> bool:
+    async def vouch(self, names: str, contents: str) -> bool:
         """No rule can answer this."""
         reason = f"{names} changed while a background job ran, which was ended. Allow it only if the change is your own"
         question = Decision("ask", "protected", reason, "make the change while no job runs")
         asks = self._attended and not self._closed
         return asks and await self._settle(question, "sandbox", f"keep {names}", scrub(contents)) is None
 
+    def notify(self, text: str) -> None:
+        self._notify(text)
+
+    def foresee(self, effect: Effect) -> str:
+        return self._decide(effect).verdict
+
     def _decide(self, effect: Effect) -> Decision:
         return decide(self._permissions.policy, self._sandbox.boundary, "sandbox", [effect], None)
 
-    async def _gate(self, effect: Effect) -> str | None:
+    async def gate(self, effect: Effect) -> str | None:
         decision = self._decide(effect)
         if isinstance(effect, Connect):
             subject, decision = await self._in_full(effect, decision)

@@ -167,7 +167,7 @@ class Run:
         files = evidence.mark_tests(self._verdict.changed)
         warnings = [*evidence.warnings(files, changes.blind if changes else None), *self._calls.obstacles]
         if sandbox:
-            warnings, sandbox.warnings = warnings + sandbox.warnings, []
+            warnings += sandbox.activity.take_warnings()
         result = Result(
             status=status,
             reason=reason,

@@ -115,7 +115,7 @@ class Verdict:
         while pending:
             check = pending.pop(0)
             runs[check] += 1
-            by_another = self._setup.place.sandbox.busy  # a background job may be what changes the files
+            by_another = self._setup.place.sandbox.activity.has_jobs  # one of them may be what changes the files
             results[check] = await self._run(check)
             if not (moved := await self.look()) or not all(result.passed for result in results.values()):
                 continue

@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from rienda.environment.gitconfig import GitConfig
 from rienda.environment.host import ancestors, find_program, parent_folder
 from rienda.environment.link import INTERPRETER, Worker, WorkerLost
 from rienda.environment.network.hub import PROXY_PORT, Network
+from rienda.environment.sandbox import Recipe
 from rienda.environment.services import Gate, Service
 from rienda.environment.streams import Listeners, Stream
 from rienda.environment.survey import Hit
@@ -27,25 +28,16 @@ from rienda.environment.variables import QUIET, command_environment
 class Launcher:
     """Making one blocks: it looks at the machine, and lays out the session's private folders in `scratch`."""
 
-    def __init__(
-        self,
-        scratch: str,
-        boundary: Boundary,
-        cache: str | None,
-        withheld: Collection[str],
-        services: Sequence[Service],
-        gate: Gate,
-        secrets: Mapping[str, Sequence[str]],
-    ) -> None:
+    def __init__(self, scratch: str, boundary: Boundary, recipe: Recipe, gate: Gate) -> None:
         self.scratch = scratch
         self.bubblewrap = find_program("bwrap", boundary)
         self.shell = os.path.realpath(find_program("bash", boundary) or "/bin/bash")
-        self._withheld, self._gate = withheld, gate
+        self._withheld, self._gate = recipe.withheld, gate
         self._temporary, self._home, self._shared = (self._make(name) for name in ("tmp", "home", "shared"))
         self.sealed_folder = self._make("programs")  # $TMPDIR of sealed programs; the workspace may lie in the other
-        self._cache = cache or self._make("cache")
+        self._cache = recipe.cache or self._make("cache")
         self._links: dict[str, str] = {}
-        self._services, self._listeners = services if boundary.enforced else (), Listeners()
+        self._services, self._listeners = recipe.services if boundary.enforced else (), Listeners()
         self._sockets = self._make("shared/sockets")
         self._provisions = [
             s.prepare(f"{self._sockets}/{s.name}", self._make(f"shared/{s.name}")) for s in self._services
@@ -66,7 +58,7 @@ class Launcher:
         private = [Root(self.scratch, "none"), Root(self._shared, "read"), Root(self._cache, "write")]
         private.append(Root(self.sealed_folder, "write"))
         self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots))
-        self.network = Network(self.boundary, gate, secrets, self.scratch, self._shared)
+        self.network = Network(self.boundary, gate, recipe.secrets, self.scratch, self._shared)
         if boundary.home != "/" and boundary.access(boundary.home) == "none":
             self._overlays, self._stores = caches.stores(boundary.home, self._cache, [root.path for root in system])
             for name, text in self.network.registries.files.items():

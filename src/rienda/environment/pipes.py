@@ -118,7 +118,7 @@ class _Errors:
 
     def feed(self, data: bytes) -> None:
         if self._watcher:
-            self._watcher.busy, self._watcher = True, None
+            self._watcher.activity.has_jobs, self._watcher = True, None
         self.reader.feed_data(data)
 
     def skip(self, count: int) -> None:

@@ -8,7 +8,7 @@ from rienda.core.boundary import Access, Boundary, Root, Shield
 from rienda.core.errors import UsageError
 from rienda.core.globs import Glob, is_under, is_wild
 from rienda.environment.repository import Repository
-from rienda.environment.sandbox import Sandbox
+from rienda.environment.sandbox import Recipe, Sandbox
 from rienda.environment.tiers import AUTOMATIC, Tier
 from rienda.forge.service import GitService
 from rienda.harness.folders import home_folder
@@ -92,8 +92,7 @@ def build_sandbox(
     """With a `project`, the sandbox's cache lasts from one session to the next."""
     choice = settings.sandbox.tier
     tiers: Sequence[Tier] = AUTOMATIC if choice == "auto" or choice == "off" else (choice,)
-    return Sandbox(
-        boundary,
+    recipe = Recipe(
         tiers=tiers,
         git_folders=tuple({repository.common_dir: None, repository.git_dir: None}) if repository else (),
         aside=os.path.join(project.data, "set-aside") if project else None,
@@ -102,6 +101,7 @@ def build_sandbox(
         secrets=settings.sandbox.secrets,
         services=[GitService(repository, boundary)] if repository else (),
     )
+    return Sandbox(boundary, recipe)
 
 
 def build_shields(

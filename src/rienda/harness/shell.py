@@ -5,7 +5,7 @@ from rienda.core.events import Value
 from rienda.core.messages import I_RAN, UserMessage
 from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
-from rienda.environment.sandbox import Sandbox
+from rienda.environment.sandbox import Recipe, Sandbox
 from rienda.harness.folders import home_folder
 from rienda.harness.keys import provider_keys
 from rienda.tools.bash import describe_exit
@@ -21,7 +21,8 @@ class ShellResult(Value):
 async def run_own_command(setup: Setup, command: str, share: bool) -> ShellResult:
     cwd, bounds = setup.place.cwd, Bounds(setup)
     workspace = setup.boundary.workspace if setup.boundary else cwd
-    host = Sandbox(Boundary(workspace, home_folder(), (Root("/", "write"),), enforced=False), withheld=provider_keys())
+    anywhere = Boundary(workspace, home_folder(), (Root("/", "write"),), enforced=False)
+    host = Sandbox(anywhere, Recipe(withheld=provider_keys()))
     machine = setup.place.sandbox if setup.boundary and setup.boundary.elsewhere else host  # where the files are
     capture = bounds.capture(CALL_ID, setup.session.emit)
     try:

@@ -118,7 +118,7 @@ class Place(Value):
 
     def verdict_on(self, connection: Connect) -> str:
         """Whether the gate would "allow" it, "ask" or "deny" it. Nobody is asked, and nothing is recorded."""
-        return self.sandbox.foresee(connection)
+        return self.sandbox.supervisor.foresee(connection)
 
 
 class CallContext(Value):

@@ -135,5 +135,5 @@ class _Reading:
         folder = self._folder(options[options.index("-C") + 1]) if "-C" in options[:-1] else self._cwd
         if folder is None or not is_under(folder, sandbox.boundary.workspace) or not os.path.isdir(folder):
             return ()
-        repository, folders = find_repository(folder), tuple(sandbox.git_folders)
+        repository, folders = find_repository(folder), tuple(sandbox.recipe.git_folders)
         return folders if repository and any(is_under(repository.git_dir, own) for own in folders) else ()

@@ -69,7 +69,7 @@ def _changed_behind_its_back(old: FileWindow, path: str, call: CallContext) -> b
     """A file that it never read with a tool it may have seen through a command, but not after that one ended."""
     if path in call.seen:
         return call.seen[path] != old.signature
-    return old.modified > max(call.run_started, call.place.sandbox.last_command_ended)
+    return old.modified > max(call.run_started, call.place.sandbox.activity.last_command_ended)
 
 
 def _in_the_style_of(old: bytes, content: bytes) -> bytes:

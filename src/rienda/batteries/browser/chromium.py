@@ -94,7 +94,7 @@ class Chromium:
         """The proxy then finds the person's answer given, and does not ask again."""
         connection = Connect(enquiry.host, enquiry.port)
         if enquiry.may_ask:
-            refusal = await self._place.sandbox.gate(connection)
+            refusal = await self._place.sandbox.supervisor.gate(connection)
             send(driver, Ruling(enquiry.number, refusal is None, refusal or ""))
         else:
             send(driver, Ruling(enquiry.number, self._place.verdict_on(connection) == "allow"))

@@ -63,7 +63,7 @@ class FetchTool(Tool[Fetching]):
             while (fetched := await receive(program, _SAID, self.name)).hop:
                 unproxied = call.place.sandbox.tier not in ("bubblewrap", "seatbelt")
                 if unproxied and (denied := denied_connection(address(fetched.hop, _SCHEMES), call.place)):
-                    refusal = await call.place.sandbox.gate(denied)
+                    refusal = await call.place.sandbox.supervisor.gate(denied)
                     raise ToolError(f"{args.url} leads to {fetched.hop}. {refusal}")
                 send(program, "go on")
         return Output(fetched.text, fetched.error)

@@ -22,9 +22,9 @@ from rienda.environment.generated import GENERATED
 from rienda.environment.host import read_regular
 from rienda.environment.link import FileWindow, Sink, Worker
 from rienda.environment.remote.link import Lookup, RemoteWorker, Resolved, Route, source_of
-from rienda.environment.sandbox import Outcome, Sandbox
+from rienda.environment.resident import Resident
+from rienda.environment.sandbox import Outcome, Sandbox, fits_an_argument
 
-_LONGEST_ARGUMENT = 100_000  # the kernel takes 128 KB
 _LARGEST_LISTING = _LARGEST_ARTIFACT = 256 << 20
 _LISTING_SECONDS = 300
 
@@ -52,7 +52,9 @@ class RemoteSandbox(Sandbox):
         """`artifacts` are the host's folders whose files are sent over when a call names them."""
         super().__init__(boundary)
         self.tier, self._route, self._artifacts = "remote", route, artifacts
-        self._worker = self._remote = worker
+        self._resident = self._remote = Resident(
+            worker, boundary, lambda *_: RemoteWorker.connect(route), self.activity, if_lost="the connection was lost"
+        )
         self._sent: set[str] = set()
 
     def start(self) -> None:
@@ -69,11 +71,11 @@ class RemoteSandbox(Sandbox):
         return {}
 
     def program(self, name: str) -> str | None:
-        path = self._remote.machine.programs.get(name)
+        path = self._remote.worker.machine.programs.get(name)
         return None if path is None or is_under(path, self.boundary.workspace) else path
 
     async def resolve(self, paths: Sequence[Lookup]) -> list[Resolved]:
-        found = await (await self._connected()).resolve(paths)
+        found = await (await self._remote.get()).resolve(paths)
         return [
             (own, own) if self._is_artifact(own := os.path.normpath(path)) else there
             for (path, _), there in zip(paths, found, strict=True)
@@ -81,29 +83,29 @@ class RemoteSandbox(Sandbox):
 
     @asynccontextmanager
     async def worker(self, boundary: Boundary) -> AsyncIterator[Worker]:
-        yield _WithArtifacts(await self._connected(), self)  # type: ignore[misc]
+        yield _WithArtifacts(await self._remote.get(), self)  # type: ignore[misc]
 
     async def run(self, script: str, cwd: str, sink: Sink, boundary: Boundary) -> Outcome:
-        worker = await self._connected()
+        worker = await self._remote.get()
         script, cwd = await self.deliver(script), await self.deliver(cwd)
         argv = [worker.machine.shell, "-c", script, "bash"]
-        if len(encoded := os.fsencode(script)) > _LONGEST_ARGUMENT:
+        if not fits_an_argument(script):
             argv = [worker.machine.shell, f"{worker.machine.scratch}/{os.urandom(6).hex()}.sh"]
-            await worker.write(argv[1], encoded, None)
+            await worker.write(argv[1], os.fsencode(script), None)
         try:
             ended = await worker.run(argv, cwd, sink)
         except FileNotFoundError:
             ((_, nearest),) = await worker.resolve([(cwd, True)])
-            self._notes.append(f"The working folder {cwd} no longer exists, so this ran in {nearest}.")
+            self.activity.note_missing_folder(cwd, nearest)
             ended = await worker.run(argv, nearest, sink)
         finally:
-            self.last_command_ended = time.time()
-        self.busy, notes, self._notes = ended.busy, self._notes, []
-        return Outcome(ended.code, ended.survivors, notes)
+            self.activity.last_command_ended = time.time()
+        self.activity.has_jobs = ended.busy
+        return Outcome(ended.code, ended.survivors, self.activity.take_notes())
 
     async def listing(self) -> Listing:
         """The workspace's files as they are now, but for the hidden ones."""
-        worker, printed, workspace = await self._connected(), _Whole(), self.boundary.workspace
+        worker, printed, workspace = await self._remote.get(), _Whole(), self.boundary.workspace
         arguments = [f"{worker.machine.scratch}/listing.json", ".git", *GENERATED]
         argv = [worker.machine.python, "-I", "-S", "-X", "utf8", "-c", source_of("listing"), *arguments]
         try:
@@ -119,24 +121,17 @@ class RemoteSandbox(Sandbox):
         for number, folder in enumerate(self._artifacts):
             if folder not in text or not os.path.isdir(folder):
                 continue
-            there = f"{self._remote.machine.scratch}/artifacts-{number}"
+            there = f"{self._remote.worker.machine.scratch}/artifacts-{number}"
             names, named = os.listdir(folder), re.findall(rf"{re.escape(folder)}/?([\w.]*)", text)
             for name in named if set(named) <= set(names) else names:  # a pattern may mean any of them
                 if (copy := f"{there}/{name}") not in self._sent:
                     self._sent.add(copy)
-                    await self._remote.write(copy, read_regular(f"{folder}/{name}", _LARGEST_ARTIFACT), None)
+                    await self._remote.worker.write(copy, read_regular(f"{folder}/{name}", _LARGEST_ARTIFACT), None)
             text = text.replace(folder, there)
         return text
 
     def _is_artifact(self, path: str) -> bool:
         return any(is_under(path, folder) for folder in self._artifacts)
-
-    async def _connected(self) -> RemoteWorker:
-        async with self._replacing:
-            if not self._remote.alive:
-                await self._end_own_worker("the connection was lost")
-                self._worker = self._remote = await RemoteWorker.connect(self._route)
-            return self._remote
 
 
 class _WithArtifacts:
