@@ -50,13 +50,15 @@ def transcript(number, count=LINES):
 def fill(folder, count, lines=LINES):
     init(library := Library(folder), "es")
     library.files.append("taxonomia.md", b"- charlas\n")
-    catalogue, log = library.catalogue(), []
+    catalogue, entries, log = library.catalogue(), [], []
     for number in range(count):
         (extension, data, draft), id = transcript(number, lines), f"charla-{number}"
         original, digest = f"fichas/{id}/original.{extension}", sha256(data).hexdigest()
         card = fill_card(library, facts(number), ("charlas",), draft, original, digest)
-        put(folder, {original: data, catalogue.put(row_of(id, card)).card: cards.render(card)})
+        entries.append(row_of(id, card))
+        put(folder, {original: data, entries[-1].card: cards.render(card)})
         log.append(register.line(library, register.PROCESSED, id, Words(f"{digest} {draft.dudas}", "")) + "\n")
+    catalogue.put_all(entries)
     (folder / "catalogo.csv").write_bytes(catalogue.encode())
     library.files.append("registro.md", "".join(log).encode())
 
@@ -82,12 +84,15 @@ def rows(stage, count):
     fill(stage.work, count)
     search = ("search", "--words-only", "which exception is raised when an attribute is missing")
     yield "check", library("check")
+    (stage.work / "registro.md").write_text("".join(f"Hoy he procesado Charla {n}.\n" for n in range(count)))
+    yield "check, with a register in prose", library("check")
     yield "list", library("list", says=f"charla-{count - 1}")
     yield "a first search, which indexes", library(*search, says="charla-")
     yield "search", library(*search, says="charla-")
     yield "add", library("add", "--card", "-", stdin=drop(stage.work, count))
     yield "search, after that", library(*search, says="charla-")
-    yield "sync", library("sync")
+    (stage.work / "catalogo.csv").write_text("")
+    yield "sync, with every row lost", library("sync", says=f"charla-{count - 1}")
     yield "withdraw", library("withdraw", "charla-1")
     with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"), stage.started("library", "serve", "--no-open") as peer:
         link = peer.line_with("http://")

@@ -14,6 +14,8 @@ from rienda.apps.library.checking import check
 from rienda.apps.library.curating import approve_topic, redo, set_aside, sync, withdraw
 from rienda.apps.library.facts import Facts
 from rienda.apps.library.outcomes import Added, Missing, Unapproved
+from rienda.apps.library.page import views
+from rienda.apps.library.search import Finder
 from rienda.apps.library.words import Damaged
 
 
@@ -143,9 +145,16 @@ async def test_a_corrected_card_stays_corrected(library):
     edit(library, card, "## Límites", "## Mis notas\n\n> Esto es mío.\n\n## Límites")
     corrected = library.files.read(card)
     await save(library, "otra.md", transcript(url="https://example.com/otra"))
+    assert [listed["title"] for listed in views.cards(Finder(library))] == ["La tahona", "El obrador"]
     assert (check(library).faults, len(check(library).notes)) == ([], 1)
     assert (sync(library), check(library).notes, library.files.read(card)) == (["obrador"], [], corrected)
+    put(library.root, {"catalogo.csv": ""})
+    assert (sync(library), check(library).faults) == (["obrador", "otra"], [])
     redone = await redo(library, "obrador", agents=scripted(draft(idea="Nueva."))[1])
+    library.files.move("fichas/otra/ficha.md", "fichas/otra/aparte.md")
+    redrafted, damaged = views.cards(Finder(library))
+    assert (redrafted["idea"], damaged["damage"]) == ("Nueva.", "No existe fichas/otra/ficha.md.")
+    library.files.move("fichas/otra/aparte.md", "fichas/otra/ficha.md")
     assert (redone.card.title, redone.card.date, redone.card.idea) == ("La tahona", "2025-03-05", "Nueva.")
     assert corrected in contents(library).values()
 

@@ -17,6 +17,7 @@ from rienda.apps.library.checking import check
 from rienda.apps.library.dates import readings, spelled
 from rienda.apps.library.facts import Facts, settle
 from rienda.apps.library.reading import read
+from rienda.apps.library.register import Register
 from rienda.apps.library.sources import same_source_as, source_key
 from rienda.apps.library.words import Damaged, flat
 
@@ -156,3 +157,10 @@ def test_a_catalogue_that_cannot_be_read_names_the_cause():
         Catalogue(",".join(COLUMNS).replace("fuente", "enlace"))
     with pytest.raises(Damaged, match="quote is open"):
         Catalogue(",".join(COLUMNS) + '\na,"sin cerrar\nb,otra')
+
+
+@settings(max_examples=60)
+@given(st.text("ab- .\n", max_size=20), st.text("ab- .", min_size=1, max_size=4))
+def test_a_register_in_prose_has_a_result_where_it_names_it_in_whole_words(prose, title):
+    for text in (prose, f"{prose}{title}{prose}"):
+        assert Register(text).has_result("", title) == bool(re.search(rf"(?<![\w-]){re.escape(title)}(?![\w-])", text))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rienda.apps.library.reading import MAX_BYTES, Unreadable, holds, read
+from rienda.apps.library.reading import MAX_BYTES, Unreadable, plainly_holds, read
 
 MARKDOWN = """# El año del pan
 
@@ -133,7 +133,8 @@ def test_a_quote_is_located_in_whole_words_with_its_speaker_time_and_line():
 )
 def test_a_file_holds_a_quote_across_cues_but_no_part_of_a_word(source, encoding):
     quotes = ("hablamos de pan", "ablamos de pan", "hablamos de pa", "hablamos pan", " ")
-    assert [holds(source.encode(encoding), quote) for quote in quotes] == [True, False, False, False, False]
+    data = source.encode(encoding)
+    assert [bool(plainly_holds(data, quote) or read(data).locate(quote)) for quote in quotes] == [True, *[False] * 4]
 
 
 @pytest.mark.parametrize(

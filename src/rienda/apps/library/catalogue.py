@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from rienda.apps.library.cards import relative_path, split_topics
 from rienda.apps.library.words import Damaged, Words
@@ -60,7 +60,15 @@ class Catalogue:
 
     def put(self, entry: Entry) -> Entry:
         """Adds the row, or rewrites our nine cells of the one with that id. Returns it as it reads back."""
-        row = next(iter(self._rows_of(entry.id)), None)
+        return self._fill(next(iter(self._rows_of(entry.id)), None), entry)
+
+    def put_all(self, entries: Iterable[Entry]) -> None:
+        """With one pass over the rows, where `put` makes one for each. The ids must differ."""
+        rows = {entry.id: row for row in reversed(self._rows) if (entry := self._entry(row))}
+        for entry in entries:
+            self._fill(rows.get(entry.id), entry)
+
+    def _fill(self, row: list[str] | None, entry: Entry) -> Entry:
         if row is None:
             self._rows.append(row := [])
         row += [""] * (self._width - len(row))

@@ -14,7 +14,7 @@ from rienda.apps.library.catalogue import Entry
 from rienda.apps.library.dates import readings
 from rienda.apps.library.facts import read_type
 from rienda.apps.library.library import CARDS, INBOX, REGISTER, Library, changed_original, split_name
-from rienda.apps.library.reading import Unreadable, holds, read
+from rienda.apps.library.reading import Unreadable, plainly_holds, read
 from rienda.apps.library.sources import read_url, source_key
 from rienda.apps.library.words import Damaged, Words, flat
 from rienda.core.events import Value
@@ -128,10 +128,10 @@ class Conditions:
                 Words(f"Sigue en {INBOX}/{name}; bórrala de allí.", f"It is still at {INBOX}/{name}; delete that."),
             )
         if sha256(original).hexdigest() != card.sha256:
-            yield "hash", changed_original(entry, card)
+            yield "hash", changed_original(entry, card.sha256)
         if not card.quotes:
             yield "quotes", Words(f"{entry.card} no tiene ningún fragmento.", f"{entry.card} has no quote.")
-        for quote in (one_line(quote) for quote in card.quotes if not _is_quoted(original, quote)):
+        for quote in map(one_line, _absent(original, card.quotes)):
             es = f"Este fragmento no aparece en {entry.original}: «{quote}»"
             yield "quotes", Words(es, f"This quote is not in {entry.original}: “{quote}”")
 
@@ -165,12 +165,15 @@ def _is_in_place(entry: Entry) -> bool:
     return entry.card == f"{folder}/ficha.md" and os.path.splitext(entry.original)[0] == f"{folder}/original"
 
 
-def _is_quoted(original: bytes, quote: str) -> bool:
+def _absent(original: bytes, quotes: Sequence[str]) -> list[str]:
     """The marks that a person puts around a quote are no part of it."""
+    if not (doubtful := [quote for quote in quotes if not plainly_holds(original, cards.unquoted(quote))]):
+        return []
     try:
-        return holds(original, cards.unquoted(quote)) or read(original).locate(quote) is not None
+        transcript = read(original)
     except Unreadable:
-        return False
+        return doubtful
+    return [quote for quote in doubtful if not any(map(transcript.locate, {cards.unquoted(quote), quote}))]
 
 
 def _differences(entry: Entry, card: Card) -> list[Words]:

@@ -53,7 +53,7 @@ async def redo(
     entry = library.entry(id)
     try:
         before = library.card(entry)
-        transcript = read(library.original(entry, before))
+        transcript = read(library.original(entry, before.sha256))
         held = proposals.held(library, before.sha256)
         if draft is None and held and (topics or proposals.is_current(library, held)):
             draft = held.draft
@@ -110,18 +110,19 @@ def set_aside(library: Library, name: str) -> str:
 def sync(library: Library) -> list[str]:
     """Makes the catalogue say what the cards say, also for a card whose row was lost. Returns the ids that changed."""
     with changes.changing(library):
-        catalogue, rows, changed = library.catalogue(), {entry.id: entry for entry in library.entries()}, []
+        rows, changed = {entry.id: entry for entry in library.entries()}, {}
         for id in library.files.names(CARDS, folders=True):
             if not library.files.stat(path := f"{CARDS}/{id}/ficha.md"):
                 continue
             card = cards.parse(library.text(path))
             row = replace(row_of(id, card), original=f"{CARDS}/{id}/{card.original.rpartition('/')[2]}")
             if row != rows.get(id) and all((row.title, row.type, row.date, row.source, row.topics, card.original)):
-                changed.append(catalogue.put(row).id)
+                changed[id] = row
         if changed:
+            (catalogue := library.catalogue()).put_all(changed.values())
             line = register.line(library, register.SYNCED, CATALOGUE, Words(", ".join(changed), ", ".join(changed)))
             changes.commit(library, changes.Change("", [], line), catalogue)
-    return changed
+    return list(changed)
 
 
 def _facts(source: Card | Entry) -> Facts:

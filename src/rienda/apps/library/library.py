@@ -88,11 +88,10 @@ class Library:
     def card(self, entry: Entry) -> Card:
         return cards.parse(self.text(_among_cards(entry.card)))
 
-    def original(self, entry: Entry, card: Card | None = None) -> bytes:
-        """Its bytes, if they are still those that the card was made from."""
-        data, card = self.unchecked_original(entry), card or self.card(entry)
-        if sha256(data).hexdigest() != card.sha256:
-            raise Damaged(changed_original(entry, card))
+    def original(self, entry: Entry, digest: str) -> bytes:
+        """Its bytes, if they still have the SHA-256 that its card gives."""
+        if sha256(data := self.unchecked_original(entry)).hexdigest() != digest:
+            raise Damaged(changed_original(entry, digest))
         return data
 
     def unchecked_original(self, entry: Entry) -> bytes:
@@ -120,8 +119,8 @@ def split_name(name: str) -> tuple[str, str]:
     return (stem, extension) if re.fullmatch(r"\.[A-Za-z][A-Za-z0-9]{0,9}", extension) else (name, "")
 
 
-def changed_original(entry: Entry, card: Card) -> Words:
-    if not card.sha256:
+def changed_original(entry: Entry, digest: str) -> Words:
+    if not digest:
         return Words(f"A {entry.card} le falta el hash SHA-256.", f"{entry.card} lacks its SHA-256 hash.")
     es = f"{entry.original} ha cambiado: su hash SHA-256 no coincide con el de la ficha."
     return Words(es, f"{entry.original} has changed: its SHA-256 hash is not the one on its card.")

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections import defaultdict
+from functools import cached_property
 
 from rienda.apps.library.library import REGISTER, WORK, Library
 from rienda.apps.library.words import Words, flat
@@ -16,6 +18,7 @@ APPROVED, SYNCED = Words("tema aprobado", "topic approved"), Words("catálogo co
 _OTHERWISE = "|".join(f"{event.es}|{event.en}" for event in (REFUSED, WAITING, APPROVED, WITHDRAWN))
 _NOT_A_RESULT = re.compile(rf"^- [\d :-]+ · (?:{_OTHERWISE}) · .*", re.MULTILINE)
 _SUBJECT = re.compile(r"^- [\d :-]+ · ([^·\n]+) · `(.*?)` · ", re.MULTILINE)
+_WORD = re.compile(r"[\w-]+")
 
 
 def line(library: Library, event: Words, subject: str, detail: Words) -> str:
@@ -45,12 +48,25 @@ class Register:
     """What a register says, be it in our lines or in anyone's prose."""
 
     def __init__(self, text: str) -> None:
-        self._results = _NOT_A_RESULT.sub("", text)
+        self._text = text
         self._ours = {(event, subject) for event, subject in _SUBJECT.findall(text)}
 
     def has(self, event: Words, subject: str) -> bool:
         return (event.es, subject) in self._ours or (event.en, subject) in self._ours
 
     def has_result(self, id: str, title: str) -> bool:
-        names = (rf"(?<![\w-]){re.escape(name)}(?![\w-])" for name in (id, title) if name and name in self._results)
-        return self.has(PROCESSED, id) or any(re.search(name, self._results) for name in names)
+        return self.has(PROCESSED, id) or any(map(self._mentions, filter(None, (id, title))))
+
+    def _mentions(self, name: str) -> bool:
+        """In whole words. Only the lines that have its rarest word are searched."""
+        lines = min((self._results[word] for word in ("", *_WORD.findall(name))), key=len)
+        return any(name in line and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", line) for line in lines)
+
+    @cached_property
+    def _results(self) -> dict[str, list[str]]:
+        """The lines that may record a result, by each of their words. All of them are under the empty word."""
+        found = defaultdict(list)
+        for line in _NOT_A_RESULT.sub("", self._text).split("\n"):
+            for word in {"", *_WORD.findall(line)}:
+                found[word].append(line)
+        return found

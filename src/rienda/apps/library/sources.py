@@ -44,7 +44,7 @@ def same_source_as(url: str) -> Callable[[str], bool]:
     return lambda other: bool(url) and (last in other.lower() or "%" in other) and source_key(other) == key
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=65_536)
 def source_key(url: str) -> str:
     """Equal for the forms of one address. What may name an episode, such as an unknown parameter, is kept."""
     if (address := read_url(url)) is None:

@@ -59,7 +59,7 @@ class Api:
         self.library = library
         self.connection = Connection(library, agents)
         self.inbox = Inbox(library, self.connection)
-        self._finder = Finder(library, patient=False, report=self._report)
+        self.finder = Finder(library, patient=False, report=self._report)
         self._indexer = threading.Thread()
         self._indexed: set[str] = set()
         self._indexing: dict[str, object] | None = None
@@ -73,7 +73,8 @@ class Api:
         library, say = self.library, self.library.say
         busy = self.inbox.busy  # read first: the page stops asking once it is told that all is done
         inbox = await self.inbox.listed()
-        ids, topics = await to_thread(lambda: ({entry.id for entry in library.entries()}, list(library.topics())))
+        ids = await to_thread(lambda: {entry.id for entry in library.catalogue().entries()})
+        topics = list(await to_thread(library.topics))
         if ids != self._indexed and not self._indexer.is_alive():  # other programs may add transcripts too
             self._indexed, self._indexer = ids, threading.Thread(target=self._index, daemon=True)
             self._indexer.start()
@@ -98,14 +99,14 @@ class Api:
         return file
 
     async def search(self, asked: Asked) -> dict[str, Any]:
-        results = await to_thread(self._finder.search, asked.query, asked.count, asked.filters)
+        results = await to_thread(self.finder.search, asked.query, asked.count, asked.filters)
         marked = matching(asked.query, " ".join(hit.quote for hit in results.hits))
         return {"hits": results.hits, "marked": marked, "notes": list(map(self.library.say, results.notes))}
 
     async def ask(self, asked: Asked) -> dict[str, Any]:
         asked.filters.understood(self.library)
         try:
-            found = await answer(self._finder, asked.query, asked.filters, self.connection.agents)
+            found = await answer(self.finder, asked.query, asked.filters, self.connection.agents)
         except Damaged:
             raise
         except RiendaError as error:
@@ -120,7 +121,7 @@ class Api:
     def _index(self) -> None:
         with contextlib.suppress(_Closed, Damaged):  # a search tells of any damage
             try:
-                self._finder.prepare()
+                self.finder.prepare()
             finally:
                 self._indexing = None
 

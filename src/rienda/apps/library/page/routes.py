@@ -52,7 +52,7 @@ def application(api: Api, token: str) -> Starlette:
 
     routes = [
         route("state", "GET", lambda _: api.state()),
-        route("cards", "GET", lambda _: to_thread(views.cards, library)),
+        route("cards", "GET", lambda _: to_thread(views.cards, api.finder)),
         route("upload", "POST", upload),
         post("card", Named, lambda named: to_thread(views.card, library, named.id)),
         post("original", Place, lambda at: to_thread(views.original, library, at.id, at.start, at.end)),

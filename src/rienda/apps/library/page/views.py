@@ -1,4 +1,4 @@
-"""The cards and the originals, as the page shows them. They are read from the disk each time."""
+"""The cards and the originals, as the page shows them. They are as the disk has them at that moment."""
 
 from __future__ import annotations
 
@@ -9,27 +9,25 @@ from rienda.apps.library.cards import unquoted
 from rienda.apps.library.catalogue import Entry
 from rienda.apps.library.library import Library
 from rienda.apps.library.reading import Span, clock
+from rienda.apps.library.search import Finder
 from rienda.apps.library.search.hits import Source, moment
 from rienda.apps.library.search.passages import passages
+from rienda.apps.library.search.shelf import Summary
 from rienda.apps.library.sources import read_url
 from rienda.apps.library.words import Damaged
 
 
-def cards(library: Library) -> list[dict[str, Any]]:
+def cards(finder: Finder) -> list[dict[str, Any]]:
     """The latest first."""
-    return sorted(
-        (_summary(library, entry) for entry in library.entries()), key=lambda card: card["date"], reverse=True
-    )
+    listed = (_listed(finder.library, entry, card) for entry, card in finder.cards())
+    return sorted(listed, key=lambda card: card["date"], reverse=True)
 
 
-def _summary(library: Library, entry: Entry) -> dict[str, Any]:
-    try:
-        card = library.card(entry)
-        known = {"idea": card.idea, "topics": card.topics}
-    except Damaged as error:
-        card, known = None, {"damage": library.say(error.words), "topics": entry.topics}
+def _listed(library: Library, entry: Entry, card: Summary | Damaged) -> dict[str, Any]:
     facts = {name: getattr(card, name, "") or getattr(entry, name) for name in ("title", "type", "date")}
-    return {"id": entry.id, **facts, **known}
+    if isinstance(card, Damaged):
+        return {"id": entry.id, **facts, "damage": library.say(card.words), "topics": entry.topics}
+    return {"id": entry.id, **facts, "idea": card.idea, "topics": card.topics}
 
 
 def card(library: Library, id: str) -> dict[str, Any]:

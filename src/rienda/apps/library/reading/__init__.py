@@ -20,7 +20,7 @@ __all__ = [
     "Unreadable",
     "clock",
     "decode",
-    "holds",
+    "plainly_holds",
     "read",
 ]
 
@@ -52,11 +52,6 @@ def read(data: bytes) -> Transcript:
     if not re.search(r"\w", transcript.text):
         raise Unreadable("el archivo no tiene texto que guardar", "the file has no text to keep")
     return transcript
-
-
-def holds(data: bytes, quote: str) -> bool:
-    """Whether the file has these very words. Mostly far quicker than `read` and `locate`. Raises Unreadable."""
-    return plainly_holds(data, quote) or read(data).locate(quote) is not None
 
 
 def decode(data: bytes) -> str:

@@ -11,9 +11,9 @@ from rienda.apps.library.library import Library
 from rienda.apps.library.search.cache import Cache
 from rienda.apps.library.search.filters import Filters
 from rienda.apps.library.search.hits import Hit, Source
-from rienda.apps.library.search.indexing import Indexer, Report
+from rienda.apps.library.search.indexing import Indexer, Report, Shelf
 from rienda.apps.library.search.ranking import Corpus, Document
-from rienda.apps.library.search.shelf import left_out, shelf
+from rienda.apps.library.search.shelf import Summary, left_out, shelf
 from rienda.apps.library.search.terms import query_terms
 from rienda.apps.library.words import Damaged, Words, flat
 from rienda.core.errors import UsageError
@@ -59,7 +59,7 @@ class Finder:
     def prepare(self) -> list[Words]:
         """Does now all the slow work that searches need. Returns what stood in its way."""
         notes: list[Words] = []
-        self._indexer.documents(everything := shelf(self.library, self._cache, notes), notes)
+        self._indexer.documents(everything := self._readable(notes), notes)
         self._indexer.prepare(everything, notes)
         return [*dict.fromkeys(notes), *self._indexer.lacks]
 
@@ -69,7 +69,7 @@ class Finder:
             raise UsageError(self.library.say(es, f"A query cannot be over {LONGEST_QUERY} characters."))
         query, filters, damage = flat(query), filters.understood(self.library), list[Words]()
         with self._lock:
-            admitted = [pair for pair in shelf(self.library, self._cache, damage) if filters.admit(pair[1])]
+            admitted = [pair for pair in self._readable(damage) if filters.admit(pair[1])]
             if self._patient and not self._words_only:
                 self._indexer.prepare(admitted, damage)
             indexed = self._indexer.documents(admitted, damage)
@@ -77,6 +77,14 @@ class Finder:
         unready = not self._words_only and not all(document.embedded for _, document in indexed)
         lacks = self._indexer.lacks or [_UNREADY] * unready
         return Results(hits, [*dict.fromkeys(damage), *lacks], bool(damage))
+
+    def cards(self) -> list[tuple[Entry, Summary | Damaged]]:
+        return shelf(self.library, self._cache)
+
+    def _readable(self, notes: list[Words]) -> Shelf:
+        cards = self.cards()
+        notes += [left_out(entry, card) for entry, card in cards if isinstance(card, Damaged)]
+        return [(entry, card) for entry, card in cards if isinstance(card, Summary)]
 
     def _hits(self, query: str, count: int, indexed: list[tuple[Entry, Document]], damage: list[Words]) -> list[Hit]:
         embedder, terms = self._indexer.embedder, query_terms(query)

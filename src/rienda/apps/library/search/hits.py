@@ -4,8 +4,6 @@ import re
 from itertools import groupby
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from msgspec.structs import replace
-
 from rienda.apps.library.catalogue import Entry
 from rienda.apps.library.library import Library
 from rienda.apps.library.reading import Span, Transcript, clock, read
@@ -49,7 +47,7 @@ class Source:
 
     def __init__(self, library: Library, entry: Entry, expected: str = "") -> None:
         self.entry, self.card = entry, library.card(entry)
-        self.transcript = read(library.original(entry, replace(self.card, sha256=expected or self.card.sha256)))
+        self.transcript = read(library.original(entry, expected or self.card.sha256))
 
     def hit(self, span: Span) -> Hit:
         entry, card, transcript = self.entry, self.card, self.transcript

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from rienda.apps.library.catalogue import Entry
 from rienda.apps.library.library import Library
+from rienda.apps.library.reading import Transcript, read
 from rienda.apps.library.search.cache import Cache
 from rienda.apps.library.search.download import Unavailable
 from rienda.apps.library.search.encoders import Embedder, Reranker
-from rienda.apps.library.search.hits import Source
 from rienda.apps.library.search.index import Embedded, Worded, embedded, worded
 from rienda.apps.library.search.ranking import Document
 from rienda.apps.library.search.shelf import Summary, left_out
@@ -59,16 +59,16 @@ class Indexer:
                 f"Preparando la búsqueda por significado: {done + 1} de {len(waiting)}",
                 f"Preparing search by meaning: {done + 1} of {len(waiting)}",
             )
-            if source := self._source(entry, summary, notes):
-                made = embedded(source.transcript, embedder, partial(self._progress, doing, done, len(waiting)))
+            if transcript := self._read(entry, summary, notes):
+                made = embedded(transcript, embedder, partial(self._progress, doing, done, len(waiting)))
                 self._keep(f"{summary.sha256}.{embedder.key}.vectors", made)
 
     def documents(self, shelf: Shelf, notes: list[Words]) -> list[tuple[Entry, Document]]:
         found = []
         for entry, summary in shelf:
             words = self._part(name := f"{summary.sha256}.words", Worded)
-            if words is None and (source := self._source(entry, summary, notes)):
-                self._keep(name, words := worded(source.transcript))
+            if words is None and (transcript := self._read(entry, summary, notes)):
+                self._keep(name, words := worded(transcript))
             if words:
                 found.append((entry, Document(summary.sha256, summary.terms, words, self._vectors(summary.sha256))))
         return found
@@ -102,9 +102,9 @@ class Indexer:
         self._loaded[name] = part
         self._cache.put(name, part)
 
-    def _source(self, entry: Entry, summary: Summary, notes: list[Words]) -> Source | None:
+    def _read(self, entry: Entry, summary: Summary, notes: list[Words]) -> Transcript | None:
         try:
-            return Source(self._library, entry, summary.sha256)
+            return read(self._library.original(entry, summary.sha256))
         except Damaged as error:
             notes.append(left_out(entry, error))
             return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from rienda.apps.library.reading import Span, Transcript
 
@@ -38,12 +39,9 @@ def _packed(transcript: Transcript, within: Span, size: int) -> Iterator[Span]:
 def _cut(transcript: Transcript, start: int, limit: int) -> tuple[int, int]:
     """The last gap before `limit`: best between paragraphs, then between sentences, then between words."""
     text, half = transcript.text, (start + limit) // 2
-    gaps = [
-        gap.span()
-        for gap in _GAP.finditer(text, start + (half - start) // 2, limit + 1)
-        if gap.start() > transcript.mark_at(gap.start()).words  # a label stays with the words it introduces
-    ]
-    paragraphs = [gap for gap in gaps if gap[0] >= half and _PARAGRAPH.search(text, *gap)]
-    if gaps:
-        return (paragraphs or gaps)[-1]
+    found = [gap.span() for gap in _GAP.finditer(text, start + (half - start) // 2, limit + 1)][::-1]
+    paragraphs = (gap for gap in found if gap[0] >= half and _PARAGRAPH.search(text, *gap))
+    for gap in chain(paragraphs, found):
+        if gap[0] > transcript.mark_at(gap[0]).words:  # a label stays with the words it introduces
+            return gap
     return (space, space + 1) if (space := text.rfind(" ", half, limit + 1)) > 0 else (limit, limit)

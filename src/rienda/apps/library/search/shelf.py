@@ -1,4 +1,4 @@
-"""What search needs to know of every card, without reading those that have not changed."""
+"""What search and the page's list need to know of every card, without reading those that have not changed."""
 
 from __future__ import annotations
 
@@ -22,15 +22,17 @@ class Summary(msgspec.Struct, array_like=True, frozen=True):
     type: str
     date: str
     topics: tuple[str, ...]
+    title: str
+    idea: str
     terms: bytes  # uint32, of the card's title, topics and ideas
 
 
-def shelf(library: Library, cache: Cache, notes: list[Words]) -> list[tuple[Entry, Summary]]:
-    """Every entry whose card can be read. Each of the others adds to `notes`."""
+def shelf(library: Library, cache: Cache) -> list[tuple[Entry, Summary | Damaged]]:
+    """Every entry, with what its card says or why that cannot be read."""
     name = f"{sha256(os.fsencode(library.root)).hexdigest()[:16]}.cards"
     before = cache.get(name, dict[str, Summary]) or {}
     now: dict[str, Summary] = {}
-    found = []
+    found: list[tuple[Entry, Summary | Damaged]] = []
     for entry in library.entries():
         if entry.card in now:
             continue
@@ -40,7 +42,7 @@ def shelf(library: Library, cache: Cache, notes: list[Words]) -> list[tuple[Entr
             known = before.get(entry.card)
             now[entry.card] = known if known and known.stamp == stamp else _summary(stamp, entry, library.card(entry))
         except Damaged as error:
-            notes.append(left_out(entry, error))
+            found.append((entry, error))
         else:
             found.append((entry, now[entry.card]))
     if now != before:
@@ -59,4 +61,5 @@ def left_out(entry: Entry, error: Damaged) -> Words:
 def _summary(stamp: tuple[int, ...], entry: Entry, card: Card) -> Summary:
     found = words(" ".join([card.title or entry.title, *card.topics, card.idea, *card.ideas]))
     hashed = np.array(terms(found, language_of(found)), np.uint32).tobytes()
-    return Summary(stamp, card.sha256, card.type or entry.type, card.date or entry.date, card.topics, hashed)
+    type, date = card.type or entry.type, card.date or entry.date
+    return Summary(stamp, card.sha256, type, date, card.topics, card.title, card.idea, hashed)
