@@ -11,6 +11,7 @@ from rienda.environment.host import find_program
 
 # Nothing that a repository's configuration names may run.
 _INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "protocol.allow=never")
+ON_ALL_CORES = "checkout.workers=0"  # a setting for writing a whole tree
 
 
 class HostGit:
