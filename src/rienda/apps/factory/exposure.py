@@ -47,6 +47,7 @@ class Touched(Value):
     added: bool = False
     plain: bool = True
     binary: bool = False
+    new_mode: bool = False  # it has become executable, or has ceased to be
 
 
 class Diff(Value):
@@ -113,6 +114,8 @@ def _noticed(diff: Diff, named: set[str]) -> Iterator[str]:
             yield f"{file.path} is a link or a submodule"
         elif file.binary:
             yield f"{file.path} is binary, so no reviewer has read it"
+        elif file.new_mode:
+            yield f"{file.path} has gained or lost the right to be run"
     if len(diff.patch) > LONGEST_PATCH:
         yield "the diff is too long to be shown to a reviewer whole"
 
