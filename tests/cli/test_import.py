@@ -7,6 +7,7 @@ from support.provider import Say
 
 from rienda.harness.project import Project
 from rienda.state.journal import Journal
+from rienda.state.summaries import summaries
 
 
 def message(role, content, **fields):
@@ -67,7 +68,7 @@ def test_the_active_branch_resumes_as_pi_would_send_it(workspace, provider):
     assert all(part in sent for part in ("Fix it.", IMAGE["data"], "a dead end", "$ ls", "And now?"))
     assert not any(part in sent for part in ("abandoned", "hidden", "private", "signed"))
     store = Project.find(workspace).store
-    assert store.summaries()[0].name == "The cart"
+    assert summaries(store)[0].name == "The cart"
     journal = Journal.open(store.sessions()[0], write=False)
     assert len(journal.parents()) == len(journal.lineage(journal.head)) + 1
     journal.close()

@@ -1,14 +1,19 @@
-"""Temporary folders after a SIGKILL, and a sandbox whose first start fails."""
+"""Temporary folders after a SIGKILL, and a sandbox whose start fails or is not needed."""
 
+import asyncio
 import errno
 import os
 import signal
 import tempfile
+import threading
 
+import pytest
 from support.sandboxes import bash
 
-from rienda import Agent
+from rienda import Agent, RiendaError
+from rienda.core.boundary import Boundary, Root
 from rienda.environment.launch import Launcher
+from rienda.environment.sandbox import Sandbox
 from rienda.environment.scratch import Scratch, spare, sweep
 from rienda.testing import ScriptedModel
 
@@ -53,3 +58,25 @@ async def test_a_start_that_met_a_full_disk_leaves_nothing_and_is_tried_again(wo
         model.steps += [bash("touch made"), "Done."]
         assert (await agent.run("Again.")).status == "unverified"
     assert os.listdir(temporary) == []
+
+
+@pytest.mark.parametrize("step", ["before", "during"])
+async def test_a_sandbox_that_is_closed_as_it_prepares_starts_no_worker(workspace, tmp_path, monkeypatch, step):
+    def slowly(launcher, name):
+        preparing.set()
+        closed.wait(30)
+        return make(launcher, name)
+
+    preparing, closed, make = threading.Event(), threading.Event(), Launcher._make
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    monkeypatch.setattr(Launcher, "_make", slowly)
+    sandbox = Sandbox(Boundary(str(workspace), "/", (Root("/", "write"),), enforced=False))
+    sandbox.start()
+    if step == "during":
+        await asyncio.to_thread(preparing.wait, 30)
+    asyncio.get_running_loop().call_soon(closed.set)
+    await sandbox.close()
+    assert (sandbox.tier, preparing.is_set(), os.listdir(temporary)) == (None, step == "during", [])
+    with pytest.raises(RiendaError, match="has been closed"):
+        await sandbox.ready()

@@ -137,6 +137,24 @@ async def test_a_source_can_ask_a_sandboxed_program_for_a_promoted_tool(workspac
     assert model.requests[0].tools[0] == "found"
 
 
+async def test_a_spawned_program_ends_though_its_owner_is_cancelled_again_and_again(workspace):
+    apis, leaving = [], asyncio.Event()
+
+    async def use():
+        async with apis[0].spawn(["bash", "-c", "echo; cat; sleep 0.05; touch tidied"]) as program:
+            await program.stdout.readline()
+            leaving.set()
+
+    async with Agent(ScriptedModel("Hi."), workspace=workspace, extensions=[apis.append]) as agent:
+        await agent.run("Hello.")
+        using = asyncio.create_task(use())
+        await leaving.wait()
+        while using.cancel():
+            await asyncio.wait([using], timeout=0.005)
+        assert using.cancelled()
+        assert (workspace / "tidied").exists()
+
+
 async def test_an_extensions_provider_serves_the_model(provider):
     def setup(api):
         api.add_provider("shop", url=f"{provider.url}/v1", free=True)

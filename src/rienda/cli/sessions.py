@@ -8,7 +8,8 @@ from rienda.cli.stores import add_workspace_flag, find_store
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line, to_json
 from rienda.state.journal import Journal
-from rienda.state.store import SessionSummary, Store
+from rienda.state.store import Store
+from rienda.state.summaries import SessionSummary, summaries
 from rienda.views.times import ago
 
 
@@ -29,7 +30,7 @@ def main(arguments: list[str]) -> int:
         _export(store, *args.export)
         return 0
     words = " ".join(args.query).casefold().split()
-    found = [summary for summary in store.summaries() if _matches(summary, words)]
+    found = [summary for summary in summaries(store) if _matches(summary, words)]
     if not found and not args.json:
         print("No session matches." if words else "This project has no sessions yet.", file=sys.stderr)
     sys.stdout.writelines(f"{to_json(summary).decode() if args.json else _row(summary)}\n" for summary in found)

@@ -45,7 +45,8 @@ class Baseline:
     async def _tried(self, check: Check) -> str:
         """Only bubblewrap can show a copy at the workspace's own path. At any other, an editable install or an
         absolute path would lead back to the changed files."""
-        from rienda.environment.copies import temporary_folder, to_the_end
+        from rienda.core.tasks import to_the_end
+        from rienda.environment.copies import temporary_folder
         from rienda.environment.rewound import Moment, rewind
 
         setup, host = self._setup, self._setup.boundary

@@ -18,6 +18,7 @@ from rienda.feedback import checks
 from rienda.feedback.blocked import recognise
 from rienda.policy.gate import Decision
 from rienda.state.changes import Changes
+from rienda.state.company import ANYWHERE
 from rienda.tools.bash import describe_exit
 
 _MOST_RUNS = 3  # of one check in a round
@@ -146,7 +147,8 @@ class Verdict:
                 raise RiendaError(f"its folder, {folder}, does not exist")
             watching = self._changes.around_command(check.run) if self._changes else contextlib.nullcontext()
             async with watching, self._approvals.clocks.limit(setup.limits.command_seconds):
-                outcome = await sandbox.run(check.run, folder, capture, sandbox.boundary)
+                with setup.session.company.writing([ANYWHERE]):
+                    outcome = await sandbox.run(check.run, folder, capture, sandbox.boundary)
             passed = outcome.code == 0
             notes = [*outcome.notes, *([] if passed else [describe_exit(outcome.code)])]
         except TimeoutError:

@@ -6,26 +6,23 @@ only read, and never through a link: a background job may be changing it.
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import os
 import shutil
 import stat
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 from rienda.core.boundary import Boundary
 from rienda.core.copy import Copy
 from rienda.core.errors import RiendaError
 from rienda.core.globs import is_under
+from rienda.core.tasks import to_the_end
 from rienda.environment.generated import GENERATED
 from rienda.environment.host import ancestors, read_regular
 from rienda.environment.host_git import HostGit
 from rienda.environment.repository import Repository, find_repository
 from rienda.environment.scratch import Scratch
 from rienda.environment.survey import Survey
-
-T = TypeVar("T")
 
 PREFIX = "rienda-copy-"  # of the temporary folder that holds one
 _LARGEST_GIT_FILE = 1 << 30
@@ -78,16 +75,6 @@ async def temporary_folder() -> AsyncIterator[str]:
         yield scratch.path
     finally:
         await to_the_end(scratch.remove)
-
-
-async def to_the_end(work: Callable[[], T]) -> T:
-    """Runs `work` in a thread. That cannot be stopped, so a cancellation waits rather than clean up under it."""
-    running = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        await asyncio.gather(running, return_exceptions=True)
-        raise
 
 
 def _objects(repository: Repository) -> str:

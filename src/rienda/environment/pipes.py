@@ -11,6 +11,7 @@ from typing import BinaryIO
 from rienda.core.boundary import Root
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
+from rienda.core.tasks import seen_through
 from rienda.environment.sandbox import Sandbox
 
 _LONGEST_LINE = 64 << 20
@@ -35,7 +36,8 @@ async def piped(
     judged: bool = False,
     read_only: bool = False,
 ) -> AsyncIterator[Piped]:
-    """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it, with its children.
+    """Runs `argv` as a background job would run, with `env` added. Leaving the block ends it, with its children,
+    and a cancellation waits for that.
 
     A sandbox that cannot hold it to the boundary refuses it, unless the gate has `judged` it. One that is
     `read_only` is sealed, where the sandbox can do that.
@@ -74,15 +76,18 @@ async def piped(
                 elif survivors := (await sandbox.run(script, cwd, stderr, sandbox.boundary)).survivors:
                     ending.append(asyncio.create_task(sandbox.end_group(survivors)))
 
+        async def end() -> None:
+            with contextlib.suppress(TimeoutError, RiendaError):
+                await asyncio.wait_for(running, _GRACE_SECONDS)
+            await asyncio.gather(*ending)
+
         ending: list[asyncio.Task[None]] = []
         running = asyncio.create_task(run())
         try:
             yield Piped(stdin, stdout, stderr.reader)
         finally:
             stdin.close()
-            with contextlib.suppress(TimeoutError, RiendaError):
-                await asyncio.wait_for(running, _GRACE_SECONDS)
-            await asyncio.gather(*ending)
+            await seen_through(end())
 
 
 def _fifo(path: str, cleanup: contextlib.ExitStack) -> tuple[BinaryIO, BinaryIO]:

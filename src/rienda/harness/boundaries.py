@@ -83,6 +83,11 @@ def build_boundary(
     )
 
 
+def repository_boundary(settings: Settings, repository: Repository) -> Boundary:
+    """What commands can write in `repository`. That is all that the host needs to know in order to run git there."""
+    return build_boundary(settings, build_policy(settings, repository.root), repository.root, repository, (), ())
+
+
 def build_sandbox(
     settings: Settings,
     boundary: Boundary,

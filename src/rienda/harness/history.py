@@ -21,7 +21,7 @@ from rienda.state.checkpoints import Checkpoints
 from rienda.state.journal import JournalError
 from rienda.state.ledger import Route
 from rienda.state.restore import Action, Refusal, Rewrite
-from rienda.state.store import SessionSummary
+from rienda.state.summaries import SessionSummary, summaries
 from rienda.state.tree import Point
 
 __all__ = ["History", "Plan", "PlannedFile", "Point", "SessionSummary"]
@@ -84,7 +84,7 @@ class History:
         self._store.rename(self._journal.id, name)
 
     def sessions(self) -> list[SessionSummary]:
-        return self._store.summaries()
+        return summaries(self._store)
 
     async def plan(self, point_id: str) -> Plan:
         """For a message of the person's, that is the moment before it."""

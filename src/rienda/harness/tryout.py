@@ -12,6 +12,7 @@ from rienda.core.boundary import Boundary
 from rienda.core.copy import Copy
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
+from rienda.core.tasks import to_the_end
 from rienda.engine.midway import Midway
 from rienda.engine.output import Capture, redactor
 from rienda.engine.permissions import Permissions
@@ -139,7 +140,7 @@ async def in_copy(project: Project, *, granted: bool = True) -> AsyncIterator[Tr
         try:
             if tier == "bubblewrap":  # it can show the copy at the workspace's own path, with the installed packages
                 scratch = await stack.enter_async_context(copies.temporary_folder())
-                boundary = await copies.to_the_end(lambda: mirror(host, repository, scratch))
+                boundary = await to_the_end(lambda: mirror(host, repository, scratch))
             else:
                 boundary = _around(await stack.enter_async_context(copies.fresh_copy(host, repository)), project)
         except (OSError, RiendaError) as error:

@@ -5,10 +5,11 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from rienda.core.errors import RiendaError, UsageError
+from rienda.core.tasks import to_the_end
 from rienda.engine.midway import Midway
 from rienda.engine.output import Capture
 from rienda.engine.permissions import Permissions
-from rienda.environment.copies import temporary_folder, to_the_end
+from rienda.environment.copies import temporary_folder
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
 from rienda.harness.project import Project
 from rienda.lab.experiment import Order

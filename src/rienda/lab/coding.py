@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.globs import require_usable
-from rienda.environment.copies import to_the_end
+from rienda.core.tasks import to_the_end
 from rienda.lab import judge, starts
 from rienda.lab.agents import Player
 from rienda.lab.bench import Bench, open_bench

@@ -13,7 +13,8 @@ from collections.abc import Collection, Mapping, Sequence
 from rienda.core.boundary import Boundary
 from rienda.core.errors import UsageError
 from rienda.core.globs import is_under
-from rienda.environment.copies import fresh_copy, to_the_end
+from rienda.core.tasks import to_the_end
+from rienda.environment.copies import fresh_copy
 from rienda.environment.host import ancestors, find_program
 from rienda.environment.repository import find_repository
 from rienda.harness.boundaries import build_boundary, build_policy

@@ -6,7 +6,8 @@ import asyncio
 import contextlib
 import os
 import stat
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rienda.core.boundary import Boundary
@@ -14,15 +15,15 @@ from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
 from rienda.core.events import Entry
 from rienda.core.globs import display
-from rienda.core.history import Changed, Checkpoint, Edit, Written
-from rienda.core.text import one_line, scrub
+from rienda.core.history import Checkpoint, Written
 from rienda.environment.host import find_program, read_regular
 from rienda.environment.repository import Repository
-from rienda.state.company import ANYWHERE, Company
+from rienda.state.company import Company
 from rienda.state.standing import Standing
 from rienda.state.store import Store, digest
 
 if TYPE_CHECKING:
+    from rienda.state.bookkeeper import Bookkeeper
     from rienda.state.checkpoints import Checkpoints, Difference
 
 _LARGEST_COMPARED = 64 << 20
@@ -31,10 +32,7 @@ _LARGEST_COMPARED = 64 << 20
 class Changes:
     """For one run. If snapshots fail, `blind` says why, and only the file tools' changes are known.
 
-    It also keeps the ledger from which a run is undone. Where a person is `attended` to, and may be editing too, each
-    command is set between two snapshots. Otherwise that cost is saved, and the account is settled once, at the end.
-    So is the time between commands, if a job was left `in_background`. In `company`, commands are watched as well,
-    and what another session may have written stays out of the ledger.
+    What a run is undone from is left to a `Bookkeeper`, which is told of every write and every command.
     """
 
     def __init__(
@@ -55,19 +53,34 @@ class Changes:
         self._checkpoints: Checkpoints | None = None
         self._first_writes: dict[str, Written] = {}  # they hold each file as a file tool first found it
         self._compared: dict[str, FileChange] = {}  # those of them that have changed, and that no snapshot covers
+        self._opening: Checkpoint | None = None  # of this run; the baseline may be an earlier run's
         self._latest: Checkpoint | None = None
         self._listed: list[FileChange] = []  # how that differs from the baseline
         self._company = company or Company()
-        self._attended = attended = attended or self._company.present
-        self._in_background = in_background
-        self._settled: Checkpoint | None = None  # the ledger holds all that the agent did up to here
-        self._began = self._mark = self._company.mark()  # just before the run, and just before that
-        self._written: list[Written] = []  # since then
-        self._unwatched = not attended or in_background()  # since then, the agent may have changed files unseen
-        self._entered: set[str] = set()  # the files that commands may have changed
-        self._may_have_written = self._ran_commands = False
+        self._attended, self._in_background = attended, in_background
+        self._began = self._company.mark()
+        self._began_unwatched = not (attended or self._company.present) or in_background()
+        self._may_have_written = False
         self.blind: str | None = None
         self.note(before.written)
+
+    @cached_property
+    def _bookkeeper(self) -> Bookkeeper:
+        """It is first needed after `before_writing`, so a run that only reads never imports it."""
+        from rienda.state.bookkeeper import Bookkeeper
+
+        return Bookkeeper(
+            self,
+            self._boundary.workspace,
+            self._store,
+            self._record,
+            self._company,
+            self._began,
+            self._opening,
+            self._in_background,
+            attended=self._attended,
+            unwatched=self._began_unwatched,
+        )
 
     def start(self) -> None:
         """Begins the first snapshot in the background."""
@@ -80,8 +93,8 @@ class Changes:
             if (git := find_program("git", self._boundary)) is None:
                 raise RiendaError("git is not installed")
             self._checkpoints = Checkpoints(git, self._store.checkpoints, self._boundary, self._repository)
-            self._settled = await self._checkpoints.take()
-            self._baseline = self._baseline or self._settled
+            self._opening = await self._checkpoints.take()
+            self._baseline = self._baseline or self._opening
         except RiendaError as error:
             self.blind = str(error)
 
@@ -98,64 +111,18 @@ class Changes:
             self._record(self._baseline)
         self._recorded = True
 
-    @contextlib.asynccontextmanager
-    async def around_command(self, command: str) -> AsyncIterator[None]:
-        """Surrounds each command or check that may write. What it changed is recorded even if the run is aborted."""
-        self._attended, mark = self._attended or self._company.present, self._company.mark()
-        if before := await self._take() if self._attended else None:
-            await self._settle(before)
-            self._mark = mark
-        self._ran_commands = not before
-        try:
-            with self._company.writing([ANYWHERE]):
-                yield
-                self._company.linger(self._in_background())
-        finally:
-            if before:
-                recording = asyncio.create_task(self._record_command(command, before))
-                try:
-                    await asyncio.shield(recording)
-                finally:
-                    await recording
+    def around_command(self, command: str) -> contextlib.AbstractAsyncContextManager[None]:
+        """Surrounds each command or check that may write."""
+        return self._bookkeeper.around_command(command)
 
-    async def _take(self) -> Checkpoint | None:
+    async def take(self) -> Checkpoint | None:
         try:
             return await self._checkpoints.take() if self._checkpoints and not self.blind else None
         except RiendaError as error:
             self.blind = str(error)
             return None
 
-    async def _record_command(self, command: str, before: Checkpoint) -> None:
-        from rienda.state.ledger import new_edit
-
-        self._unwatched, mark, after = self._in_background(), self._company.mark(), await self._take()
-        found, by = await self._differences(before, after), one_line(command, 60)
-        self._enter([new_edit(path, old, new, "command", by) for path, (old, new) in found.items()], commands=True)
-        self._settled, self._mark = after, mark
-
-    async def _settle(self, now: Checkpoint | None) -> None:
-        """Enters, as unclear, whatever has changed unwatched and is not explained by the file tools."""
-        if self._unwatched and self._settled:
-            from rienda.state.ledger import unexplained
-
-            edits = unexplained(await self._differences(self._settled, now), self._written, self._store)
-            self._enter(edits, commands=self._ran_commands)
-        self._settled, self._written = now, []
-
-    def _enter(self, edits: list[Edit], *, commands: bool) -> None:
-        """Records what snapshots saw change since the mark, less what may be another session's."""
-        company, paths = self._company, {edit.path for edit in edits}
-        theirs = company.since(self._mark)
-        shared = paths if ANYWHERE in theirs else paths & theirs
-        own = tuple(edit for edit in edits if edit.path not in shared)
-        if commands or self._in_background():
-            self._entered |= paths
-            company.acknowledge(paths - shared, self._boundary.workspace)
-            company.tell(paths - theirs)
-        if own or commands:
-            self._record(Changed(edits=own, commands=commands, shared=tuple(scrub(sorted(shared))) * commands))
-
-    async def _differences(self, before: Checkpoint, after: Checkpoint | None) -> dict[str, Difference]:
+    async def differences(self, before: Checkpoint, after: Checkpoint | None) -> dict[str, Difference]:
         try:
             return await self._checkpoints.differences(before, after) if self._checkpoints and after else {}
         except (RiendaError, OSError) as error:
@@ -167,8 +134,7 @@ class Changes:
         store = digest if self._boundary.hides(path) else self._store.put_blob
         written = Written(path, None if before is None else store(before), store(after), _is_executable(path))
         self.note([written])
-        self._written.append(written)
-        self._company.tell([path])
+        self._bookkeeper.note(written)
         return written
 
     def note(self, written: Iterable[Written]) -> None:
@@ -198,9 +164,9 @@ class Changes:
 
     def _theirs_alone(self) -> set[str]:
         """The files that another session changed during this run, and that this one cannot have."""
-        if self._ran_commands or self._in_background() or self._resumed:
+        if self._resumed or not self._company.present:
             return set()
-        paths = self._company.changed_since(self._began) - self._entered - self._first_writes.keys()
+        paths = self._bookkeeper.theirs_alone() - self._first_writes.keys()
         return {display(path, self._boundary.workspace) for path in paths}
 
     async def _snapshot(self, checkpoints: Checkpoints, baseline: Checkpoint) -> list[FileChange]:
@@ -263,7 +229,7 @@ class Changes:
             self._taking.cancel()
             await asyncio.gather(self._taking, return_exceptions=True)
         if self._may_have_written:
-            await self._settle(self._latest)
+            await self._bookkeeper.settle(self._latest)
         self._company.linger(self._in_background())
 
 

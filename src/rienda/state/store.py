@@ -2,29 +2,10 @@
 
 import contextlib
 import os
-from itertools import islice
 
-import msgspec
-
-from rienda.core.entries import Header
 from rienda.core.errors import RiendaError, UsageError
-from rienda.core.events import Value
-from rienda.core.messages import UserMessage
 from rienda.core.text import inert, one_line, scrub
 from rienda.state.journal import Journal, new_id
-
-_OPENING_LINES = 50  # of a journal, among which its first prompt is looked for
-_read_opening = msgspec.json.Decoder(Header | UserMessage).decode
-
-
-class SessionSummary(Value):
-    """`prompt` is the start of the first one. `forked_from` is the session that this one was copied from."""
-
-    id: str
-    name: str
-    prompt: str
-    modified: float
-    forked_from: str | None
 
 
 def make_private_folders(path: str) -> None:
@@ -87,30 +68,6 @@ class Store:
         except (FileNotFoundError, NotADirectoryError):
             return []
         return [path for _, path in sorted(found, reverse=True)]
-
-    def summaries(self) -> list[SessionSummary]:
-        """Newest first. Only the first lines of each journal are read, so its size does not matter."""
-        found = []
-        for path in self.sessions():
-            with contextlib.suppress(OSError):
-                found.append(self._summary(path))
-        return found
-
-    def _summary(self, path: str) -> SessionSummary:
-        session, prompt, parent = os.path.basename(path).removesuffix(".jsonl"), "", None
-        with open(path, "rb", buffering=1 << 14) as file:
-            modified = os.fstat(file.fileno()).st_mtime
-            for line in islice(file, _OPENING_LINES):
-                try:
-                    entry = _read_opening(line) if line.startswith((b'{"type":"session"', b'{"type":"user"')) else None
-                except ValueError:
-                    continue
-                if isinstance(entry, Header) and entry.forked_from:
-                    parent = entry.forked_from[-1]
-                elif isinstance(entry, UserMessage) and entry.source == "person":
-                    prompt = inert(one_line(entry.text, 300))
-                    break
-        return SessionSummary(session, self.name(session), prompt, modified, parent)
 
     def name(self, session: str) -> str:
         """It is kept beside the journal, where neither a rewind nor a listing has to search for it."""

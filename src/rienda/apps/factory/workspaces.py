@@ -15,8 +15,9 @@ from rienda.apps.factory.exposure import Diff, Touched
 from rienda.apps.factory.results import Checks
 from rienda.core.copy import Copy
 from rienda.core.errors import RiendaError
+from rienda.core.tasks import to_the_end
 from rienda.core.text import scrub
-from rienda.environment.copies import PREFIX, to_the_end
+from rienda.environment.copies import PREFIX
 from rienda.environment.generated import GENERATED
 from rienda.environment.scratch import Scratch
 from rienda.forge.hosting.clone import Clone
@@ -137,5 +138,6 @@ async def diff_of(clone: Clone, base: str, head: str) -> Diff:
 
 def _touched(raw: str, path: str, counts: str) -> Touched:
     """`raw` is `:MODE MODE ID ID STATUS`. Git counts no lines of a binary file."""
-    plain = _NOT_PLAIN.isdisjoint(raw[1:].split()[:2])
-    return Touched(path, added=raw.endswith("A"), plain=plain, binary=counts.startswith("-"))
+    modes = set(raw[1:].split()[:2])
+    plain, new_mode = _NOT_PLAIN.isdisjoint(modes), modes == {"100644", "100755"}
+    return Touched(path, added=raw.endswith("A"), plain=plain, binary=counts.startswith("-"), new_mode=new_mode)

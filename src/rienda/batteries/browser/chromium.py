@@ -67,8 +67,7 @@ class Chromium:
     async def close(self) -> None:
         """Returns when its processes are gone."""
         if life := self._life:
-            if not life.cancelling():
-                life.cancel()
+            life.cancel()
             await asyncio.wait([life])
 
     async def _live(self, program: str, call: CallContext) -> None:
@@ -111,8 +110,6 @@ class Chromium:
             elif self._report and not self._report.done():
                 self._shown = said.text if "[ref=" in said.text else self._shown
                 self._report.set_result(said)
-                if said.fatal:  # `take` now ends us. Were we ending already, that would cut the driver's clean-up short
-                    await asyncio.Future[None]()
             elif said.fatal:
                 self._fate = said.text
                 return

@@ -9,9 +9,10 @@ from rienda.core.entries import ChildEnd, ChildStart, Result
 from rienda.core.errors import UsageError
 from rienda.core.history import Checkpoint
 from rienda.core.messages import UserMessage
+from rienda.core.tasks import to_the_end
 from rienda.engine.session import Session
 from rienda.engine.setup import Setup
-from rienda.environment.copies import PREFIX, to_the_end
+from rienda.environment.copies import PREFIX
 from rienda.harness.children.inheritance import ChildStore
 from rienda.harness.children.isolation import Isolation
 from rienda.harness.options import Options

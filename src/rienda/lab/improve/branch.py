@@ -7,7 +7,7 @@ from functools import partial
 from rienda.core.errors import UsageError
 from rienda.environment.host_git import HostGit
 from rienda.environment.repository import find_repository
-from rienda.harness.boundaries import build_boundary, build_policy
+from rienda.harness.boundaries import repository_boundary
 from rienda.harness.settings import Settings
 from rienda.lab.history import IDENTITY
 
@@ -19,7 +19,7 @@ class Committed:
         if (repository := find_repository(os.path.dirname(path))) is None:
             raise UsageError(f"{path} is not in a git repository, so there is nowhere to leave a branch")
         self.root = root = repository.root
-        boundary = build_boundary(settings, build_policy(settings, root), root, repository, (), ())
+        boundary = repository_boundary(settings, repository)
         self._git, self.name = partial(HostGit(boundary, "core.splitIndex=false"), root), os.path.relpath(path, root)
         self.base = self._git("rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--").strip()
         if not (listed := self.base and self._git("ls-tree", "-z", self.base, "--", self.name)):

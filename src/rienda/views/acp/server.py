@@ -17,6 +17,7 @@ from rienda.core.events import Event, Notice
 from rienda.harness.agent import Agent
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
+from rienda.state.summaries import summaries
 from rienda.views.acp.content import read_prompt
 from rienda.views.acp.session import EditorSession
 from rienda.views.acp.wire import Json, Wire
@@ -92,7 +93,7 @@ class AcpServer:
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> Json:
         """Sessions are kept by project, so without a folder they are those of the one that rienda was started in."""
         with _explained():
-            summaries = self._find_project(cwd := cwd or os.getcwd()).store.summaries()
+            found = summaries(self._find_project(cwd := cwd or os.getcwd()).store)
         sessions = [
             {
                 "sessionId": summary.id,
@@ -100,7 +101,7 @@ class AcpServer:
                 "title": summary.name or summary.prompt,
                 "updatedAt": datetime.fromtimestamp(summary.modified, UTC).isoformat(timespec="seconds"),
             }
-            for summary in summaries
+            for summary in found
         ]
         return {"sessions": sessions}
 

@@ -70,9 +70,10 @@ class Terminal:
 
             await ask_for_trust(self, project)
         if pick_session:
+            from rienda.state.summaries import summaries
             from rienda.views.terminal.commands.sessions import pick_session as pick
 
-            picked = await pick(self, project.store.summaries())
+            picked = await pick(self, summaries(project.store))
             sessions.wanted = SessionChoice(resume=picked, name=sessions.wanted.name)
         while True:
             try:

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from rienda.core.errors import UsageError
 from rienda.core.messages import AssistantMessage
 from rienda.core.text import one_line
-from rienda.harness.history import SessionSummary
+from rienda.state.summaries import SessionSummary, summaries
 from rienda.views.terminal.commands.rewind import point_option
 from rienda.views.terminal.dialogs import Choice, Option
 from rienda.views.terminal.terminal import Terminal
 from rienda.views.times import ago
 
 
-async def pick_session(terminal: Terminal, summaries: Sequence[SessionSummary]) -> str | None:
-    if not summaries:
+async def pick_session(terminal: Terminal, listed: Sequence[SessionSummary]) -> str | None:
+    if not listed:
         terminal.display.say("This project has no other session.")
         return None
     options = [
@@ -27,7 +27,7 @@ async def pick_session(terminal: Terminal, summaries: Sequence[SessionSummary]) 
             f"{ago(s.modified)} · {s.id[:6]}{' · a fork' * bool(s.forked_from)}",
             s.prompt,
         )
-        for s in summaries
+        for s in listed
     ]
     return await terminal.screen.show(Choice("Resume", options))
 
@@ -39,7 +39,7 @@ async def new(terminal: Terminal, _: str) -> None:
 
 async def resume(terminal: Terminal, chosen: str) -> None:
     here = terminal.agent.state.session
-    others = [summary for summary in terminal.sessions.project().store.summaries() if summary.id != here]
+    others = [summary for summary in summaries(terminal.sessions.project().store) if summary.id != here]
     if chosen := chosen or await pick_session(terminal, others) or "":
         await terminal.sessions.open(replace(terminal.sessions.fresh, resume=chosen, keep=True))
 
