@@ -1,6 +1,7 @@
 """Text that is safe to store, send and show, whatever produced it."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -70,6 +71,11 @@ def one_line(text: str, width: int = 100) -> str:
     """The start of `text`, on one line of at most `width` characters."""
     line = " ".join(text[: width * 4].split())
     return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """`a, b and 3 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def plural(count: int, noun: str) -> str:

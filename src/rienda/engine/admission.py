@@ -65,7 +65,7 @@ async def admit(
         preview = _preview(tool, args, effects, setup) if decision.verdict == "ask" and setup.approver else ""
         if refusal := await approvals.settle(decision, tool.name, tool.subject(args), preview, call.id):
             raise ToolError(refusal + _invented_path_hint(effects, setup.place))
-        if setup.permissions.policy.mode == "read-only" != policy.mode:
+        if setup.permissions.policy.mode == "read-only" and policy.mode != "read-only":
             raise ToolError("Not run: the session became read-only while this call waited for approval.")
     widened = sandbox.boundary.widened(decision.grants) if sandbox and decision.grants else None
     return Admitted(proposed, tool, args, effects, widened, all(map(only_reads, effects)) and not tool.forwards)

@@ -84,6 +84,12 @@ class Approvals:
         self.denied.append(Denial(tool, subject, decision.rule, reason, decision.remedy, unattended))
         return refusal
 
+    async def settle_gap(self, sandbox: Sandbox, tool: str, command: str) -> str | None:
+        """For a command that a person has configured. It runs unasked, unless the sandbox could not hold it."""
+        await sandbox.ready()
+        gap = sandbox.gap()
+        return await self.settle(Decision("ask", "sandbox", gap.reason, gap.remedy), tool, command) if gap else None
+
     async def _ask(self, approver: Approver, question: ApprovalRequest) -> Answer:
         question = self._session.record(question)
         try:

@@ -111,7 +111,7 @@ class Loop:
         _require_not_refused(reply)
         self._pieces.clear()
         outcomes = await self._calls.run(reply)
-        touched, self._calls.touched = self._calls.touched, []
+        touched = self._calls.take_touched()
         if self._context_files and (files := [file for path in touched for file in self._context_files.deeper(path)]):
             self.tell(f"These apply to the folders you just touched:\n\n{render(files)}", tuple(f.path for f in files))
         if self._repetition.observe(outcomes):

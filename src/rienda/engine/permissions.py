@@ -38,7 +38,7 @@ class Permissions:
     @property
     def suspends_checks(self) -> bool:
         """Checks were set for a session that could write. While it cannot, they could neither run nor be satisfied."""
-        return self.policy.mode == "read-only" != self.configured.mode
+        return self.policy.mode == "read-only" and self.configured.mode != "read-only"
 
     def switch(self, mode: Mode) -> None:
         if mode not in self.modes:

@@ -89,7 +89,7 @@ class Run:
             session.notify(
                 f"This session has yet to pass an earlier run's check: {command}. A new session is free of it."
             )
-        self._answer_open_calls()
+        self._session.answer_open_calls()
         session.record(RunStart(model=setup.model.name, thinking=setup.thinking, checks=self._checks))
         prefix, earlier = make_prefix(setup, self._context_files), context.prefix
         if (prefix.system, prefix.tools) != (earlier.system, earlier.tools):
@@ -133,10 +133,6 @@ class Run:
         else:
             self._warm_up()
 
-    def _answer_open_calls(self) -> None:
-        for result in self._session.context.unanswered():
-            self._session.record(result)
-
     def _ending(self, working: asyncio.Task[None]) -> tuple[Status, str]:
         error = None if working.cancelled() else working.exception()
         if self._stopped or working.cancelled():
@@ -158,7 +154,7 @@ class Run:
         await self._calls.children.close()
         await self._approvals.close()
         status, reason = self._ending(working)
-        self._answer_open_calls()
+        self._session.answer_open_calls()
         changes, sandbox = self._changes, self._setup.place.own_sandbox
         if working.cancelled() or working.exception():
             await self._verdict.look()

@@ -50,6 +50,11 @@ class Session:
         self.emit(entry)
         return entry
 
+    def answer_open_calls(self) -> None:
+        """No provider takes a history in which a call has no result, as after a stop or a crash."""
+        for result in self.context.unanswered():
+            self.record(result)
+
     def emit(self, event: Event) -> None:
         """A view that fails is dropped. It never ends the run."""
         for listener in tuple(self.listeners):

@@ -16,7 +16,6 @@ from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
 from rienda.feedback import checks
 from rienda.feedback.blocked import recognise
-from rienda.policy.gate import Decision
 from rienda.state.changes import Changes
 from rienda.state.company import ANYWHERE
 from rienda.tools.bash import describe_exit
@@ -101,12 +100,9 @@ class Verdict:
 
     async def _may_run(self, due: Sequence[Check]) -> bool:
         """A check runs code that the model may have written, so it needs the sandbox as much as any command."""
-        sandbox = self._setup.place.sandbox
-        await sandbox.ready()
-        if gap := sandbox.gap():
-            asking = Decision("ask", "sandbox", gap.reason, gap.remedy)
-            if refusal := await self._approvals.settle(asking, "check", "; ".join(check.run for check in due)):
-                self.results, self._refused = [CheckResult(check.name, False, refusal) for check in due], True
+        commands = "; ".join(check.run for check in due)
+        if refusal := await self._approvals.settle_gap(self._setup.place.sandbox, "check", commands):
+            self.results, self._refused = [CheckResult(check.name, False, refusal) for check in due], True
         return not self._refused
 
     async def _run_until_settled(self, due: Sequence[Check]) -> list[CheckResult]:

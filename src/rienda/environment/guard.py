@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from rienda.core.boundary import Boundary, Grant
 from rienda.core.globs import display, is_under
+from rienda.core.text import first_few
 from rienda.environment.gitfolder import index_escapes, index_stamp
 from rienda.environment.host import find_program, first_link, read_regular
 from rienda.environment.keeper import Keeper
@@ -117,5 +118,4 @@ class Guard:
             return f"[{name}: {error.strerror}]"
 
     def _names(self, paths: Sequence[str]) -> str:
-        more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
-        return ", ".join(display(path, self._workspace) for path in sorted(paths)[:_MOST_NAMED]) + more
+        return first_few([display(path, self._workspace) for path in sorted(paths)], _MOST_NAMED)

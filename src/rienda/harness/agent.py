@@ -219,9 +219,7 @@ class Agent:
 
     async def forward(self, port: int) -> int:
         """Makes a port of the sandbox reachable from the host, and returns the host's."""
-        sandbox = (await self._open()).place.sandbox
-        await sandbox.ready()
-        return await sandbox.forward(port)
+        return await (await self._open()).place.sandbox.forward(port)
 
     def fresh_copy(self) -> contextlib.AbstractAsyncContextManager[Copy]:
         """An isolated copy of the workspace, prepared by `workspace.setup`. It can be another agent's workspace."""

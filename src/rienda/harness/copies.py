@@ -17,7 +17,6 @@ from rienda.environment.sandbox import Sandbox
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
 from rienda.harness.options import Options
 from rienda.harness.settings import Settings
-from rienda.policy.gate import Decision
 from rienda.tools.bash import describe_exit
 
 CALL_ID = "setup"  # of its live output
@@ -83,11 +82,8 @@ def sandbox_beside(setup: Setup, options: Options, boundary: Boundary, repositor
 async def _prepare(command: str, sandbox: Sandbox, setup: Setup) -> None:
     approvals = Approvals(setup.session, setup.approver, setup.permissions, sandbox, setup.parent)
     bounds, seconds = Bounds(setup), setup.limits.command_seconds
-    await sandbox.ready()
-    if gap := sandbox.gap():
-        asking = Decision("ask", "sandbox", gap.reason, gap.remedy)
-        if refusal := await approvals.settle(asking, CALL_ID, command):
-            raise RiendaError(f"workspace.setup (`{command}`) did not run in the copy. {refusal}")
+    if refusal := await approvals.settle_gap(sandbox, CALL_ID, command):
+        raise RiendaError(f"workspace.setup (`{command}`) did not run in the copy. {refusal}")
     capture = bounds.capture(CALL_ID, setup.session.emit)
     try:
         async with approvals.clocks.limit(seconds):

@@ -14,6 +14,7 @@ from rienda.core.events import Entry, Value
 from rienda.core.globs import display
 from rienda.core.history import Changed, Edit, Moved, Version
 from rienda.core.messages import ToolResult, UserMessage
+from rienda.core.text import first_few
 from rienda.engine.setup import Setup
 from rienda.environment.host import find_program
 from rienda.state import ledger, restore, tree, versions
@@ -199,10 +200,9 @@ class History:
         return failed
 
     def _note(self, paths: Iterable[str]) -> UserMessage:
-        names = sorted(map(self._show, paths))
-        more = f", and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        names = first_few(sorted(map(self._show, paths)), _MOST_NAMED)
         text = "The user went to this point of the conversation from another. These files were not restored to match"
-        return UserMessage(text=f"{text}, so read them again: {', '.join(names[:_MOST_NAMED])}{more}", source="harness")
+        return UserMessage(text=f"{text}, so read them again: {names}", source="harness")
 
     async def _patch(self, edits: Sequence[Edit]) -> str:
         states = await self._load(edits)

@@ -63,8 +63,7 @@ class Window:
     async def _compactor(self) -> AsyncIterator[Compactor]:
         setup, session = self._setup, self._setup.session
         async with self._turn:
-            for result in session.context.unanswered():
-                session.record(result)
+            session.answer_open_calls()
             yield Compactor(setup, Budget(setup.limits, standing(session.journal, None).spent), Bounds(setup))
 
     def _context(self) -> Context:

@@ -203,7 +203,7 @@ class _Judge(Value):
     def _narrow_rule(self, effect: Effect) -> str:
         if isinstance(effect, Opaque):
             return self.tool
-        if isinstance(effect, Execute) and effect.words == (self.tool,) != ("bash",):  # a tool's own program
+        if isinstance(effect, Execute) and self.tool != "bash" and effect.words == (self.tool,):  # its own program
             return self.tool
         if isinstance(effect, Execute):
             return "git(write)" if effect.git and effect.repository else rule_for_command(effect)

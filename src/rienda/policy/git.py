@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from rienda.core.effects import Effect, Execute, GitAction, RefChange, Transfer, Words
 from rienda.core.events import Value
+from rienda.core.text import first_few
 from rienda.policy.programs import git_action, program
 
 _ACTIONS = ("write", "fetch", "push", "force-push")
@@ -136,5 +137,5 @@ def described(transfer: Transfer) -> str:
         return f"fetching from {remote}"
     worst_first = sorted(transfer.changes, key=lambda change: not change.destructive)
     names = [change.name + ("" if change.kind == "ahead" else f" ({change.kind})") for change in worst_first]
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    listed = first_few(names, 5)
     return f"pushing {listed} to {remote}" if listed else f"pushing to {remote}"

@@ -3,6 +3,7 @@
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict
@@ -10,7 +11,7 @@ from msgspec.structs import asdict
 from rienda import Agent, ExtensionAPI, RiendaError, SessionChoice
 from rienda.core.events import Value
 from rienda.core.globs import display, is_under
-from rienda.core.text import inert, plural
+from rienda.core.text import first_few, inert, plural
 from rienda.harness.folders import home_folder
 from rienda.harness.prefix_cost import Account, Unasked, estimated
 from rienda.harness.project import OPTIONS, Project
@@ -18,7 +19,8 @@ from rienda.harness.roles import default_model
 from rienda.repo.features.board import Board
 from rienda.repo.features.listing import LIST
 
-_WIDTH, _MOST_NAMES = 110, 8
+_WIDTH = 110
+_few = partial(first_few, most=8)
 _FLAGS = {
     "limits.seconds": "--max-time",
     "limits.turns": "--max-turns",
@@ -214,11 +216,6 @@ def _outside(facts: Facts) -> Iterator[Row]:
 
 def _confined(facts: Facts) -> bool:
     return facts.agent.state.sandbox not in ("off", "none", "remote")
-
-
-def _few(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f", and {more:,} more" if more > 0 else "")
 
 
 _SECTIONS = {

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from rienda.core.text import one_line, plural
+from rienda.core.text import first_few, one_line, plural
 from rienda.lab.comparison import by_task
 from rienda.lab.inference import mean_interval, wilson
 from rienda.lab.outcome import METRICS, Comparison, Metric, Outcome, Results
@@ -113,9 +113,9 @@ def cautions(results: Results) -> Iterator[str]:
         for each in (each for each in comparisons if each.metric == "passed" and each.tasks < tasks):
             yield f"{title}, {each.variant} is compared on only {each.tasks} of {plural(tasks, 'task')}."
     if idle := sorted({t.task for t in results.trials if t.passed and t.changed == t.tests_changed and t.checked}):
-        yield f"The check passes with no work done, so it shows little: {_some(idle)}."
+        yield f"The check passes with no work done, so it shows little: {first_few(idle, _SHOWN)}."
     if outside := sorted({path for trial in results.trials for path in trial.out_of_scope}):
-        yield f"Changed out of scope: {_some(outside)}."
+        yield f"Changed out of scope: {first_few(outside, _SHOWN)}."
     for name in results.variants:
         judged = results.judged(name)
         if len({trial.model for trial in judged}) > 1:
@@ -124,7 +124,3 @@ def cautions(results: Results) -> Iterator[str]:
             yield f"{name} ran with no sandbox."
         elif "writes" in boundaries:
             yield f"{name} ran outside rienda's sandbox: only its writes were confined."
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else "")

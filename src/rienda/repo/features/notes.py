@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rienda.core.entries import Result
 from rienda.core.quoting import code, code_block
-from rienda.core.text import one_line, plural
+from rienda.core.text import first_few, one_line, plural
 from rienda.repo.features.board import Board, now
 from rienda.repo.features.listing import Feature
 from rienda.repo.files import read_text, template, write_text
@@ -76,9 +76,8 @@ def _section(title: str, lines: Sequence[str], otherwise: str) -> str:
 def evidence(result: Result, excused: Sequence[str]) -> Iterator[str]:
     cost = "" if result.usage.cost is None else f", ${result.usage.cost:.4f}"
     yield f"Session {result.session} ended as {result.status} ({plural(result.turns, 'turn')}{cost})"
-    more = len(result.files) - _MOST_FILES
-    files = ", ".join(f"{file.kind} {code(file.path)}" for file in result.files[:_MOST_FILES])
-    yield f"Files: {files or 'none changed'}" + (f", and {more:,} more" if more > 0 else "")
+    files = first_few([f"{file.kind} {code(file.path)}" for file in result.files], _MOST_FILES)
+    yield f"Files: {files or 'none changed'}"
     yield from (f"Not required, since it failed before the work began: the check {code(name)}" for name in excused)
     yield from (f"Denied: {code(one_line(denial.reason, 200))}" for denial in dict.fromkeys(result.denied))
     yield from (f"Warning: {code(one_line(warning, 400))}" for warning in dict.fromkeys(result.warnings))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rienda.core.quoting import code, toml_string
-from rienda.core.text import inert, one_line
+from rienda.core.text import first_few, inert, one_line
 from rienda.repo.features import listing, notes
 from rienda.repo.init.suites import Suite
 from rienda.repo.init.tree import Tree
@@ -120,8 +120,7 @@ def _map(tree: Tree) -> Iterator[str]:
             *(f"{child}/" for child in folder.folders),
             *(f for f in folder.files if not f.startswith((".", "_"))),
         ]
-        more = f" and {len(inside) - _MOST_NAMES:,} more" if len(inside) > _MOST_NAMES else ""
         if inside:
-            yield f"- {code(f'{folder.folder}/')}: {', '.join(map(code, inside[:_MOST_NAMES]))}{more}"
+            yield f"- {code(f'{folder.folder}/')}: {first_few([*map(code, inside)], _MOST_NAMES)}"
     if guides := [code(name) for name in _GUIDES if tree.exists(name)]:
         yield f"- To learn more: {', '.join(guides)}"
