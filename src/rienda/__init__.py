@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rienda.core.events import Event
     from rienda.core.extras import require_extra
     from rienda.core.nesting import from_toml
+    from rienda.core.private import write_private
     from rienda.core.text import from_json
     from rienda.engine.approvals import Answer
     from rienda.engine.hooks import Block, ToolCall
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from rienda.harness.settings import DebugAdapter, LanguageServer
     from rienda.models.contract import Model
     from rienda.models.prices import Price
-    from rienda.state.store import write_private
     from rienda.state.tokens import estimate as estimate_tokens
     from rienda.tools.contract import Arguments, CallContext, Output, Picture, Place, Tool, ToolError
     from rienda.tools.function import tool
@@ -90,7 +90,7 @@ _HOMES = {
     "seconds_in": "core.durations",
     "shared_model": "harness.bare",
     "tool": "tools.function",
-    "write_private": "state.store",
+    "write_private": "core.private",
 }
 __all__ = [
     "Agent",

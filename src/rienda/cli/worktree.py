@@ -9,7 +9,7 @@ from rienda.core.errors import UsageError
 from rienda.environment.host_git import ON_ALL_CORES, HostGit
 from rienda.environment.repository import find_repository
 from rienda.environment.worktrees import open_worktree
-from rienda.harness.boundaries import build_boundary, build_policy
+from rienda.harness.boundaries import repository_boundary
 from rienda.harness.project import Project
 from rienda.harness.trust import Trust
 
@@ -22,7 +22,7 @@ def enter(args: argparse.Namespace) -> None:
     if here.workspace is None or (repository := find_repository(here.workspace)) is None:
         raise UsageError("--worktree needs a git repository")
     root, name = repository.root, args.worktree or f"{time.strftime('%m%d-%H%M')}-{os.urandom(2).hex()}"
-    boundary = build_boundary(here.settings, build_policy(here.settings, root), root, repository, (), ())
+    boundary = repository_boundary(here.settings, repository)
     folder, is_new = open_worktree(HostGit(boundary, ON_ALL_CORES), repository, name)
     if is_new and here.trusted and here.loosening:
         Trust(here.folders.project_data(folder)).grant(here.loosening)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 
 from rienda.core.errors import RiendaError
+from rienda.core.private import make_private_folders
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
@@ -32,7 +33,7 @@ def alone_in(folder: str | os.PathLike[str]) -> Iterator[None]:
 def holding(path: str | os.PathLike[str], *, if_taken: RiendaError) -> Iterator[None]:
     """Holds the lock file at `path`, which it makes if need be, or raises `if_taken` at once."""
     try:
-        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        make_private_folders(os.path.dirname(path))
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
     except OSError as error:
         raise RiendaError(f"{path} cannot be written: {error.strerror}") from None

@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable, Mapping
 
 from rienda.core.events import Event, OutputDelta
+from rienda.core.private import write_private
 from rienda.core.text import inert, scrub
 from rienda.engine.setup import Setup
 from rienda.policy.limits import Limits
 from rienda.state.journal import new_id
-from rienda.state.store import write_private
 from rienda.tools.contract import Excerpt
 from rienda.tools.files import REDACTED
 

@@ -7,16 +7,14 @@ from msgspec.structs import replace
 
 from rienda.core.choices import Mode
 from rienda.core.errors import RiendaError, UsageError
-from rienda.core.events import Value
+from rienda.core.private import Versioned, read_record, write_private
 from rienda.policy.rules import Policy, Rule
-from rienda.state.store import write_private
 
 _FORMAT = 1
 _LOOSEST_FIRST: tuple[Mode, ...] = ("auto", "ask", "listed", "read-only")
 
 
-class _Record(Value):
-    version: int
+class _Record(Versioned):
     allow: list[str]
 
 
@@ -66,9 +64,9 @@ class Permissions:
         """Read afresh before each change, because another session may have made one too."""
         if self._path is None:
             return self.remembered
-        with contextlib.suppress(OSError, ValueError), open(self._path, "rb") as file:
-            record = msgspec.json.decode(file.read(), type=_Record)
-            return record.allow if record.version == _FORMAT else []
+        with contextlib.suppress(UsageError):
+            if record := read_record(self._path, _Record, _FORMAT):
+                return record.allow
         return []
 
     def _save(self, rules: list[str]) -> None:

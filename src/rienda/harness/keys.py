@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
+from rienda.core.private import Versioned, read_record, write_private
 from rienda.harness.folders import Folders
 from rienda.harness.settings import Settings
 from rienda.models.custom import with_custom
 from rienda.models.providers import PROVIDERS, Provider
-from rienda.state.store import write_private
 
 _FORMAT = 1
 _NO_SETTINGS = Settings()
@@ -25,8 +25,7 @@ class _Saved(Value):
     url: str  # the provider's address when it was saved. Settings that give its name to another do not get the key
 
 
-class _File(Value):
-    version: int
+class _File(Versioned):
     keys: dict[str, _Saved]
 
 
@@ -94,18 +93,8 @@ def _path(folders: Folders) -> str:
 
 
 def _read(folders: Folders) -> dict[str, _Saved]:
-    try:
-        with open(path := _path(folders), "rb") as file:
-            stored = msgspec.json.decode(file.read(), type=_File)
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    except ValueError:
-        raise UsageError(f"{path} is damaged; delete it, and run `rienda login` again") from None
-    if stored.version != _FORMAT:
-        raise UsageError(f"{path} was written by another version of rienda")
-    return stored.keys
+    stored = read_record(_path(folders), _File, _FORMAT, "delete it, and run `rienda login` again")
+    return stored.keys if stored else {}
 
 
 def _write(folders: Folders, keys: dict[str, _Saved]) -> None:

@@ -127,7 +127,7 @@ def _require_no_link_out(settings: Settings, workspace: str) -> None:
         return os.path.join(workspace, os.path.expanduser(path))
 
     sandbox = settings.sandbox
-    writable = [workspace, *(os.path.realpath(absolute(path)) for path in sandbox.writable)]
+    writable = sandbox.open_to_writing(workspace)
     for path in (*sandbox.readable, *sandbox.writable):
         for step in ancestors(absolute(path)):
             holder = os.path.realpath(os.path.dirname(step))

@@ -54,6 +54,11 @@ class SandboxSettings(_Table):
     command: tuple[str, ...] = ()  # starts a program on another machine, as ("ssh", "box") does
     workspace: str = ""  # its path there, if that differs
 
+    def open_to_writing(self, workspace: str) -> list[str]:
+        """The workspace and what `writable` adds, resolved on this machine."""
+        added = (os.path.join(workspace, os.path.expanduser(path)) for path in self.writable)
+        return [workspace, *map(os.path.realpath, added)]
+
 
 class CheckSettings(_Table):
     run: str

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from rienda.core.errors import RiendaError
+from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Value
+from rienda.core.private import Versioned, read_record, write_private
 from rienda.harness.settings import Layer, Settings
-from rienda.state.store import write_private
 from rienda.tools import roster
 
 _FORMAT = 1
@@ -75,9 +75,9 @@ class Trust:
 
     def covers(self, loosening: dict[str, Any]) -> bool:
         """Whether every key has exactly the value that was trusted."""
-        with contextlib.suppress(OSError, ValueError), open(self._path, "rb") as file:
-            record = msgspec.json.decode(file.read(), type=_Record)
-            return record.version == _FORMAT and all(record.keys.get(key) == value for key, value in loosening.items())
+        with contextlib.suppress(UsageError):
+            if record := read_record(self._path, _Record, _FORMAT):
+                return all(record.keys.get(key) == value for key, value in loosening.items())
         return False
 
     def grant(self, loosening: dict[str, Any]) -> None:
@@ -97,6 +97,5 @@ class Trust:
             raise RiendaError(f"the answer cannot be saved in {folder}: {error.strerror}") from None
 
 
-class _Record(Value):
-    version: int
+class _Record(Versioned):
     keys: dict[str, Any]

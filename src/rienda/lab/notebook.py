@@ -9,9 +9,9 @@ import msgspec
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.locks import try_lock
+from rienda.core.private import make_private_folders, write_private
 from rienda.core.text import to_json
 from rienda.lab.outcome import FORMAT, Finding, Outcome, Results
-from rienda.state.store import make_private_folders, write_private
 
 T = TypeVar("T")
 

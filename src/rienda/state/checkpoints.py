@@ -19,8 +19,8 @@ from rienda.core.boundary import Boundary
 from rienda.core.entries import FileChange
 from rienda.core.errors import RiendaError
 from rienda.core.history import Checkpoint, Kind, Version
+from rienda.core.private import make_private_folders, write_private
 from rienda.environment.repository import Repository
-from rienda.state.store import make_private_folders, write_private
 
 _FORMAT = "1"
 _LARGEST_FILE = 10 << 20

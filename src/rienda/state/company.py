@@ -17,9 +17,9 @@ from rienda.core.effects import Effect, Execute, Read, Write, only_reads
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.globs import display
+from rienda.core.private import make_private_folders
 from rienda.core.text import scrub
 from rienda.state.journal import new_id
-from rienda.state.store import make_private_folders
 
 ANYWHERE = "*"  # in place of a path: a command may write any file
 _ARRIVED = (

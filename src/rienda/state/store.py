@@ -4,30 +4,9 @@ import contextlib
 import os
 
 from rienda.core.errors import RiendaError, UsageError
+from rienda.core.private import make_private_folders, write_private
 from rienda.core.text import inert, one_line, scrub
 from rienda.state.journal import Journal, new_id
-
-
-def make_private_folders(path: str) -> None:
-    """Like makedirs, but every folder that it makes is the user's alone."""
-    if not os.path.isdir(path):
-        make_private_folders(os.path.dirname(path))
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(path, 0o700)
-
-
-def write_private(path: str, data: bytes) -> None:
-    """Writes the whole file or nothing."""
-    make_private_folders(os.path.dirname(path))
-    temporary = f"{path}.{new_id()}.part"
-    try:
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(data)
-        os.rename(temporary, path)
-    except OSError:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
-        raise
 
 
 def digest(data: bytes) -> str:

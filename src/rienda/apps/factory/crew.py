@@ -21,9 +21,9 @@ from rienda.apps.factory.record import Halt, Journal, Spent
 from rienda.apps.factory.results import Rework
 from rienda.core.copy import Copy
 from rienda.core.locks import try_lock
+from rienda.core.private import make_private_folders
 from rienda.core.text import to_json
 from rienda.state.journal import new_id
-from rienda.state.store import make_private_folders
 
 T = TypeVar("T")
 Role = Literal["frame", "design", "build", "test", "security", "deliver", "reviewer"]

@@ -15,6 +15,7 @@ from rienda.apps.factory.purse import Purse
 from rienda.apps.factory.record import Enabled, Halt, Paused, Record
 from rienda.apps.factory.rules import PAUSE_LABEL
 from rienda.apps.factory.workspaces import Checkouts
+from rienda.core.private import make_private_folders
 from rienda.environment.repository import find_repository
 from rienda.forge.hosting.clone import Clone
 from rienda.forge.hosting.contract import Forge, Issue
@@ -22,7 +23,6 @@ from rienda.forge.hosting.local import LocalForge
 from rienda.harness.inspection import host_boundary
 from rienda.harness.project import Project
 from rienda.harness.workspaces import existing_folder
-from rienda.state.store import make_private_folders
 
 Report = Callable[[str, str], None]  # an issue's key, or "", and what there is to say
 

@@ -12,6 +12,7 @@ from rienda.core.compaction import Compaction, Reset
 from rienda.core.entries import Result
 from rienda.core.errors import LimitReached, RiendaError
 from rienda.core.messages import Message, ToolResult, UserMessage
+from rienda.core.private import write_private
 from rienda.core.text import plural
 from rienda.engine.compaction import words
 from rienda.engine.compaction.plan import Plan
@@ -24,7 +25,6 @@ from rienda.engine.stopping import raise_if_stopped
 from rienda.policy.limits import Budget, usable
 from rienda.state.context import holds_context_files
 from rienda.state.journal import new_id
-from rienda.state.store import write_private
 from rienda.state.tokens import estimate, weigh
 
 _MOST_FRUITLESS_ATTEMPTS = 3

@@ -14,6 +14,7 @@ from rienda.core.entries import Header
 from rienda.core.errors import UsageError
 from rienda.core.events import Listener
 from rienda.core.globs import is_wild
+from rienda.core.private import make_private_folders
 from rienda.engine.permissions import Permissions
 from rienda.engine.registry import Registry
 from rienda.engine.session import Session
@@ -27,7 +28,7 @@ from rienda.harness.roles import Roles
 from rienda.models.contract import Model
 from rienda.policy.rules import Policy, Rule
 from rienda.state.journal import VERSION, Journal, new_id
-from rienda.state.store import Store, make_private_folders
+from rienda.state.store import Store
 from rienda.tools import roster
 from rienda.tools.contract import Place, Tool
 

@@ -147,5 +147,4 @@ def _may_be_written(path: str, project: Project) -> bool:
     kept = (os.path.realpath(sys.prefix), *_users_folders(project))
     if any(is_under(path, folder) and not is_under(workspace, folder) for folder in kept):
         return False
-    opened = (os.path.join(workspace, os.path.expanduser(given)) for given in project.settings.sandbox.writable)
-    return any(is_under(path, folder) for folder in (workspace, *map(os.path.realpath, opened)))
+    return any(is_under(path, folder) for folder in project.settings.sandbox.open_to_writing(workspace))

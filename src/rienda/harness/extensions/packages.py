@@ -13,11 +13,12 @@ from rienda.core.boundary import Boundary
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import is_under
+from rienda.core.private import Versioned, make_private_folders, read_record, write_private
 from rienda.environment.host import find_program
 from rienda.environment.repository import find_root
 from rienda.harness.extensions.files import PACKAGES
 from rienda.harness.folders import Folders, home_folder
-from rienda.state.store import digest, make_private_folders, write_private
+from rienda.state.store import digest
 
 _PARTS = ("extensions", "skills", "prompts", "commands", "agents")
 _FORMAT = 1
@@ -37,8 +38,7 @@ class Package(Value):
     holds: tuple[str, ...]
 
 
-class _Record(Value):
-    version: int
+class _Record(Versioned):
     packages: list[Package]
 
 
@@ -49,15 +49,8 @@ class Packages:
         self._folder, self._record = Path(folders.data, PACKAGES), Path(folders.data, "packages.json")
 
     def installed(self) -> dict[str, Package]:
-        try:
-            record = msgspec.json.decode(self._record.read_bytes(), type=_Record)
-        except FileNotFoundError:
-            return {}
-        except ValueError:
-            raise UsageError(f"{self._record} is damaged; delete it, and install the packages again") from None
-        if record.version != _FORMAT:
-            raise UsageError(f"{self._record} was written by another version of rienda")
-        return {package.name: package for package in record.packages}
+        record = read_record(str(self._record), _Record, _FORMAT, "delete it, and install the packages again")
+        return {package.name: package for package in record.packages} if record else {}
 
     def install(self, source: str, ref: str | None = None, name: str | None = None) -> Package:
         if not _URL.fullmatch(source):

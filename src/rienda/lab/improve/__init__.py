@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from rienda.core.errors import LimitReached, RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
+from rienda.core.private import write_private
 from rienda.core.text import to_json
 from rienda.harness.agent import RunFailed
 from rienda.lab.consulting import Consultant
@@ -24,7 +25,7 @@ from rienda.lab.improve.report import FORMAT, Decision, Report, draft_text
 from rienda.lab.outcome import Comparison, Results
 from rienda.lab.schedule import Pool
 from rienda.lab.study import Progress, Study
-from rienda.state.store import digest, write_private
+from rienda.state.store import digest
 
 __all__ = ["Attempt", "Drafts", "Prompt", "Report", "Split", "split"]
 

@@ -7,13 +7,13 @@ from urllib.parse import quote
 
 import msgspec
 
+from rienda.core.private import write_private
 from rienda.core.text import to_json
 from rienda.lab.notebook import REPORT, read_record
 from rienda.lab.outcome import METRICS, Outcome, Results
 from rienda.lab.report import words
 from rienda.lab.report.layout import html_table, html_text, report_page
 from rienda.lab.report.plots import plot
-from rienda.state.store import write_private
 
 _RECORDS = {"changes.diff": "Diff", "check.txt": "Check", "transcript.txt": "Transcript"}
 _ROOM, _LEAST, _MOST = 20_000_000, 500, 60_000  # characters: for all records, and for one

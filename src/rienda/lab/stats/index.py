@@ -10,12 +10,12 @@ from msgspec.structs import astuple
 
 from rienda.core.errors import UsageError
 from rienda.core.locks import alone_in
+from rienda.core.private import make_private_folders
 from rienda.core.text import scrub
 from rienda.harness.folders import Folders
 from rienda.lab.stats.facts import Counts, facts
 from rienda.state.journal import VERSION as JOURNAL_VERSION
 from rienda.state.journal import Journal
-from rienda.state.store import make_private_folders
 
 VERSION = 1  # of the tables, and of what counts as a fact
 _QUARTER = 900  # seconds. Every time zone's day begins on a quarter of an hour

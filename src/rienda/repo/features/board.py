@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.locks import holding
+from rienda.core.private import make_private_folders
 from rienda.core.text import scrub
 from rienda.harness.project import Project
 from rienda.harness.tryout import Tried
 from rienda.repo.features import listing
 from rienda.repo.features.listing import Feature
 from rienda.repo.files import read_text, root_of, write_text
-from rienda.state.store import make_private_folders
 
 STATUS = "features.status.json"
 _VERSION = 1
