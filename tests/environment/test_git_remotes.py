@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import random
 import shlex
+import shutil
 
 import pytest
 from support.gitserver import git_server, store_password
@@ -288,6 +290,25 @@ def test_the_host_pushes_nothing_from_a_repository_that_the_sandbox_cannot_read(
     run(workspace, "git commit --allow-empty -m Two", policy=EVERYTHING)
     assert any(cause in (workspace / "errors").read_text() for cause in ("is a link", blob))
     assert tip(origin, "stolen") == ""
+
+
+def test_objects_that_change_while_the_person_decides_have_no_say(workspace, origin):
+    (workspace / "noise").write_bytes(random.Random(1).randbytes(size := (1 << 20) + 1))  # too large to be copied
+    git(workspace, "add", "noise")
+    git(workspace, "commit", "--quiet", "-m", "Noise")
+    git(workspace, "repack", "--quiet", "-ad")
+    commit(workspace, {"b.txt": "loose"})
+    mine = tip(workspace)
+
+    def swap(_):
+        for part in (workspace / ".git/objects").iterdir():
+            shutil.rmtree(part)
+            part.symlink_to(origin / "objects" / part.name)
+        return True
+
+    run(workspace, "git push", approver=swap)
+    assert tip(origin) == mine
+    assert git(origin, "cat-file", "-s", "main:noise") == f"{size}\n"
 
 
 def test_a_malformed_request_is_refused(workspace, origin):

@@ -27,21 +27,13 @@ _STRATEGY = rb"(ort|recursive|resolve|octopus|ours|subtree)"
 
 def irregular_files(folder: str) -> Iterator[str]:
     """The links, pipes and the like among the data of a git folder."""
-    return _irregular(folder, DATA)
-
-
-def links_under(folder: str) -> Iterator[str]:
-    return _irregular(folder, None)
-
-
-def _irregular(folder: str, names: re.Pattern[str] | None) -> Iterator[str]:
     pending = [folder]
     while pending:
         with contextlib.suppress(OSError):
             if not os.access(current := pending.pop(), os.R_OK | os.X_OK):
                 os.chmod(current, 0o700)  # git needs no listing to follow a link
             for entry in list(os.scandir(current)):
-                if names and current == folder and not names.fullmatch(entry.name):
+                if current == folder and not DATA.fullmatch(entry.name):
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     pending.append(entry.path)

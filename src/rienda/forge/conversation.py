@@ -10,6 +10,7 @@ from rienda.forge.requests import Fetch, List, Push, Reply, Update
 from rienda.forge.stage import REMOTE, Stage
 
 _MOST_COMMITS_SHOWN, _MOST_REFS_WITH_COMMITS = 10, 5
+_PARENTS = re.compile(rb"tree \w+\n((?:parent \w+\n)*)")
 _PUSH_STATUS = re.compile(r"^([ +\-*!=])\t[^\t:]*:(\S+)\t[^(\n]*(?:\((.*)\))?$", re.MULTILINE)
 
 
@@ -24,7 +25,7 @@ class Conversation:
         """Raises RiendaError with what git is to print."""
         if isinstance(request, List):
             return await (self._list_for_push() if request.for_push else self._list())
-        await self._stage.require_plain_objects()
+        await self._stage.borrow_objects()
         if request.shallow:
             self._stage.put("shallow", request.shallow)
         return await (self._fetch(request) if isinstance(request, Fetch) else self._push(request))
@@ -85,13 +86,13 @@ class Conversation:
             return Reply([*statuses.values(), *(f"error {ref} atomic push failed" for ref in going)])
         if not request.dry_run:
             await self._require(self._pushing(tuple(going.values()), await self._preview(request, going, standing)))
-            await self._stage.require_plain_objects()  # the person may have taken a while
         options = [f"--push-option={option}" for option in request.options]
         options += ["--atomic"] * request.atomic + ["--dry-run"] * request.dry_run
-        # A lease, so that nothing is lost but what the person was shown.
-        options += [f"--force-with-lease={ref}:{standing.get(ref, '')}" for ref in going if going[ref].destructive]
-        refspecs = [f"{request.updates[ref].new or ''}:{ref}" for ref in going]
+        # A lease, so that nothing is lost but what the person was shown. A mirror may lag, and then needs a plain push.
         urls = self._remote.push_urls
+        leased = [ref for ref, change in going.items() if change.destructive or len(urls) == 1]
+        options += [f"--force-with-lease={ref}:{standing.get(ref, '')}" for ref in leased]
+        refspecs = [f"{request.updates[ref].new or ''}:{ref}" for ref in going]
         ran = await self._stage.reach(self._remote, urls, "push", "--porcelain", *options, REMOTE, *refspecs)
         for flag, ref, why in _PUSH_STATUS.findall(ran.output):
             if flag == "!":
@@ -109,13 +110,13 @@ class Conversation:
         return RefChange(name, "ahead" if ahead else "forced")
 
     async def _descends(self, new: str, old: str) -> bool:
-        """The commits between the two are checked against their names, since the sandbox wrote them."""
-        path = await self._stage.look("rev-list", "--ancestry-path", f"{old}..{new}")
-        if path.code or not path.output:
-            return new == old
-        verify = ("rev-list", "--no-walk", "--verify-objects", "--filter=tree:0", "--quiet", "--stdin")
-        (await self._stage.look(*verify, input=path.output.split())).checked()
-        return True
+        """Git only proposes the way from one to the other, since commands can write what it reads."""
+        way = await self._stage.look("rev-list", "--topo-order", "--ancestry-path", f"{old}..{new}")
+        reached = {new}
+        for name, content in await self._stage.commits(way.output.split()):
+            if name in reached and (parents := _PARENTS.match(content)):
+                reached.update(parents[1].decode().split()[1::2])
+        return old in reached
 
     async def _preview(self, request: Push, changes: dict[str, RefChange], standing: dict[str, str]) -> str:
         """Each ref, with the commits that the remote would gain (+) and that the ref would lose (-)."""

@@ -30,21 +30,25 @@ class GitService:
     def __init__(self, repository: Repository, boundary: Boundary) -> None:
         self._repository, self._boundary = repository, boundary
         self._remotes: Remotes | None = None
-        self._folder = self._objects = ""
+        self._folder = ""
+        self._objects: list[str] = []
         self._alternates: list[str] = []
 
     def prepare(self, socket: str, folder: str) -> Provision:
-        from rienda.environment.host import read_regular
+        from rienda.environment.host import leads_through, read_regular, writable_folders
         from rienda.environment.link import INTERPRETER
         from rienda.forge.remotes import read_remotes
 
         if (remotes := read_remotes(self._repository, self._boundary)) is None:
             return Provision()
         self._remotes, self._folder = remotes, folder
-        self._objects = os.path.realpath(f"{self._repository.common_dir}/objects")
+        self._objects = [objects := os.path.realpath(f"{self._repository.common_dir}/objects")]
         with contextlib.suppress(OSError):
-            listed = os.fsdecode(read_regular(f"{self._objects}/info/alternates", 1 << 16))
-            self._alternates = [os.path.join(self._objects, line) for line in re.findall(r"(?m)^[^#\n].*", listed)]
+            listed = os.fsdecode(read_regular(f"{objects}/info/alternates", 1 << 16))
+            for line in re.findall(r"(?m)^[^#\n].*", listed):
+                path = os.path.normpath(os.path.join(objects, line))
+                changeable = leads_through(path, writable_folders(self._boundary))
+                (self._objects if changeable else self._alternates).append(path)
         # Git runs `git remote-VCS` for a remote that has a `vcs`, and an alias can be that command.
         helper = shlex.join([INTERPRETER, "-I", "-S", "-X", "utf8", _HELPER, socket, remotes.object_format])
         own = [f"[remote {_quoted(name)}]\nvcs = rienda\n" for name in remotes.by_name]
@@ -74,8 +78,11 @@ class GitService:
                 raise RiendaError(f"the repository had no remote {request.remote!r} when the session began")
             if remote.refusal:
                 raise RiendaError(f"the host does not reach {remote.name} for the sandbox: {remote.refusal}")
-            with TemporaryDirectory(dir=self._folder) as folder:
-                conversation = Conversation(remote, Stage(folder, self._remotes, self._objects, self._alternates), gate)
+            with (
+                TemporaryDirectory(dir=self._folder) as folder,
+                contextlib.closing(Stage(folder, self._remotes, self._objects, self._alternates)) as stage,
+            ):
+                conversation = Conversation(remote, stage, gate)
                 while request:
                     request = await _reply_and_receive(
                         asyncio.create_task(conversation.answer(request)), reader, writer

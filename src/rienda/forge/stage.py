@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import hashlib
+import io
 import os
 import signal
 from collections.abc import Iterable, Sequence
@@ -9,7 +11,8 @@ from pathlib import Path
 
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
-from rienda.environment.gitfolder import links_under
+from rienda.core.tasks import to_the_end
+from rienda.forge.borrowing import borrow
 from rienda.forge.remotes import Remote, Remotes, Setting, without_credentials
 
 REMOTE = "far"
@@ -23,8 +26,12 @@ _SETTINGS = (
 
 class Ran(Value):
     code: int
-    output: str
+    raw: bytes
     messages: str
+
+    @property
+    def output(self) -> str:
+        return self.raw.decode(errors="replace")
 
     def checked(self) -> str:
         if self.code:
@@ -35,13 +42,12 @@ class Ran(Value):
 class Stage:
     """Commands can read `folder`, so settings, which may hold credentials, travel in the environment."""
 
-    def __init__(self, folder: str, remotes: Remotes, objects: str, alternates: Sequence[str]) -> None:
-        self.folder, self._remotes, self._objects = Path(folder), remotes, objects
+    def __init__(self, folder: str, remotes: Remotes, objects: Sequence[str], alternates: Sequence[str]) -> None:
+        """Commands can write the folders in `objects`, and not those in `alternates`."""
+        self.folder, self._remotes, self._unborrowed = Path(folder), remotes, list(objects)
+        self._held: list[int] = []
         for name in ("objects/info", "refs", "borrowed"):
             (self.folder / name).mkdir(parents=True)
-        # All but `info`, where a running command could name further folders to borrow from.
-        for name in ("pack", *(f"{byte:02x}" for byte in range(256))):
-            (self.folder / "borrowed" / name).symlink_to(f"{objects}/{name}")
         self.put("objects/info/alternates", [f"{folder}/borrowed", *alternates])
         self.put("HEAD", ["ref: refs/heads/none"])
         extensions = ["[extensions]", f"objectFormat = {remotes.object_format}"]
@@ -50,11 +56,25 @@ class Stage:
     def put(self, name: str, lines: Iterable[str]) -> None:
         (self.folder / name).write_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
 
-    async def require_plain_objects(self) -> None:
-        """Through a link, the host would read what the sandbox may not."""
-        link = await asyncio.to_thread(next, links_under(self._objects), None)
-        if link or os.path.realpath(self._objects) != self._objects:
-            raise RiendaError(f"{link or self._objects} is a link, and the host reads git's objects through none")
+    async def borrow_objects(self) -> None:
+        """As they are at the first call."""
+        while self._unborrowed:
+            await to_the_end(lambda: borrow(self._unborrowed.pop(), f"{self.folder}/borrowed", self._held))
+
+    def close(self) -> None:
+        while self._held:
+            os.close(self._held.pop())
+
+    async def commits(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
+        """Each name with its content, which has been checked against it. Git itself takes a stored commit on trust."""
+        (ran := await self.look("cat-file", "--batch=%(objectsize)", input=names)).checked()
+        stream, found = io.BytesIO(ran.raw), []
+        for name in names:
+            content = stream.read(int(size) + 1)[:-1] if (size := stream.readline().strip()).isdigit() else b""
+            if hashlib.new(self._remotes.object_format, b"commit %d\0%s" % (len(content), content)).hexdigest() != name:
+                raise RiendaError(f"hash mismatch: the commit {name} is corrupt")
+            found.append((name, content))
+        return found
 
     async def reach(self, remote: Remote, urls: Sequence[str], *arguments: str, input: Iterable[str] = ()) -> Ran:
         """Runs git with the user's credentials. `REMOTE` stands for `urls`."""
@@ -81,6 +101,7 @@ class Stage:
             stdout=pipe,
             stderr=pipe,
             start_new_session=True,
+            pass_fds=self._held,
         )
         try:
             output, messages = await process.communicate("".join(f"{line}\n" for line in input).encode())
@@ -90,4 +111,4 @@ class Stage:
             await process.wait()
             raise
         text = without_credentials(messages.decode(errors="replace"))
-        return Ran(await process.wait(), output.decode(errors="replace"), text)
+        return Ran(await process.wait(), output, text)
