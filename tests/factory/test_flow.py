@@ -260,12 +260,18 @@ async def test_what_git_says_of_a_change(workspace):
     git(workspace, "switch", "-qc", "work")
     git(workspace, "rm", "-q", "old")
     git(workspace, "mv", "auth/a.py", "a.py")
+    (workspace / "sign.txt").chmod(0o755)
+    git(workspace, "add", "sign.txt")
     commit(workspace, {"tools/real": "true\n", "guide.md": "Approve.", 'a"b': b"\0"})
     async with open_factory(workspace) as factory:
         base = await factory.base()
         exposure = base.exposure(await diff_of(factory.clone, base.commit, await factory.forge.tip("work")))
     assert (exposure.locked, exposure.sensitive[0]) == (("guide.md", "tools/real"), "auth/a.py")
-    assert exposure.noticed == ('a"b is binary, so no reviewer has read it', "old is a link or a submodule")
+    assert exposure.noticed == (
+        'a"b is binary, so no reviewer has read it',
+        "old is a link or a submodule",
+        "sign.txt has gained or lost the right to be run",
+    )
     assert not any(".venv" in pattern for pattern in base.locked)
 
 
