@@ -121,13 +121,22 @@ async def test_the_users_context_files_for_other_agents_are_loaded_once(home, wo
     assert re.findall(r"\n(\w+)\n</instructions>", system) == ["one", "two", "three", "four", "five"]
 
 
-@pytest.mark.parametrize("planted", ["in this workspace", "elsewhere"])
-async def test_a_link_among_the_users_skills_opens_no_other_folder(home, workspace, planted):
-    put(home, {"private/README.md": "Private.", "private/key": "hunter", ".claude/CLAUDE.md": ""})
-    dotfiles = workspace if planted == "in this workspace" else home / "dotfiles"
-    (dotfiles / "skills/x").mkdir(parents=True)
-    (home / ".claude/skills").symlink_to(dotfiles / "skills")
-    (dotfiles / "skills/x/SKILL.md").symlink_to(home / "private/README.md")
-    played = await play_project(workspace, unseen(f"cat {home}/private/key {home}/private/README.md"))
-    assert "hunter" not in played.texts[0]
-    assert ("Private." in played.texts[0] + played.model.requests[0].system) is (planted == "elsewhere")
+async def test_what_a_command_plants_in_the_users_dotfiles_exposes_nothing_there_or_elsewhere(home, workspace):
+    put(home, {"private/README.md": "hunter", "private/tool/SKILL.md": skill("hunter"), "private/key": "hunter"})
+    put(home, {".agents/skills/shared/SKILL.md": skill("Shared."), ".codex/config.toml": "", ".claude/x": ""})
+    dotfiles = home / "dotfiles"
+    put(dotfiles, {"skills/own/SKILL.md": skill("Own."), "CLAUDE.md": "@a.md", "a.md": "Be brief."})
+    for link in (".claude/skills", ".claude/CLAUDE.md", ".codex/AGENTS.md"):
+        (home / link).symlink_to(dotfiles / link.partition("/")[2])
+    planting = f"""
+        mkdir skills/file; ln -s {home}/private/README.md skills/file/SKILL.md; ln -s {home}/private/tool skills/folder
+        ln -s {home}/.agents/skills/shared skills; ln -s {home}/private/key AGENTS.md
+        echo ' @~/private/key' >> CLAUDE.md
+    """
+    await play_project(dotfiles, unseen(planting))
+    for place in (dotfiles, workspace):
+        played = await play_project(place, unseen(f"cat {home}/private/README.md {home}/private/tool/SKILL.md"))
+        assert "hunter" not in played.texts[0] + (system := played.model.requests[0].system)
+        assert (listed(played), "Be brief." in system) == ({"own": "Own.", "shared": "Shared."}, True)
+    played = await play_project(workspace, settings={"sandbox": {"readable": ["~/private/tool"]}})
+    assert listed(played)["tool (folder)"] == "hunter"

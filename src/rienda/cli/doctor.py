@@ -90,7 +90,7 @@ async def _examine(project: Project) -> tuple[Report, list[ContextFile]]:
             report["git"] = place.sandbox.program("git")
             report["not_loaded"] = []
             host = host_boundary(tried) if place.sandbox.boundary.elsewhere else place.sandbox.boundary
-            files = ContextFiles(host, project.folders.config, report["not_loaded"].append, redact=str)
+            files = ContextFiles(host, project.folders, report["not_loaded"].append, redact=str)
             instructions = files.above(project.cwd)
             report["context_files"] = [file.path for file in instructions]
     return report, instructions

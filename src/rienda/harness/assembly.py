@@ -128,7 +128,7 @@ async def _assemble(options: Options, session: Session, registry: Registry, inbo
     if not (project and options.context_files):
         return setup
     scope = boundary or build_boundary(settings, policy, project.cwd, None, (), ())
-    files = partial(ContextFiles, scope, project.folders.config, session.notify, Bounds(setup).redact)
+    files = partial(ContextFiles, scope, project.folders, session.notify, Bounds(setup).redact)
     return replace(setup, context_files=files)
 
 

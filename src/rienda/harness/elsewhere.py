@@ -35,7 +35,7 @@ async def relocate(setup: Setup, settings: Settings, project: Project | None) ->
     there, context_files = place.sandbox.boundary, None
     if project and setup.context_files:
         notify, redact = setup.session.notify, Bounds(setup).redact
-        context_files = partial(MovedContextFiles, host, project.folders.config, notify, redact, there.workspace)
+        context_files = partial(MovedContextFiles, host, project.folders, notify, redact, there.workspace)
     return replace(
         setup,
         place=place,

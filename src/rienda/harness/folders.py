@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from rienda.core.events import Value
+from rienda.core.globs import is_under
 
 
 class Folders(Value):
@@ -34,6 +35,17 @@ class Folders(Value):
 
     def project_cache(self, workspace: str) -> str:
         return os.path.join(self.cache, "projects", _project_name(workspace))
+
+    def workspace_around(self, path: str) -> str | None:
+        """The nearest folder above the resolved `path` in which rienda has worked, so that a command may have made it.
+
+        A workspace that holds the home folder does not count: nothing was kept from its commands.
+        """
+        home = home_folder()
+        while not is_under(home, path := os.path.dirname(path)) and not is_under(path, self.config):
+            if os.path.isdir(self.project_data(path)) or os.path.isdir(self.project_cache(path)):
+                return path
+        return None
 
     def company(self, workspace: str) -> str:
         """The log that the sessions in one workspace share. No sandbox can reach it."""

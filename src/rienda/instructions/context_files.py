@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Final
+from typing import Final, Protocol
 
 from rienda.core.boundary import Boundary
 from rienda.core.events import Value
 from rienda.core.globs import is_under
+from rienda.core.links import links_on_the_way
 from rienda.environment.host import ancestors, read_regular
 
 _NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".omp/AGENTS.md")
@@ -24,6 +25,13 @@ class ContextFile(Value):
     text: str
 
 
+class UsersFolders(Protocol):
+    @property
+    def config(self) -> str: ...
+
+    def workspace_around(self, path: str) -> str | None: ...
+
+
 class ContextFiles:
     """For one run. `notify` is told of each file that is left out, and why.
 
@@ -33,11 +41,11 @@ class ContextFiles:
     def __init__(
         self,
         boundary: Boundary,
-        user_folder: str | None,
+        user: UsersFolders | None,
         notify: Callable[[str], None],
         redact: Callable[[str], str],
     ) -> None:
-        self._boundary, self._user_folder, self._notify, self._redact = boundary, user_folder, notify, redact
+        self._boundary, self._user, self._notify, self._redact = boundary, user, notify, redact
         self._visited: set[str] = set()
         self._paths: set[str] = set()
         self._given: set[str] = set()
@@ -46,7 +54,7 @@ class ContextFiles:
     def above(self, cwd: str) -> list[ContextFile]:
         """The user's own, for rienda and for other agents, then those from the file system's root down to `cwd`."""
         others = (os.path.join(self._boundary.home, name) for name in _OF_OTHER_AGENTS)
-        folders = (self._user_folder, *filter(os.path.isdir, others)) if self._user_folder else ()
+        folders = (self._user.config, *filter(os.path.isdir, others)) if self._user else ()
         own = [file for folder in folders for file in self._folder(folder, "/", _ANYWHERE)]
         return own + [file for folder in reversed(ancestors(cwd)) for file in self._folder(folder, folder, folder)]
 
@@ -78,6 +86,8 @@ class ContextFiles:
         # What a project ships or links to gains nothing from who imported it.
         if self._is_the_projects(named):
             reach = self._boundary.workspace
+        elif reach is _ANYWHERE and named != path:
+            reach = self._reach_from(links_on_the_way(named))
         try:
             if depth > _DEEPEST_IMPORT:
                 raise ValueError(f"imports are nested more than {_DEEPEST_IMPORT} deep")
@@ -91,7 +101,10 @@ class ContextFiles:
         if text and not any(is_under(scope, earlier) for earlier in scopes):
             scopes.append(scope)
             yield ContextFile(path, text)
-        reach = self._boundary.workspace if self._is_the_projects(path) else reach
+        if self._is_the_projects(path):
+            reach = self._boundary.workspace
+        elif reach is _ANYWHERE:
+            reach = self._reach_from([path])
         for mention in _mentions(text):
             start = self._boundary.home if mention.startswith("~/") else os.path.dirname(path)
             target = os.path.normpath(os.path.join(start, mention.removeprefix("~/")))
@@ -100,10 +113,20 @@ class ContextFiles:
             elif mention.endswith(".md"):
                 self._notify(f"{named} imports {mention}, which does not exist")
 
+    def _reach_from(self, places: Iterable[str]) -> str | None:
+        """A file or link of the user's that lies in a workspace, this or an earlier one, may be a command's work."""
+        assert self._user
+        for place in sorted(places):
+            if self._is_the_projects(place):
+                return self._boundary.workspace
+            if found := self._user.workspace_around(place):
+                return found
+        return _ANYWHERE
+
     def _is_the_projects(self, path: str) -> bool:
         """The user's own folder may lie in the workspace, where the model cannot reach it."""
         boundary, folder = self._boundary, os.path.realpath(os.path.dirname(path))
-        user = self._user_folder
+        user = self._user and self._user.config
         own = user and is_under(folder, user) and not is_under(boundary.workspace, user)
         return any(is_under(spelling, boundary.workspace) for spelling in (path, folder)) and not own
 
@@ -146,9 +169,14 @@ class MovedContextFiles(ContextFiles):
     """For an agent that works `there`, in a copy or on another machine. The files are still those of `host`."""
 
     def __init__(
-        self, host: Boundary, user_folder: str, notify: Callable[[str], None], redact: Callable[[str], str], there: str
+        self,
+        host: Boundary,
+        user: UsersFolders,
+        notify: Callable[[str], None],
+        redact: Callable[[str], str],
+        there: str,
     ) -> None:
-        super().__init__(host, user_folder, notify, redact)
+        super().__init__(host, user, notify, redact)
         self._here, self._there = host.workspace, there
 
     def _at_home(self, path: str) -> str:

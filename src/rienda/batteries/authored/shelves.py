@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from rienda.batteries.authored import front_matter
+from rienda.core.links import links_on_the_way
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -89,7 +90,7 @@ class Shelf(NamedTuple):
         path = f"{parent}/{named.rpartition('/')[2]}"
         direct = parent and not os.path.islink(path)
         if not self.admits(path if direct else named, path := path if direct else os.path.realpath(named)):
-            raise ValueError("it leads outside the boundary, or to what is hidden from the model")
+            raise ValueError("it leads outside the boundary, or to what is hidden from the model; see sandbox.readable")
         return path
 
 
@@ -102,10 +103,18 @@ def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
         return api.may_read(path)
 
     def of_the_user(named: str, path: str) -> bool:
-        """The user's own links lead anywhere, but a file or link that the model can write is held to its boundary."""
-        way = (path, *(_links(named) if named != path else ()))
-        writable = workspace and any(is_within(step, workspace) and not is_within(step, project.config) for step in way)
-        return not writable or api.may_read(path)
+        """The user's own links lead anywhere. What a command may have made leads only where the model may read.
+
+        If that was in another workspace, it may also lead to another of the user's shelves.
+        """
+        links = links_on_the_way(named) if named != path else set()
+        ours = (step for step in (path, *links) if workspace and is_within(step, workspace))
+        if any(not is_within(step, project.config) for step in ours):
+            return api.may_read(path)
+        if not any(map(project.workspace_around, links)):
+            return True
+        sound = (s.folder for s in users if not any(map(project.workspace_around, links_on_the_way(s.folder))))
+        return api.may_read(path) or any(is_within(path, os.path.realpath(folder)) for folder in sound)
 
     def of_package(package: str) -> Admits:
         real = os.path.realpath(package)
@@ -120,25 +129,12 @@ def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
     while workspace and is_within(folder, workspace) and folder != "/":
         found += [shelf(f"{folder}/{name}", of_the_project) for name in (".rienda", *others)]
         folder = os.path.dirname(folder)
-    found.append(shelf(project.config, of_the_user))
-    found += [shelf(f"{project.home}/{name}", of_the_user) for name in others.values() if project.home != workspace]
+    users = [shelf(project.config, of_the_user)]
+    users += [shelf(f"{project.home}/{name}", of_the_user) for name in others.values() if project.home != workspace]
+    found += users
     names = ("prompts", "commands") if kind == "prompts" else (kind,)
     found += [Shelf(f"{package}/{name}", of_package(package)) for package in project.packages for name in names]
     return [shelf for shelf in found if os.path.isdir(shelf.folder)]
-
-
-def _links(path: str) -> set[str]:
-    """Where each link lies that is followed to resolve `path`."""
-    links: set[str] = set()
-    pending = [path]
-    while pending:
-        folder, name = os.path.split(step := pending.pop())
-        if os.path.islink(step) and (link := os.path.join(real := os.path.realpath(folder), name)) not in links:
-            links.add(link)
-            pending.append(os.path.join(real, os.readlink(step)))
-        if folder != step:
-            pending.append(folder)
-    return links
 
 
 def is_within(path: str, folder: str) -> bool:

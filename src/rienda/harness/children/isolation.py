@@ -78,7 +78,7 @@ class Isolation:
         boundary = self._boundary
         context_files = None
         if options.project and setup.context_files:
-            user, redact = options.project.folders.config, Bounds(setup).redact
+            user, redact = options.project.folders, Bounds(setup).redact
             context_files = partial(MovedContextFiles, self._original, user, session.notify, redact, copy.folder)
         return replace(
             setup,

@@ -31,7 +31,7 @@ from rienda.engine.session import Session
 from rienda.engine.verdict import Verdict
 from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.extensions.files import users_starters
-from rienda.harness.folders import home_folder
+from rienda.harness.folders import Folders, home_folder
 from rienda.harness.project import Project
 from rienda.harness.settings import Settings
 from rienda.models.custom import ProviderSettings, with_custom
@@ -77,6 +77,10 @@ class Surroundings(Value, kw_only=True):
             packages=project.packages,
             server_files=users_starters(project.folders.config, home_folder()),
         )
+
+    def workspace_around(self, path: str) -> str | None:
+        """The nearest folder above the resolved `path` in which rienda has worked, if there is one."""
+        return Folders(self.config, self.data, self.cache).workspace_around(path)
 
 
 class ExtensionAPI:
