@@ -64,9 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     action("remove", _remove, "remove a server, or switch off one that belongs to another agent", "git")
     action("login", _login, "sign in to a server in the browser")
     action("logout", _logout, "revoke and forget a server's tokens")
-    add = action(
-        "allow", _allow, "let one of this project's servers have variables of yours", "db DB_PASSWORD"
-    ).add_argument
+    add = action("allow", _allow, "let a server in the sandbox have variables of yours", "db DB_PASSWORD").add_argument
     add("variables", nargs="+", metavar="VARIABLE")
     return parser
 
@@ -182,8 +180,6 @@ def _list(args: argparse.Namespace, project: Project) -> int:
 
 def _allow(args: argparse.Namespace, project: Project) -> None:
     server = _find(args.name, project)
-    if server.scope != "project":
-        raise UsageError(f"{args.name} is your own server, and may use any variable")
     variables.allow(server, Surroundings.of(project), args.variables)
     print(inert(f"{variables.target(server.entry)} may have {', '.join(args.variables)}, until its entry changes."))
 

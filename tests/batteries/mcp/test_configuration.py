@@ -11,6 +11,7 @@ from support.project import put, rienda
 from support.sandboxes import processes_named, require
 
 from rienda import Surroundings
+from rienda.batteries.mcp import variables
 from rienda.batteries.mcp.config import Configuration, Entry
 from rienda.batteries.mcp.programs import is_sandboxed
 from rienda.harness.project import Project
@@ -161,13 +162,20 @@ async def test_a_server_for_this_project_takes_no_code_from_the_workspace_to_the
     monkeypatch.setenv("PATH", f"{workspace}/bin:{os.environ['PATH']}")
     put(workspace, {"server.py": SCRIPTED.read_text()})
     inside = {"command": os.path.realpath(sys.executable), "args": ["server.py"]}
-    for_this_project(home, workspace, launched=scripted(), moved=scripted(cwd="/"), inside=inside)
-    steps = use("launched__look"), use("moved__look"), use("inside__touch", text=str(home / "outside"))
+    here = inside | {"args": ["-m", "server"], "cwd": "."}
+    by_folder = {"here": here, "keyed": here | {"env": {"PIN": "1234"}}}
+    for_this_project(home, workspace, launched=scripted(), moved=scripted(cwd="/"), inside=inside, **by_folder)
+    steps = [use("launched__look"), use("moved__look")]
+    steps += [use(f"{name}__touch", text=str(home / "outside")) for name in ("inside", "here", "keyed")]
     played = await play(workspace, *steps)
     for seen in map(json.loads, played.texts[:2]):
         assert str(workspace) not in seen["cwd"] + seen["env"]["PATH"]
-    assert not played.results[2].error
+    assert [result.error for result in played.results[2:]] == [False, False, True]
+    assert "could read its PIN. Start it elsewhere, or run: rienda mcp allow keyed PIN" in str(played.notices)
     assert not (home / "outside").exists()
+    project = Surroundings.of(Project.find(workspace))
+    variables.allow(keyed := read(workspace).servers["keyed"], project, ["PIN"])
+    assert variables.expanded(keyed, project).env == {"PIN": "1234"}
 
 
 @pytest.mark.parametrize(
@@ -183,6 +191,9 @@ async def test_a_server_for_this_project_takes_no_code_from_the_workspace_to_the
         ("SHOP/.venv/bin/server", True),
         ("SHOP/link/server", True),
         ("./serve", True),
+        ("uv run --project=. server", True),
+        ("uvx --from . server", True),
+        ("uvx --from serena-agent serena start --project .", False),
     ],
 )
 def test_the_users_server_is_sandboxed_if_commands_can_change_its_code(workspace, line, sandboxed):

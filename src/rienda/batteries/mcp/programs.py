@@ -7,7 +7,7 @@ import contextlib
 import os
 import re
 import signal
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 LONGEST_MESSAGE = 64 << 20
 _GRACE_SECONDS = 0.5
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".go", ".jar")
+_UV_PACKAGES = ("--from", "--with", "--with-editable")
 _INHERITED = """
     HOME USER LOGNAME SHELL TERM LANG LC_* TZ TMPDIR DISPLAY WAYLAND_DISPLAY XDG_* DOCKER_HOST JAVA_HOME
     *_PROXY *_proxy SSL_CERT_* NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE UV_* PIP_* npm_config_* NPM_CONFIG_*
@@ -36,12 +37,16 @@ class Spawn(Protocol):
 
 
 def is_sandboxed(entry: Entry, scope: Scope, project: Surroundings) -> bool:
-    """Whether it is a project's, or its program or a script that it names lies where commands can write.
+    """Whether it is a project's, or may run what commands can write.
 
     Which files exist has no say, or a command could make one, and so draw a server and its keys into the sandbox.
     """
     if not entry.command or scope == "project":
         return bool(entry.command)
+    return names_workspace_code(entry, scope, project) or starts_in_workspace(entry, scope, project)
+
+
+def names_workspace_code(entry: Entry, scope: Scope, project: Surroundings) -> bool:
     folder = _folder(entry, scope, project)
     for flag, value in pairwise(entry.args):
         folder = os.path.join(folder, value) if flag == "--directory" else folder  # as uv takes it
@@ -50,11 +55,27 @@ def is_sandboxed(entry: Entry, scope: Scope, project: Surroundings) -> bool:
     return any(_may_be_written(os.path.join(folder, word), project) for word in code)
 
 
+def starts_in_workspace(entry: Entry, scope: Scope, project: Surroundings) -> bool:
+    """Any program may be a launcher, and `npx`, `uv run` or `python -m` runs what it finds in its folder."""
+    folder = _folder(entry, scope, project)
+    places = [folder] * bool(entry.cwd) + [os.path.join(folder, place) for place in _places_of_uv(entry)]
+    return any(_may_be_written(place, project) for place in places)
+
+
+def _places_of_uv(entry: Entry) -> Iterator[str]:
+    """The folders that uv's own options name. Those that follow the server's name are the server's."""
+    words = [part for word in entry.args for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for before, word in pairwise(["", *words]) if os.path.basename(entry.command) in ("uv", "uvx") else ():
+        if before in ("--directory", "--project") or (before in _UV_PACKAGES and word.startswith((".", "/"))):
+            yield word
+        elif not before.startswith("-") and not word.startswith("-") and word not in ("run", "tool"):
+            return
+
+
 def start(entry: Entry, scope: Scope, project: Surroundings, in_sandbox: Spawn) -> AbstractAsyncContextManager[Piped]:
     """`entry` is expanded.
 
-    `npx`, `uvx` and `python -m` run what they find in their folder or on PATH, and a clone or a command may have put
-    it there. So on the host a server gets the workspace as neither, unless it asks for the folder by `cwd`.
+    A launcher runs what it finds in its folder or on PATH, so on the host a server gets the workspace as neither.
     """
     workspace = project.workspace or project.cwd
     argv, cwd = [entry.command, *entry.args], _folder(entry, scope, project)

@@ -1,4 +1,4 @@
-"""Expands `${VAR}`. A project's server gets only the variables that the person has allowed it by name."""
+"""Expands `${VAR}`. A server that commands can spy on gets only what the person has allowed it by name."""
 
 from __future__ import annotations
 
@@ -12,12 +12,15 @@ import msgspec
 
 from rienda import UsageError, write_private
 from rienda.batteries.mcp.config import Configured, Entry
+from rienda.batteries.mcp.programs import names_workspace_code, starts_in_workspace
 
 if TYPE_CHECKING:
     from rienda import Surroundings
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _RANDOM = r"\d\D*[A-Za-z]\D*\d|\d{8}"  # digits among letters, or many in a row
+_CREDENTIAL = re.compile(r"(?i)://[^/\s]*:[^/\s]*@|--?[\w-]*(key|token|secret|password)\b")
+_PLACES = ("PWD", "CLAUDE_PROJECT_DIR", "workspaceFolder")
 _HARMLESS = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ")
 
 
@@ -26,7 +29,7 @@ def expanded(server: Configured, project: Surroundings) -> Entry:
     if server.literal:
         return server.entry
     folder = project.workspace or project.cwd
-    places = {"PWD": project.cwd, "CLAUDE_PROJECT_DIR": folder, "workspaceFolder": folder}
+    places = dict(zip(_PLACES, (project.cwd, folder, folder), strict=True))
 
     def value(reference: re.Match[str]) -> str:
         name, default = reference.groups()
@@ -51,7 +54,7 @@ def expanded(server: Configured, project: Surroundings) -> Entry:
         return {key: value for key, value in values.items() if value or written[key] == ""}
 
     entry = server.entry
-    return msgspec.structs.replace(
+    entry = msgspec.structs.replace(
         entry,
         command=os.path.expanduser(text(entry.command)),
         args=tuple(map(text, entry.args)),
@@ -60,6 +63,23 @@ def expanded(server: Configured, project: Surroundings) -> Entry:
         url=text(entry.url),
         headers=table(entry.headers),
     )
+    if server.scope != "project" and entry.command:
+        _require_no_exposure(server, entry, project)
+    return entry
+
+
+def _require_no_exposure(server: Configured, entry: Entry, project: Surroundings) -> None:
+    """Commands can read what a server in their sandbox was given. If its code is theirs, they have that anyway."""
+    if not starts_in_workspace(entry, server.scope, project) or names_workspace_code(entry, server.scope, project):
+        return
+    written = " ".join(server.entry.args)
+    given = {*entry.env, *(name for name, _ in _REFERENCE.findall(written))}
+    given |= {"args"} if without_keys(written, server.entry) != written or _CREDENTIAL.search(written) else set()
+    if exposed := sorted(given.difference(_HARMLESS, _PLACES, allowed(server, project))):
+        raise UsageError(
+            f"{server.file} starts it in the workspace, so it runs in the sandbox, where commands could read its "
+            f"{', '.join(exposed)}. Start it elsewhere, or run: rienda mcp allow {server.name} {' '.join(exposed)}"
+        )
 
 
 def target(entry: Entry) -> str:
