@@ -33,7 +33,7 @@ def factory(github, workspace, monkeypatch, capsys):
 
     run.team = Team()
     monkeypatch.chdir(workspace)
-    monkeypatch.setattr("rienda.apps.factory.starter.stand_in", lambda: run.team)
+    monkeypatch.setattr("rienda.apps.factory.stand_in.stand_in", lambda: run.team)
     monkeypatch.setattr("rienda.cli.interruptible.collect_garbage_again", lambda: None)
     return run
 

@@ -7,7 +7,7 @@ from collections import Counter
 
 from rienda.apps.factory import commands
 from rienda.apps.factory.factory import open_factory
-from rienda.apps.factory.starter import phase_of
+from rienda.apps.factory.stand_in import phase_of
 from rienda.testing import Reply, ScriptedModel, call
 from support.project import commit
 

@@ -15,10 +15,16 @@ def write_starter(folder: Path, texts: Mapping[str, str], language: Literal["en"
         raise UsageError(f"{folder} has {taken[0]} already, so nothing was written")
     if not os.path.lexists(folder / "persona.toml"):
         texts = {**texts, "persona.toml": example_persona(language)}
+    write_new(folder, {name: text.encode() for name, text in texts.items()})
+    return list(texts)
+
+
+def write_new(folder: Path, files: Mapping[str, bytes]) -> None:
+    """With their folders. It replaces no file."""
     try:
-        for name, text in texts.items():
+        for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8")
+            with (folder / name).open("xb") as file:
+                file.write(content)
     except OSError as error:
         raise UsageError(f"{error.filename or folder} cannot be written: {error.strerror}") from None
-    return list(texts)

@@ -117,7 +117,7 @@ def _init(example: Path | None) -> int:
 async def _act(act: Callable[[Factory, argparse.Namespace], Awaitable[int]], args: argparse.Namespace) -> int:
     model = args.model
     if args.scripted:
-        from rienda.apps.factory.starter import stand_in
+        from rienda.apps.factory.stand_in import stand_in
 
         model = stand_in()
         _report("", "A scripted stand-in plays the models; the tools, the sandbox, the checks and git are real.")

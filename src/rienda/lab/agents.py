@@ -18,7 +18,7 @@ from rienda.lab.bench import Bench
 from rienda.lab.confinement import confined
 from rienda.lab.experiment import Meter, Order, Variant
 from rienda.lab.outcome import Finding, Outcome
-from rienda.lab.starts import put_texts
+from rienda.lab.overlay import put_texts
 from rienda.lab.tallies import PiTally, RiendaTally, Tally
 
 PROMPT = "{prompt}"

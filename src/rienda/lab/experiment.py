@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, field
 
+from rienda.core import tables
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.text import to_json
@@ -22,8 +23,8 @@ Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Meter = Callable[[float], None]  # is told what a trial has spent so far, in USD; zero only as it begins
 
 
-class Table(Value, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+class Table(tables.Table, kw_only=True, omit_defaults=True):
+    """The results record only what differs from the defaults."""
 
 
 class Variant(Table, kw_only=True):

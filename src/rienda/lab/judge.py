@@ -7,18 +7,17 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from rienda.core.diffs import differences
+from rienda.core.diffs import hunks
 from rienda.core.entries import FileChange
 from rienda.core.events import Value
 from rienda.core.globs import Glob, display
 from rienda.core.history import Checkpoint, Version
 from rienda.environment.host import read_regular
 from rienda.feedback.evidence import mark_tests
-from rienda.lab import starts
+from rienda.lab import overlay
 from rienda.state.checkpoints import Checkpoints
 
 _LARGEST = 1 << 30
-_CONTEXT = 3
 # New tests may stay. These would change how the old ones are run.
 _STEERS_TESTS = (
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|(jest|vitest)\.config\.\w+|\.mocharc\.\w+|tests?/__init__\.py)$"
@@ -92,13 +91,13 @@ def carry(changes: Sequence[Change], source: str, destination: str, untouched: S
         if any(f"{path}/".startswith(f"{change.path}/") or change.path.startswith(f"{path}/") for path in untouched):
             continue
         if change.version is None or change.after is None:
-            starts.remove(destination, change.path)
+            overlay.remove(destination, change.path)
         elif change.version.kind == "link":
-            os.symlink(change.after, starts.make_way(destination, change.path))
+            os.symlink(change.after, overlay.make_way(destination, change.path))
         else:
             large = change.version.kind == "large"
             data = read_regular(os.path.join(source, change.path), _LARGEST) if large else change.after
-            starts.put(destination, change.path, data, 0o644 if change.version.kind == "file" else 0o755)
+            overlay.put(destination, change.path, data, 0o644 if change.version.kind == "file" else 0o755)
 
 
 def found_in(diff: str, patterns: Mapping[str, str]) -> tuple[str, ...]:
@@ -118,22 +117,5 @@ def _unified(change: Change) -> Iterator[bytes]:
     if b"\0" in before or b"\0" in after or (change.version and change.version.kind == "large"):
         yield b"Binary or very large, and not shown\n"
         return
-    old, new = (re.findall(rb"[^\n]*\n|[^\n]+", side) for side in (before, after))
-    hunks: list[list[tuple[int, int, int, int]]] = []
-    for region in differences(old, new):
-        if not hunks or region[0] - hunks[-1][-1][1] > 2 * _CONTEXT:
-            hunks.append([])
-        hunks[-1].append(region)
-    for hunk in hunks:
-        lead, trail = min(_CONTEXT, hunk[0][0]), min(_CONTEXT, len(old) - hunk[-1][1])
-        at, end = hunk[0][0] - lead, hunk[-1][1] + trail
-        yield b"@@ -%s +%s @@\n" % (_span(at, end), _span(hunk[0][2] - lead, hunk[-1][3] + trail))
-        for a, b, c, d in (*hunk, (end, end, 0, 0)):
-            for sign, lines in ((b" ", old[at:a]), (b"-", old[a:b]), (b"+", new[c:d])):
-                for line in lines:
-                    yield sign + (line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
-            at = b
-
-
-def _span(start: int, end: int) -> bytes:
-    return b"%d,%d" % (start + (end > start), end - start)
+    for line in hunks(before, after):
+        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

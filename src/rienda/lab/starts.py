@@ -6,21 +6,21 @@ ask for it.
 
 import io
 import os
-import shutil
 import tarfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from rienda.core.boundary import Boundary
 from rienda.core.errors import UsageError
 from rienda.core.globs import is_under
 from rienda.core.tasks import to_the_end
 from rienda.environment.copies import fresh_copy
-from rienda.environment.host import ancestors, find_program
+from rienda.environment.host import find_program
 from rienda.environment.repository import find_repository
 from rienda.harness.boundaries import build_boundary, build_policy
 from rienda.harness.project import Project
 from rienda.lab.experiment import Start, Variant
 from rienda.lab.history import read_history
+from rienda.lab.overlay import make_folder, make_way, put, put_texts, remove
 from rienda.lab.sections import without_section
 
 _LARGEST = 1 << 30
@@ -103,34 +103,3 @@ def lay_out(start: Start, variant: Variant, root: str) -> None:
         elif (text := texts.get(path, text_in(start.archive, path))) is not None:
             texts[path] = without_section(text, heading)
             put_texts(root, {path: texts[path]})
-
-
-def put_texts(root: str, texts: Mapping[str, str]) -> None:
-    for name, text in texts.items():
-        put(root, name, text.encode(errors="surrogateescape"), 0o755 if text.startswith("#!") else 0o644)
-
-
-def put(root: str, name: str, data: bytes, mode: int) -> None:
-    with open(os.open(make_way(root, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        file.write(data)
-
-
-def make_way(root: str, name: str) -> str:
-    """A free path for `name`, with no link on the way to it."""
-    make_folder(root, os.path.dirname(name))
-    remove(root, name)
-    return os.path.join(root, name)
-
-
-def make_folder(root: str, name: str) -> None:
-    for step in filter(None, reversed(ancestors(name))):
-        if os.path.islink(path := os.path.join(root, step)) or not os.path.isdir(path):
-            remove(root, step)
-            os.mkdir(path)
-
-
-def remove(root: str, name: str) -> None:
-    """What lies behind a link is not in `root`, and stays."""
-    path = os.path.join(root, name)
-    if os.path.lexists(path) and os.path.realpath(folder := os.path.dirname(path)) == folder:
-        (shutil.rmtree if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)

@@ -101,8 +101,11 @@ class Rules(Table, kw_only=True):
         return next(plan for plan in (profile.plan, *granted, self.plans[0]) if plan and plan in self.plans)
 
     def permitted(self, profile: Profile) -> list[str]:
-        rules = self.permissions.items()
-        return [name for name, rule in rules if self._holds(rule.when, profile) > self._holds(rule.unless, profile)]
+        return [
+            name
+            for name, rule in self.permissions.items()
+            if self._holds(rule.when, profile) and not self._holds(rule.unless, profile)
+        ]
 
     def due(self, profile: Profile) -> list[str]:
         """The actions that are permitted, and not yet done."""

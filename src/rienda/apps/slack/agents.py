@@ -1,7 +1,6 @@
 """Opens a thread's agent for one turn, with what its channel is given and nothing else."""
 
 import contextlib
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, Self
@@ -9,12 +8,12 @@ from typing import Any, Self
 from rienda import Agent, Model, Tool, UsageError, bare_agent, shared_model, tool, write_private
 from rienda.apps.slack.board import board_tool, open_board
 from rienda.apps.slack.config import BOARD, HAND_OVER, WEAKEST, Config, Profile
+from rienda.apps.slack.logs import log
 from rienda.apps.slack.servers import Servers
 from rienda.apps.slack.trifecta import OWN_TOOLS
 from rienda.apps.slack.turn import Turn
 
 HandOver = Callable[[str], Awaitable[None]]
-log = logging.getLogger("rienda.slack")
 
 _GROUND_RULES = (
     "Your final reply is posted in a Slack thread. Each message begins with who wrote it and when. "

@@ -1,7 +1,6 @@
 """Decides what a message is answered with: fixed text for a pause or a spent budget, and else a turn of its thread."""
 
 import asyncio
-import logging
 from functools import partial
 
 from msgspec.structs import replace
@@ -12,13 +11,12 @@ from rienda.apps.slack.agents import Agents
 from rienda.apps.slack.budgets import Allowance, Budgets
 from rienda.apps.slack.client import Refused, Slack
 from rienda.apps.slack.config import Config, Profile
+from rienda.apps.slack.logs import log
 from rienda.apps.slack.messages import Message, Sender
 from rienda.apps.slack.pauses import Pauses
 from rienda.apps.slack.store import Post, Store, cause
 from rienda.apps.slack.turn import Fixed, Turn
 from rienda.core.text import one_line
-
-log = logging.getLogger("rienda.slack")
 
 _MOST_ATTEMPTS = 3  # a message that keeps ending the process must not hold up the others for good
 _LONGEST_SUMMARY = 600

@@ -2,7 +2,6 @@
 
 import asyncio
 import csv
-import logging
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,12 +9,12 @@ from rienda import RiendaError, Tool, ToolError, UsageError, tool
 from rienda.apps.sheets import LacksColumns, read_sheet
 from rienda.apps.slack.claims import item_id
 from rienda.apps.slack.config import BOARD, Board, Config, caseless
+from rienda.apps.slack.logs import log
 from rienda.apps.slack.trifecta import OWN_TOOLS
 from rienda.apps.texts import NotText, saved_text
 from rienda.core.extras import require_extra
 
 Item = dict[str, str]
-log = logging.getLogger("rienda.slack")
 
 _LARGEST = 20_000_000
 _MISALIGNED: Item = {}  # its cells may have slid under the wrong columns

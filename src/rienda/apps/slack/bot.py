@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from collections import deque
 from collections.abc import AsyncIterator
 
@@ -12,12 +11,11 @@ from rienda.apps.slack.agents import Agents
 from rienda.apps.slack.answers import Answers
 from rienda.apps.slack.client import Refused, Slack
 from rienda.apps.slack.config import Config
+from rienda.apps.slack.logs import log
 from rienda.apps.slack.messages import Message
 from rienda.apps.slack.store import Store, cause
 from rienda.apps.slack.trifecta import require_accepted
 from rienda.core.locks import holding
-
-log = logging.getLogger("rienda.slack")
 
 _TROUBLE_SECONDS = 10
 

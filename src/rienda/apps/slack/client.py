@@ -1,7 +1,6 @@
 """Slack's Web API: who we are, who a sender is, and posts that appear once. It waits out limits and outages."""
 
 import asyncio
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -15,12 +14,12 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from rienda import RiendaError, UsageError
+from rienda.apps.slack.logs import log
 from rienda.apps.slack.messages import Sender
 from rienda.apps.slack.store import Post, Store
 from rienda.core.events import Value
 
 Call = Callable[[], Awaitable[AsyncSlackResponse]]
-log = logging.getLogger("rienda.slack")
 
 FIRST_DELAY, _LONGEST_DELAY, _TIMEOUT = 1.0, 60.0, 30
 _NEEDED_SCOPES = {"chat:write", "users:read"}

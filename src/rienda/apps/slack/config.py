@@ -1,9 +1,7 @@
 """The operator's file, read and checked."""
 
-import itertools
 import os
 import unicodedata
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,18 +11,12 @@ from msgspec import Meta, field
 from rienda import Price, UsageError
 from rienda.apps.persona import Filled, Language, Persona, Wording
 from rienda.batteries.mcp.catalogue import prefix
-from rienda.core.boundary import Boundary
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
 from rienda.core.tables import Table, read_table
-from rienda.environment.link import INTERPRETER
-from rienda.environment.repository import find_repository
-from rienda.environment.toolchains import readable_roots
 from rienda.harness.extensions.batteries import DORMANT, FORWARDING
-from rienda.harness.folders import home_folder
 from rienda.harness.settings import validated
 from rienda.policy.limits import Count
-from rienda.policy.rules import Rule
 from rienda.tools.contract import Label
 from rienda.tools.roster import BUILT_IN
 
@@ -139,13 +131,15 @@ class Config(Value, dict=True):
 
     @classmethod
     def read(cls, path: Path) -> "Config":
+        from rienda.apps.slack.separation import require_apart  # it builds on this module
+
         options, path = read_table(path, Options), path.absolute()
         persona = path.parent / (options.persona or "persona.toml")
         texts = read_table(Path(__file__).with_name("texts.toml"), _Texts).texts | options.texts
         config = cls(path, options, Persona.read(persona) if options.persona or persona.exists() else _NAMELESS, texts)
         try:
             _require_coherent(config)
-            _require_apart(config)
+            require_apart(config)
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
         return config
@@ -217,68 +211,6 @@ def _require_coherent(config: Config) -> None:
                 raise UsageError(f"profiles.{name} has {tool}, which needs team_channel")
             if tool.startswith("mcp__") and not tool.startswith(servers):
                 raise UsageError(f"profiles.{name} has {tool}, whose server is in no [servers.NAME] table")
-
-
-def _require_apart(config: Config) -> None:
-    """Refuses whatever would let one partner's agent reach what another's has, or the files that govern them."""
-    channels, spellings = config.options.channels, dict[str, str]()
-    for partner in config.partners:
-        if (other := spellings.setdefault(caseless(partner), partner)) != partner:
-            raise UsageError(f"the partners {other!r} and {partner!r} would be one on the board; spell them alike")
-    board = config.options.board
-    governing = [config.path.resolve(), config.data, *([config.place(board.csv)] if board and board.csv else [])]
-    opened = [(config.partner(name), path) for name in channels for path in _opened(config, name)]
-    for partner, path in opened:
-        for kept in (kept for kept in governing if _overlap(path, kept)):
-            raise UsageError(f"{partner} could reach {kept} through {path}; keep them apart")
-    if name := next((name for name in channels if _can_read_files(config.profile(name))), ""):
-        for kept, root in itertools.product(governing, _open_to_every_sandbox(config.workspace(name))):
-            if kept.is_relative_to(root):
-                raise UsageError(
-                    f"{config.partner(name)} could reach {kept}, since every sandbox may read {root}; "
-                    "move it to a place such as /srv"
-                )
-    for name, channel in channels.items():
-        for path in _opened(config, name, kinds=("writable",)):
-            for other in (p for p, theirs in opened if p != config.partner(name) and _overlap(path, theirs)):
-                raise UsageError(f"{config.partner(name)} and {other} would share {path}; give each their own")
-        repository = find_repository(str(config.workspace(name))) if channel.workspace else None
-        if repository and not Path(repository.common_dir).is_relative_to(config.workspace(name)):
-            raise UsageError(
-                f"the workspace of {name} would open all of {repository.common_dir}; give it its own clone"
-            )
-    for name, profile in config.options.profiles.items():
-        if profile.sandbox.get("tier") == "off" or profile.sandbox.get("command"):
-            raise UsageError(f"profiles.{name} leaves the sandbox, which is what keeps partners apart")
-        for rule in filter(_opens_files, profile.policy.get("allow", ())):
-            raise UsageError(f"profiles.{name} allows {rule}; name folders in sandbox.readable or sandbox.writable")
-
-
-def _can_read_files(profile: Profile) -> bool:
-    return any(tool not in (BOARD, HAND_OVER, "write") and not tool.startswith("mcp__") for tool in profile.tools)
-
-
-def _open_to_every_sandbox(workspace: Path) -> list[str]:
-    """The system's folders and the toolchains, such as /etc and /opt."""
-    roots, _ = readable_roots(Boundary(str(workspace), home_folder(), ()), INTERPRETER)
-    return [root.path for root in roots if root.access == "read"]
-
-
-def _opens_files(text: str) -> bool:
-    rule = Rule.parse(text, "/", "/")
-    return any(fnmatchcase(tool, rule.name) for tool in BUILT_IN if tool != "bash")
-
-
-def _opened(config: Config, channel: str, kinds: tuple[str, ...] = ("readable", "writable")) -> list[Path]:
-    """What the operator has opened to a channel, besides the folder that the app makes for it."""
-    workspace, sandbox = config.workspace(channel), config.profile(channel).sandbox
-    paths = [(workspace / os.path.expanduser(path)).resolve() for kind in kinds for path in sandbox.get(kind, ())]
-    outside = [path for path in paths if not path.is_relative_to(workspace)]
-    return [workspace, *outside] if config.options.channels[channel].workspace else outside
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def caseless(name: str) -> str:

@@ -1,6 +1,5 @@
 """The ten filters between Slack and the model. Each is named for what it drops, and returns why, or nothing."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
@@ -8,12 +7,12 @@ from slack_sdk.signature import SignatureVerifier
 
 from rienda.apps.slack.client import Identity
 from rienda.apps.slack.config import Channel
+from rienda.apps.slack.logs import log
 from rienda.apps.slack.messages import Message, Sender
 from rienda.apps.slack.store import Store
 from rienda.core.events import Value
 
 T = TypeVar("T")
-log = logging.getLogger("rienda.slack")
 
 
 class Request(Value):

@@ -2,7 +2,9 @@
 
 import logging
 
+log = logging.getLogger("rienda.slack")
+
 
 def log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("rienda.slack").setLevel(logging.INFO)
+    log.setLevel(logging.INFO)

@@ -1,12 +1,9 @@
 """The pauses of the file as it is now. Everything else in it counts from the next start."""
 
-import logging
-
 from rienda import UsageError
 from rienda.apps.slack.config import Config, Options
-from rienda.core.tables import read_table, read_text
-
-log = logging.getLogger("rienda.slack")
+from rienda.apps.slack.logs import log
+from rienda.core.tables import parse_table, read_text
 
 
 class Pauses:
@@ -19,7 +16,7 @@ class Pauses:
         config = self._config
         try:
             if (written := read_text(config.path)) != self._parsed[0]:
-                self._parsed = written, read_table(config.path, Options)
+                self._parsed = written, parse_table(written, config.path, Options)
         except UsageError as error:
             log.error("paused until the file is mended: %s", error)
             return config.text("paused", channel)

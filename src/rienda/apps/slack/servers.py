@@ -1,13 +1,13 @@
 """The MCP servers that the file names. Each channel has its own processes, connections, folder and cache."""
 
 import asyncio
-import logging
 from typing import Any, NoReturn
 
 import msgspec
 
 from rienda import RiendaError, SchemaTool, Surroundings, UsageError
 from rienda.apps.slack.config import Config
+from rienda.apps.slack.logs import log
 from rienda.apps.slack.trifecta import labels_of
 from rienda.batteries.mcp.catalogue import prefix
 from rienda.batteries.mcp.config import Configured, Entry
@@ -15,8 +15,6 @@ from rienda.batteries.mcp.server import Server
 from rienda.core.errors import did_you_mean
 from rienda.harness.folders import home_folder
 from rienda.harness.settings import Settings
-
-log = logging.getLogger("rienda.slack")
 
 
 class Servers:

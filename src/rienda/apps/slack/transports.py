@@ -1,7 +1,6 @@
 """The two ways in which events arrive. Both acknowledge an event only once it is stored."""
 
 import contextlib
-import logging
 import os
 from collections.abc import AsyncIterator
 from functools import partial
@@ -17,11 +16,11 @@ from rienda import RiendaError, UsageError
 from rienda.apps.slack import filters
 from rienda.apps.slack.client import Slack, credential
 from rienda.apps.slack.intake import Intake
+from rienda.apps.slack.logs import log
 from rienda.core.events import Value
 from rienda.core.text import from_json
 
 PATH = "/slack/events"
-log = logging.getLogger("rienda.slack")
 
 
 class SocketMode(Value, tag=True):

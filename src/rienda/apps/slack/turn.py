@@ -1,16 +1,14 @@
 """One turn of a thread's session: the guards around it, and what may be posted of it."""
 
-import logging
 from collections.abc import Sequence
 
 from rienda import Agent, Block, Event, ExtensionAPI, ToolCall
 from rienda.apps.slack.claims import LookUps, contradicted, unchecked
 from rienda.apps.slack.config import BOARD, Notice, Profile
+from rienda.apps.slack.logs import log
 from rienda.core.events import Notice as Remark
 from rienda.core.events import Value
 from rienda.core.messages import AssistantMessage, Message, UserMessage
-
-log = logging.getLogger("rienda.slack")
 
 _MOST_SENT_BACK = 2
 _SENT_BACK = "That reply was not posted: {} Then write the whole reply again."

@@ -15,7 +15,7 @@ from rienda.lab.bench import open_bench
 from rienda.lab.consulting import prompt_text
 from rienda.lab.conversation.expectations import Message
 from rienda.lab.experiment import Order
-from rienda.lab.starts import put_texts
+from rienda.lab.overlay import put_texts
 
 _FOLDER = ".conversation-checks"
 _LARGEST_ANSWER = 1 << 24
