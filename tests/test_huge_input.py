@@ -1,5 +1,6 @@
 """Input that is far too large or too deeply nested gets a refusal that names the limit, and the work goes on."""
 
+import asyncio
 import json
 import os
 from importlib import import_module
@@ -10,13 +11,19 @@ from support.mcp_sessions import play as play_with_servers
 from support.project import play, put
 
 from rienda import UsageError, estimate_tokens, from_json, from_toml
+from rienda.apps.companion.rehearsal import rehearse
+from rienda.batteries.task import kinds
 from rienda.core.messages import Call
 from rienda.core.tables import read_text
 from rienda.harness import pi_sessions
+from rienda.harness.project import Project
 from rienda.harness.settings import read_layer
 from rienda.models.sse import LineSplitter
 from rienda.models.wire import valid_arguments
+from rienda.repo.features.board import Board
 from rienda.state import journal
+from rienda.state.store import Store
+from rienda.state.summaries import summaries
 from rienda.testing import call
 from rienda.views.rpc.requests import parse
 
@@ -63,6 +70,19 @@ def test_a_huge_file_of_another_kind_is_refused_unread(tmp_path, monkeypatch):
         ):
             with pytest.raises(UsageError, match=refusal):
                 read(path)
+
+
+def test_a_deep_journal_is_still_listed_and_deep_files_of_other_kinds_are_named(workspace, tmp_path):
+    deep, store = f'{{"type":"user","more":{nested(100_000)}}}', Store(str(tmp_path))
+    put(tmp_path, {"sessions/abc.jsonl": f"{deep}\n"})
+    assert [summary.id for summary in summaries(store)] == ["abc"]
+    put(workspace, {"features.toml": "", "features.status.json": deep})
+    with pytest.raises(UsageError, match=rf"features\.status\.json is damaged .*{TOO_DEEP}"):
+        Board(Project.find(workspace))
+    with pytest.raises(UsageError, match=TOO_DEEP):
+        asyncio.run(rehearse(None, None, f"[{deep}]".encode()))
+    with pytest.raises(ValueError, match=TOO_DEEP):
+        kinds._schema(deep)
 
 
 def test_deep_arguments_are_not_sent_back_to_the_provider():

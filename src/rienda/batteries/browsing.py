@@ -101,7 +101,7 @@ async def receive(program: Piped, decoder: msgspec.json.Decoder[Message], name: 
     try:
         if line := await program.stdout.readline():
             return decoder.decode(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise ToolError(f"{name} gave an answer that cannot be read.") from None
     last_words = (await program.stderr.read()).decode(errors="replace").strip().rpartition("\n")[2]
     raise ToolError(f"{name} ended unexpectedly{f': {last_words[:500]}' if last_words else ''}.")

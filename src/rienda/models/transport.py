@@ -201,7 +201,7 @@ class Client:
     async def probe(self, path: str, kind: type[T], question: object = None, seconds: float = 1.5) -> T | None:
         """A short answer in JSON; or None if nothing listens there, or something else does."""
         body = None if question is None else to_json(question)
-        with suppress(TransportError, TimeoutError, ValueError):
+        with suppress(TransportError, TimeoutError, ValueError, RecursionError):
             async with asyncio.timeout(seconds), self.request(path, body, seconds) as response:
                 return msgspec.json.decode(await response.read_all(), type=kind) if response.status == 200 else None
         return None

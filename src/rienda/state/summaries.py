@@ -42,7 +42,7 @@ def _summary(path: str, store: Store) -> SessionSummary:
         for line in islice(file, _OPENING_LINES):
             try:
                 entry = _read_opening(line) if line.startswith((b'{"type":"session"', b'{"type":"user"')) else None
-            except ValueError:
+            except (ValueError, RecursionError):
                 continue
             if isinstance(entry, Header) and entry.forked_from:
                 parent = entry.forked_from[-1]

@@ -9,7 +9,7 @@ from rienda.apps.companion.marks import defused
 from rienda.apps.companion.replies import Replies, Reply
 from rienda.apps.companion.rules import Profile
 from rienda.core.events import Value
-from rienda.core.text import to_json
+from rienda.core.text import from_json, scrub, to_json
 
 
 class _State(Value):
@@ -30,7 +30,7 @@ async def greet(config: Config, model: str | None) -> str:
 async def rehearse(config: Config, model: str | None, conversation: bytes) -> str:
     """Takes the messages so far, and returns the next reply with a last line of state, as a lab's command does."""
     try:
-        *earlier, last = msgspec.json.decode(conversation, type=list[_Message])
+        *earlier, last = msgspec.convert(scrub(from_json(conversation)), list[_Message])
     except ValueError as error:
         raise UsageError(f'expected a JSON list such as [{{"role": "user", "content": "Hello"}}]: {error}') from None
     history = [

@@ -67,7 +67,7 @@ def interrupted(library: Library) -> Change | None:
     """The plan of a change that was cut short. The folder may come from anywhere, so it is not taken on trust."""
     if not library.files.stat(_PLAN):
         return None
-    with contextlib.suppress(msgspec.MsgspecError):
+    with contextlib.suppress(ValueError, RecursionError):
         change = msgspec.json.decode(library.files.read(_PLAN), type=Change)
         if change.version == _FORMAT and all(path.startswith(_MOVABLE) for move in change.moves for path in move):
             return change

@@ -37,7 +37,7 @@ def hold(library: Library, digest: str, draft: Draft, given: Facts) -> None:
 
 
 def held(library: Library, digest: str) -> Held | None:
-    with contextlib.suppress(Damaged, msgspec.MsgspecError):
+    with contextlib.suppress(Damaged, ValueError, RecursionError):
         found = msgspec.json.decode(library.files.read(_path(digest)), type=Held)
         return found if found.version == _FORMAT else None
     return None

@@ -17,8 +17,9 @@ def read_url(text: str) -> str | None:
     if not (found := _ADDRESS.search(re.sub(r"^.*\]\(", "", text.strip()))):
         return None
     url = found[0].rstrip(".,;*'")
-    while url.endswith((")", "]")) and url.count(")") + url.count("]") > url.count("(") + url.count("["):
-        url = url[:-1].rstrip(".,;")
+    unopened = url.count(")") + url.count("]") - url.count("(") - url.count("[")
+    while url.endswith((")", "]")) and unopened > 0:
+        url, unopened = url[:-1].rstrip(".,;"), unopened - 1
     url = url if re.match("https?://", url, re.IGNORECASE) else f"https://{url}"
     try:
         return url if re.search(r"\w", urlsplit(url).hostname or "") else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from rienda import ToolError
+from rienda import ToolError, from_json
 from rienda.batteries.authored.front_matter import flag
 from rienda.batteries.authored.shelves import Document, Shelf, command_name, is_within, shelves
 from rienda.batteries.task.shapes import answer_type
@@ -115,7 +115,7 @@ def _schema(text: str | None) -> dict[str, Any] | None:
     if not text:
         return None
     try:
-        schema = msgspec.json.decode(text, type=dict[str, Any])
+        schema = msgspec.convert(from_json(text), dict[str, Any])
     except ValueError as error:
         raise ValueError(f"schema must be a JSON object: {error}") from None
     answer_type(schema)

@@ -86,7 +86,7 @@ class Hatch:
             message = msgspec.json.decode(data, type=Knock | _Made)
         except BlockingIOError:
             return
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             self._hang_up()
             return
         if isinstance(message, Knock):

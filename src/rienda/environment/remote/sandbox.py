@@ -111,7 +111,7 @@ class RemoteSandbox(Sandbox):
         try:
             await asyncio.wait_for(worker.run(argv, workspace, printed), _LISTING_SECONDS)
             found = parse_listing(bytes(printed.data))
-        except (OSError, TypeError, ValueError) as error:
+        except (OSError, TypeError, ValueError, RecursionError) as error:
             cause = one_line(printed.data[-200:].decode(errors="replace")) or str(error) or "it took too long"
             raise RiendaError(f"the files of `{self._route.name}` could not be listed: {cause}") from None
         return {path: file for path, file in found.items() if not self.boundary.hides(os.path.join(workspace, path))}

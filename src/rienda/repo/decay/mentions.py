@@ -27,6 +27,7 @@ _PLACEHOLDER = (
 _WARNED_AGAINST = (
     r"(?i)\b(never|not|no|don['\u2019]t|avoid|instead of|rather than|removed|nunca|e\.g|such as|for example)\b"
 )
+_LONGEST_SENTENCE = 1_000  # characters; it is searched again at each piece of code in it
 _TO_BE_MADE = r"(?i)\b(creat|generat|writ|nam|produc|output|sav)(e|es|ed|ten|s)?\b"
 
 
@@ -52,7 +53,7 @@ def _in_prose(paragraph: Token, line: int) -> Iterator[Mention]:
     for token in paragraph.children or ():
         line += token.type in ("softbreak", "hardbreak")
         if token.type == "text":
-            sentence = re.split(r"(?<!e\.g)[.;!?](?:\s|$)", f"{sentence} {token.content}")[-1]
+            sentence = re.split(r"(?<!e\.g)[.;!?](?:\s|$)", f"{sentence} {token.content}")[-1][-_LONGEST_SENTENCE:]
         elif token.type == "link_open":
             target = unquote(re.split("[#?]", str(token.attrs["href"]))[0])
             if target and ":" not in target and not target.startswith("//"):

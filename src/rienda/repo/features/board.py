@@ -11,7 +11,7 @@ from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.locks import holding
 from rienda.core.private import make_private_folders
-from rienda.core.text import scrub
+from rienda.core.text import from_json, scrub
 from rienda.harness.project import Project
 from rienda.harness.tryout import Tried
 from rienda.repo.features import listing
@@ -139,11 +139,11 @@ def _read(root: str) -> _Record:
     if (text := read_text(root, STATUS)) is None:
         return _Record(_VERSION)
     try:
-        document = msgspec.json.decode(text.removeprefix("\ufeff"), type=dict)
+        document = msgspec.convert(from_json(text.removeprefix("\ufeff")), dict)
         if document.get("version") != _VERSION:
             raise UsageError(f"{STATUS} has version {document.get('version')!r}, and this rienda reads {_VERSION}")
         return msgspec.convert(document, _Record)
-    except msgspec.MsgspecError as error:
+    except ValueError as error:
         raise UsageError(
             f"{STATUS} is damaged ({error}); delete it, and `rienda features verify` rebuilds it"
         ) from None
