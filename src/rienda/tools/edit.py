@@ -73,28 +73,33 @@ class Editor(Tool[Args]):
             return self.sketch(args)
 
     async def run(self, args: Args, call: CallContext) -> Output:
+        async with opened(call) as (worker, path):
+            old = await read_whole(worker, path, call)
+            stale = call.seen.get(path, old.signature) != old.signature
+            content, report = self._apply(args, old.data, path, call, stale=stale)
+            return await replace_content(worker, path, old, content, report, known=not stale)
+
+    def _apply(self, args: Args, data: bytes, path: str, call: CallContext, *, stale: bool) -> tuple[bytes, list[str]]:
+        """The new content, and what the model is told. The texts, two more copies of the file, go before the write."""
         from rienda.core import diffs
 
-        async with opened(call) as (worker, path):
-            shown, old = call.place.show(path), await read_whole(worker, path, call)
-            if is_binary(old.data):
-                raise ToolError(f"{shown} is binary or UTF-16, so it was not changed. Use bash.")
-            stale = call.seen.get(path, old.signature) != old.signature
-            # Leave to change a hidden file is not leave to read it, so the lines around the change stay unsaid.
-            unread = path not in call.seen and call.place.sandbox.boundary.hides(path)
-            # Bytes that are not UTF-8 make the round trip untouched.
-            before = old.data.decode(errors="surrogateescape")
-            try:
-                after = self.edited(args, before, stale=stale)
-            except ToolError as problem:
-                changed = " It has changed since you last read it, so read it again." if stale else ""
-                cause = "The edits do not fit it." if unread else problem
-                raise ToolError(f"Nothing was changed in {shown}.{changed} {cause}") from None
-            changed = " It had changed since you last read it; the old text still matched exactly." if stale else ""
-            report = [f"Edited {shown}.{changed}", scrub(diffs.show(before, after))]
-            report += () if unread else self.afterword(before, after)
-            content = after.encode(errors="surrogateescape")
-            return await replace_content(worker, path, old, content, report, known=not stale)
+        shown = call.place.show(path)
+        if is_binary(data):
+            raise ToolError(f"{shown} is binary or UTF-16, so it was not changed. Use bash.")
+        # Leave to change a hidden file is not leave to read it, so the lines around the change stay unsaid.
+        unread = path not in call.seen and call.place.sandbox.boundary.hides(path)
+        # Bytes that are not UTF-8 make the round trip untouched.
+        before = data.decode(errors="surrogateescape")
+        try:
+            after = self.edited(args, before, stale=stale)
+        except ToolError as problem:
+            changed = " It has changed since you last read it, so read it again." if stale else ""
+            cause = "The edits do not fit it." if unread else problem
+            raise ToolError(f"Nothing was changed in {shown}.{changed} {cause}") from None
+        changed = " It had changed since you last read it; the old text still matched exactly." if stale else ""
+        report = [f"Edited {shown}.{changed}", scrub(diffs.show(before, after))]
+        report += () if unread else self.afterword(before, after)
+        return after.encode(errors="surrogateescape"), report
 
 
 class EditTool(Editor[EditArguments]):

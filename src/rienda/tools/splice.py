@@ -164,6 +164,8 @@ def _splices(file: _File, replacement: Replacement, strict: bool) -> Iterator[tu
 def _fold(text: str) -> str:
     for plain, alike in () if text.isascii() else _ALIKE.items():
         text = re.sub(alike, plain, text)
+    if not any(f"{blank}\n" in text for blank in _BLANKS):
+        return text
     *whole, last = text.split("\n")
     return "\n".join([*(line.rstrip(_BLANKS) for line in whole), last])
 
