@@ -1,6 +1,6 @@
 """`make bench`: the table of how every command and view scales, and then the scripts of this folder.
 
-    make bench ONLY="scaling"          # the table alone
+    make bench ONLY="scaling"          # the table alone, as Markdown
     make bench ONLY="session mcp"      # a part of the table, and a script
     make bench FILES=~/src/linux       # the checkout's real files come from this folder
 

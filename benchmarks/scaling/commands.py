@@ -1,8 +1,14 @@
 """The commands whose job has no size that a person would grow, or that a script of their own grows."""
 
+import asyncio
+import os
+from unittest import mock
+
+from support.hub import FILE, serving_hub
 from support.mcp_sessions import configure, scripted
 from support.project import commit, put
 from support.provider import Call
+from support.slack import Slack
 
 from scaling.model import LAST
 
@@ -14,6 +20,25 @@ repo = "."
 prompt = "Go."
 check = "{1}"
 """
+BOT = """
+model = "openai/scripted"
+board.csv = "board.csv"
+channels.CACME = {profile = "partner", teams = ["TACME"]}
+profiles.partner = {tools = ["board"], accepted_by = "the benchmark"}
+"""
+
+
+async def converse(stage, settings, messages):
+    """By Socket Mode, each message after the answer to the last."""
+    async with Slack() as slack:
+        with mock.patch.dict(os.environ, slack.environment), stage.started("slack", settings) as peer:
+            await asyncio.to_thread(peer.line_with, "")
+            for sent in range(1, messages + 1):
+                await slack.say("UACME", "CACME", "Hello.")
+                await slack.until(lambda sent=sent: len(slack.posts) == sent)
+            peer.process.terminate()
+            await asyncio.to_thread(peer.process.wait)
+        assert slack.texts() == [LAST] * messages, slack.texts()
 
 
 def rows(stage, _):
@@ -24,7 +49,10 @@ def rows(stage, _):
     yield "schema", run("schema", says="$defs")
     yield "demo --scripted", run("demo", "--scripted", says="erified")
     yield "models", run("models", says="scripted")
-    yield "download --help", run("download", "--help")  # the rest is the network's
+    with serving_hub({FILE: bytes(100 << 20)}) as hub:
+        own = {"HF_ENDPOINT": hub.url, "HF_HOME": str(folder / "hub"), "HF_HUB_OFFLINE": "0"}
+        with mock.patch.dict(os.environ, own):
+            yield "download, of 100 MB on loopback", run("download", says=".gguf")
     yield "login", run("login", "groq", stdin="gsk_" + "a" * 50, says="Saved")
     run("login", "groq", "--remove")
 
@@ -42,12 +70,15 @@ def rows(stage, _):
     put(stage.work, {"harness.toml": 'policy.allow = ["bash(make *)"]\n'})
     yield "trust", run("trust", "-y", says="make")
     configure(stage.home, many=scripted("many"))
-    yield "mcp list, 200 tools", run("mcp", "list", says="20")
+    yield "mcp list, 200 tools", run("mcp", "list", says="200 tools")
 
     yield "companion init", run("companion", "init", folder / "site")
     yield "companion check", run("companion", "check", folder / "site")
     yield "companion chat", run("companion", "chat", folder / "site", "--user", "ana", stdin="Hello.\n", says=LAST)
     yield "slack init", run("slack", "init", folder / "bot")
+    put(folder, {"bot/board.csv": "id,partner,title,status\n", "bot/slack.toml": BOT})
+    asyncio.run(converse(stage, folder / "bot/slack.toml", 20))
+    yield "slack, 20 messages", stage.cost
 
     yield "factory init --example", run("factory", "init", "--example", folder / "shop")
     stage.work = folder / "shop"

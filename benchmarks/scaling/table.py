@@ -1,9 +1,11 @@
 """Runs each part at each of its sizes, and prints what every row cost and how that grew."""
 
 import contextlib
+import sys
 import tempfile
 import time
 import traceback
+from itertools import zip_longest
 from pathlib import Path
 
 from scaling.stage import Stage
@@ -11,10 +13,10 @@ from scaling.stage import Stage
 LEAST_CPU = 0.1  # seconds; less cannot be told from noise
 TOLERANCE = 1.5
 LEGEND = f"""\
-Each size: seconds on the clock, seconds of CPU in all processes, and the peak MB of the largest process; one run each.
-Growth: what the largest size adds to the smallest, over what the middle one adds. That counts as at least
-{LEAST_CPU} s, or as the smallest size's memory, which can hide as much in another process.
-FASTER marks a row that grows over {TOLERANCE} times as much as its job."""
+Each cell is of one run: seconds on the clock / seconds of CPU in all processes / peak MB of the largest process.
+Growth is what the largest size adds to the smallest, over what the middle one adds. That counts as at least
+{LEAST_CPU} s, or as the smallest size's memory, which can hide as much in another process. FASTER marks a row that
+grows over {TOLERANCE} times as much as its job."""
 
 
 def growth(values, least):
@@ -31,19 +33,28 @@ def measure(part, folder, rows):
 
 
 def show_part(title, part, rows):
-    """Returns the names of the rows that grow too fast."""
+    """Prints a Markdown table. Returns the names of the rows that grow too fast."""
     job, faster = growth(part.SIZES, 1) if part.SIZES[1:] else None, []
-    sizes = "".join(f"{f'{size:,} {part.UNIT}':>22}" for size in part.SIZES)
-    print(f"\n{title.upper():<34}{sizes}" + (f"    CPU memory  (the job: {job:.1f})" if job else ""))
+    heading = [title.replace("_", " ").capitalize(), *(f"{size:,} {part.UNIT}" for size in part.SIZES)]
+    table = [heading + ([f"Growth of CPU / memory; the job's is {job:.1f}"] if job else [])]
     for name, costs in rows.items():
-        line = f"{name:<34}" + "".join(f"{cost.wall:9.2f}{cost.cpu:7.2f}{cost.memory:6.0f}" for cost in costs)
+        cells = [name, *(f"{cost.wall:.2f} / {cost.cpu:.2f} / {cost.memory:.0f}" for cost in costs)]
         if job and len(costs) == len(part.SIZES):
             _, cpu, memory = zip(*costs, strict=True)
             grown = growth(cpu, LEAST_CPU), growth(memory, memory[0])
             faster += [name] * (max(grown) > job * TOLERANCE)
-            line += "".join(f"{each:7.1f}" for each in grown) + "  FASTER" * (name in faster)
-        print(line)
+            cells.append("FASTER " * (name in faster) + " / ".join(f"{each:.1f}" for each in grown))
+        table.append(cells)
+    print("", *markdown(table), sep="\n", flush=True)
     return faster
+
+
+def markdown(table):
+    """Its lines, padded so that they can be read as they are. The first column is of names, the others of figures."""
+    first, *widths = (max(map(len, column)) for column in zip_longest(*table, fillvalue=""))
+    heading, *rows = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in table)
+    rule = ["-" * first, *(":".rjust(width, "-") for width in widths)]
+    return [f"| {' | '.join(cells)} |" for cells in (heading, rule, *rows)]
 
 
 def show(parts, keep=None):
@@ -60,5 +71,5 @@ def show(parts, keep=None):
             traceback.print_exc()
             faults.append(f"{title} failed")
         faults += [f"{title}: {name} grows faster than its job" for name in show_part(title, part, rows)]
-        print(f"({time.perf_counter() - start:.0f} s)", flush=True)
+        print(f"({time.perf_counter() - start:.0f} s)", file=sys.stderr)
     return faults

@@ -4,50 +4,26 @@ import contextlib
 import os
 import pty
 import termios
-import threading
-from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from models.toy_gguf import toy_gguf
+from support.hub import FILE, serving_hub
 from support.project import put, rienda, start_rienda
 
 from rienda.models import embedded
 
 pytestmark = pytest.mark.skipif(not embedded.is_installed(), reason="the `local` extra is not installed")
 RUN = ("-p", "Go.", "--no-tools", "--model", "local")
-FILE = f"/{embedded.DEFAULT_REPOSITORY}/resolve/main/{embedded.DEFAULT_FILE}"
-
-
-class Hub(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def do_HEAD(self):
-        self.server.asked.append(self.path)
-        data = self.server.files.get(self.path, b"")
-        self.send_response(200 if data else 404)
-        self.send_header("x-repo-commit", "a" * 40)
-        self.send_header("etag", sha256(data).hexdigest())
-        self.send_header("content-length", len(data))
-        self.end_headers()
-        return data
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
 
 
 @pytest.fixture
 def hub(home, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.asked, server.files = [], {FILE: toy_gguf()}
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    with serving_hub({FILE: toy_gguf()}) as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.delenv("HF_HUB_OFFLINE")
         put(home, {".rienda/harness.toml": "[models.local]\nmax_output = 2\n"})
         yield server
-        server.shutdown()
 
 
 def at_a_terminal(workspace, typed):
