@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+import scipy
 from lab.simulation import experiments, is_alarm
-from scipy import stats
 
 from rienda.lab import inference
 from rienda.lab.comparison import compare
@@ -25,7 +25,7 @@ def on(metric, before, after):
 @pytest.mark.sampled(2)
 def test_identical_variants_are_called_different_at_most_one_time_in_twenty(count, tasks, variants):
     """The bound allows for the noise of so few experiments. Of 500, a true rate of 9% breaks it 97 times in 100."""
-    assert sum(map(is_alarm, experiments(count, tasks, 0, variants))) <= stats.binom.ppf(0.95, count, 0.05)
+    assert sum(map(is_alarm, experiments(count, tasks, 0, variants))) <= scipy.stats.binom.ppf(0.95, count, 0.05)
 
 
 def test_a_baseline_with_more_repeats_brings_no_false_regression():
@@ -40,7 +40,7 @@ def test_holms_correction_and_newcombes_interval_give_the_published_values():
     assert inference.holm(estimates[:2], [0.2, 0.8]) == pytest.approx([0.05, 0.05])
     found = inference.unpaired_rates([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)  # Newcombe 1998, table II
     assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
-    assert found.p == pytest.approx(stats.fisher_exact([[48, 32], [56, 14]]).pvalue)
+    assert found.p == pytest.approx(scipy.stats.fisher_exact([[48, 32], [56, 14]]).pvalue)
 
 
 def test_twenty_points_over_forty_tasks_are_found():
@@ -88,10 +88,10 @@ def test_errors_and_unshared_tasks_take_no_part():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_tests_and_their_intervals_agree_with_scipys_enumeration(seed):
     def paired(values):
-        return stats.permutation_test((values,), np.mean, permutation_type="samples", n_resamples=np.inf).pvalue
+        return scipy.stats.permutation_test((values,), np.mean, permutation_type="samples", n_resamples=np.inf).pvalue
 
     def unpaired(after):
-        return stats.permutation_test(
+        return scipy.stats.permutation_test(
             (after, a), lambda x, y, axis: x.mean(axis) - y.mean(axis), n_resamples=np.inf
         ).pvalue
 
@@ -104,4 +104,5 @@ def test_the_tests_and_their_intervals_agree_with_scipys_enumeration(seed):
         assert ours.p == pytest.approx(theirs(data))
         for end, outwards in ((ours.low, -1e-6), (ours.high, 1e-6)):
             assert theirs(data - end - outwards) <= 0.05 < theirs(data - end + outwards)
-    assert inference.wilson(seed / 7, 7) == pytest.approx(stats.binomtest(seed, 7).proportion_ci(method="wilson"))
+    assert inference.wilson(seed / 7, 7) == pytest.approx(scipy.stats.binomtest(seed, 7).proportion_ci(method="wilson"))
+    assert inference.mean_interval(b + 9) == pytest.approx(scipy.stats.ttest_1samp(b + 9, 0).confidence_interval())

@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations, count
+from statistics import NormalDist, stdev
 
 import numpy as np
+import scipy  # it loads each part on first use: `stats` takes a second, and only Fisher's test needs it
 from numpy.typing import NDArray
-from scipy import stats
 
 from rienda.core.events import Value
 
 ALPHA, POWER = 0.05, 0.8
 _DRAWS = 9_999  # of the rearrangements, when there are more
-_Z = float(stats.norm.isf(ALPHA / 2))
+_quantile = NormalDist().inv_cdf
+_Z = -_quantile(ALPHA / 2)
 
 Numbers = NDArray[np.float64]
 
@@ -38,7 +40,7 @@ def wilson(rate: float, n: int) -> tuple[float, float]:
 def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     """Student's, for drawing amounts. No verdict rests on it."""
     mean = float(np.mean(values))
-    reach = float(stats.t.isf(ALPHA / 2, len(values) - 1) * stats.sem(values))
+    reach = float(scipy.special.stdtrit(len(values) - 1, 1 - ALPHA / 2)) * stdev(values) / math.sqrt(len(values))
     return max(0.0, mean - reach), mean + reach
 
 
@@ -71,7 +73,7 @@ def unpaired_rates(before: Sequence[float], after: Sequence[float]) -> Estimate:
     def fisher(passed_before: int) -> float:
         passed_after = passes - passed_before
         table = np.array([[passed_before, n - passed_before], [passed_after, m - passed_after]])
-        return float(stats.fisher_exact(table).pvalue)
+        return float(scipy.stats.fisher_exact(table).pvalue)
 
     a, b = sum(before) / n, sum(after) / m
     (a_low, a_high), (b_low, b_high) = wilson(a, n), wilson(b, m)
@@ -93,7 +95,7 @@ def holm(estimates: Sequence[Estimate], weights: Sequence[float]) -> list[float]
 
 def sample_needed(effect: float, variance: float, level: float, *, pairs: bool) -> int:
     """How many pairs, or runs of each side, find `effect` at `level` with POWER. `variance` is one difference's."""
-    by_noise = float(stats.norm.isf(level / 2) + stats.norm.ppf(POWER)) ** 2 * variance / effect**2
+    by_noise = (_quantile(POWER) - _quantile(level / 2)) ** 2 * variance / effect**2
     by_counting = next(n for n in count(1) if 2 / (2**n if pairs else math.comb(2 * n, n)) <= level)
     return max(math.ceil(by_noise), by_counting)
 
