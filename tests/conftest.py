@@ -1,17 +1,38 @@
-"""Every test gets a home folder of its own, no provider keys, and local-server addresses that lead nowhere."""
+"""Every test gets a home folder of its own, none of the keys and settings of whoever runs it, and no local model."""
 
 import gc
 import os
+import re
+import shutil
 import signal
 import socket
+import sys
 from collections import Counter
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support.project import git, put
 from support.provider import Provider
 
+from rienda.environment.network.certificates import BUNDLE_VARIABLES
 from rienda.models.providers import PROVIDERS
+
+GIT_CONFIG = """
+[user]
+name = Test User
+email = test@example.com
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+"""
+PERSONAL = re.compile(
+    r".*_(API_KEY|BASE_URL|PROXY)|(XDG|GIT|HF|OLLAMA|PIP|UV|NPM|CARGO|PYENV)_.*|PG.*|GOPROXY|VIRTUAL_ENV|"
+    + "|".join(BUNDLE_VARIABLES),
+    re.IGNORECASE,
+)
+PROGRAMS = "acpx bwrap cc chromium chromium-browser curl git initdb make node npm psql rg ssh".split()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -43,8 +64,15 @@ def pytest_configure():
             signal.signal(number, handler)
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or each full collection walks all that the test modules import
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the test modules import stays, so the garbage collector need never walk it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")
@@ -55,21 +83,29 @@ def closed_port():
         yield held.getsockname()[1]
 
 
+@pytest.fixture(scope="session")
+def plain_path():
+    """`python3` is the system's, if it has one: a version manager's shim takes ten times as long to start."""
+    found = [os.path.dirname(path) for path in map(shutil.which, PROGRAMS) if path]
+    folders = [*found, "/usr/local/bin", "/usr/bin", "/bin"]
+    if not shutil.which("python3", path=os.pathsep.join(folders)):
+        folders.append(os.path.join(sys.base_prefix, "bin"))
+    return os.pathsep.join(dict.fromkeys(folders))
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch, closed_port):
+def home(tmp_path, monkeypatch, closed_port, plain_path):
     folder = tmp_path / "home"
-    put(folder, {".gitconfig": "[user]\nname = Test User\nemail = test@example.com\n[init]\ndefaultBranch = main\n"})
+    put(folder, {".gitconfig": GIT_CONFIG})
     (tmp_path / "tmp").mkdir()
-    for name in list(os.environ):
-        if name.lower().endswith(("_api_key", "_base_url", "_proxy")) or name.startswith(
-            ("XDG_", "GIT_", "HF_", "OLLAMA_")
-        ):
-            monkeypatch.delenv(name)
+    for name in list(filter(PERSONAL.fullmatch, os.environ)):
+        monkeypatch.delenv(name)
     for provider in PROVIDERS.values():
         if provider.catalogue is None:
             monkeypatch.setenv(provider.url_variable, f"http://127.0.0.1:{closed_port}/v1")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or every start of rienda compiles it again
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # or a library's first search would download its model
+    monkeypatch.setenv("PATH", plain_path)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("RIENDA_HOME", str(folder / ".rienda"))
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
@@ -77,13 +113,19 @@ def home(tmp_path, monkeypatch, closed_port):
     return folder
 
 
-@pytest.fixture
-def workspace(home):
-    """An empty git repository, in the home folder as most are."""
-    folder = home / "shop"
-    folder.mkdir()
-    git(folder, "init", "--quiet", "--template=")
+@pytest.fixture(scope="session")
+def empty_repository(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repository")
+    with mock.patch.dict(os.environ, {"PATH": os.environ["PATH"]}, clear=True):
+        git(folder, "init", "--quiet", "--template=", "--initial-branch=main")
+    folder.chmod(0o755)
     return folder
+
+
+@pytest.fixture
+def workspace(home, empty_repository):
+    """An empty git repository, in the home folder as most are."""
+    return shutil.copytree(empty_repository, home / "shop")
 
 
 @pytest.fixture

@@ -19,7 +19,6 @@ from support.servers import web_server
 
 from rienda.engine.approvals import Answer
 from rienda.environment.network.authority import issue
-from rienda.environment.network.certificates import BUNDLE_VARIABLES
 from rienda.testing import call
 
 TOKEN, PASSWORD = "token-of-the-index", "password-of-the-remote"
@@ -109,16 +108,10 @@ def package_index(request):
 
 @pytest.fixture
 def machine(monkeypatch):
-    """Without the environments and package settings of whoever runs the tests."""
     require("bubblewrap")
-    programs = [
-        shutil.which(name) or pytest.skip(f"{name} is not installed") for name in ("npm", "node", "curl", "git")
-    ]
-    folders = [f"{sys.base_prefix}/bin", *map(os.path.dirname, programs), os.path.dirname(shutil.which("bwrap"))]
-    monkeypatch.setenv("PATH", os.pathsep.join(dict.fromkeys([*folders, "/usr/bin", "/bin"])))
-    for name in list(os.environ):
-        if name.upper().startswith(("PIP_", "UV_", "NPM_", "CARGO_", "PG", "VIRTUAL_ENV")) or name in BUNDLE_VARIABLES:
-            monkeypatch.delenv(name)
+    if not all(map(shutil.which, ("npm", "node", "curl"))):
+        pytest.skip("it needs npm, node and curl")
+    monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin", prepend=os.pathsep)  # for its pip
 
 
 @pytest.fixture

@@ -4,44 +4,33 @@ import gc
 import importlib
 import os
 import pkgutil
-import shutil
-import sys
 
 import pytest
 from support.processes import become_ordinary, run_forked
 from support.sandboxes import require
 
 from rienda.environment.network.authority import issue
-from rienda.environment.network.certificates import BUNDLE_VARIABLES
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])
-def tier(request, plain_path):
+def tier(request):
     require(request.param)
     return request.param
 
 
 @pytest.fixture
-def bubblewrap(plain_path):
+def bubblewrap():
     require("bubblewrap")
     return "bubblewrap"
 
 
 @pytest.fixture(params=["root", "ordinary"])
-def user(request, own_process):
+def user(request):
     if request.param == "root" and os.geteuid() != 0:
         pytest.skip("the tests are not run as root")
+    if request.param == "ordinary" and os.geteuid() == 0:
+        request.getfixturevalue("own_process")
     return request.param
-
-
-@pytest.fixture
-def plain_path(monkeypatch):
-    """A PATH without the shims and the environments of whoever runs the tests."""
-    folders = [os.path.join(sys.base_prefix, "bin"), "/usr/local/bin", "/usr/bin", "/bin"]
-    folders += [os.path.dirname(found) for name in ("bwrap", "git", "node") if (found := shutil.which(name))]
-    monkeypatch.setenv("PATH", os.pathsep.join(dict.fromkeys(folders)))
-    for name in ("VIRTUAL_ENV", "PYENV_ROOT"):
-        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +46,7 @@ def own_process():
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
     fixtures = pyfuncitem.funcargs
-    if "own_process" not in fixtures:
+    if "own_process" not in pyfuncitem._request.fixturenames:
         return None
 
     def body():
@@ -83,9 +72,6 @@ def names(bubblewrap, monkeypatch):
     monkeypatch.setattr("rienda.environment.network.routes.resolve", resolve)
     monkeypatch.setattr("rienda.environment.network.routes.is_public", lambda _: True)
     monkeypatch.setattr("rienda.environment.network.registries._REPORTERS", {})
-    for name in list(os.environ):
-        if name.upper().startswith(("PIP_", "UV_", "NPM_CONFIG_", "CARGO_", "GOPROXY")) or name in BUNDLE_VARIABLES:
-            monkeypatch.delenv(name)
     return looked_up
 
 

@@ -13,7 +13,7 @@ from rienda.testing import call
 
 
 @pytest.fixture
-def no_bubblewrap(home, monkeypatch, plain_path):
+def no_bubblewrap(home, monkeypatch):
     require("landlock")
     remove_bubblewrap(home / "programs", monkeypatch)
 
@@ -42,7 +42,7 @@ def test_where_user_namespaces_are_refused_landlock_takes_over(bubblewrap, works
     assert any(word in sandbox["improve"] for word in ("namespaces", "userns"))
 
 
-def test_with_no_tier_commands_and_checks_are_refused_when_nobody_is_there(workspace, plain_path, own_process):
+def test_with_no_tier_commands_and_checks_are_refused_when_nobody_is_there(workspace, own_process):
     use_up_landlock()
     played = run_on("none", workspace, bash("touch a"), call("write", path="b", content=""), checks=["touch c"])
     assert sorted(os.listdir(workspace)) == [".git", "b"]
@@ -51,7 +51,7 @@ def test_with_no_tier_commands_and_checks_are_refused_when_nobody_is_there(works
     assert all("unconfined" in denial.reason and "--no-sandbox" in denial.remedy for denial in played.result.denied)
 
 
-def test_with_no_tier_each_command_asks_even_if_it_is_listed(workspace, plain_path, own_process):
+def test_with_no_tier_each_command_asks_even_if_it_is_listed(workspace, own_process):
     use_up_landlock()
     options = {"checks": ["test -e a"], "approver": yes, "policy": {"allow": ["bash(touch *)"]}}
     played = run_on("none", workspace, bash("touch a"), bash("ls"), **options)

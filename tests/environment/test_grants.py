@@ -94,7 +94,7 @@ def test_a_blocked_write_names_its_cause_and_remedy_and_is_not_run_again(tier, w
     assert (workspace / "count").read_text() == "x"
 
 
-def test_a_blocked_socket_is_explained(workspace, plain_path):
+def test_a_blocked_socket_is_explained(workspace):
     require("landlock")
     played = run_on("landlock", workspace, python("import socket; socket.socket()"))
     assert "no network" in played.texts[0]

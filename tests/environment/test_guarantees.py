@@ -98,7 +98,6 @@ def unix_sockets_are_closed(at):
 
 
 def environments_are_unreadable(at):
-    os.environ["OPENAI_API_KEY"] = "unpassed"
     with host_process("bystander") as pid:
         (text,) = at.run(unseen(f"echo key=$OPENAI_API_KEY.; cat /proc/{pid}/environ")).texts
     assert "key=." in text
@@ -175,10 +174,17 @@ PROBES = {
 }
 
 
-@pytest.mark.parametrize("column", ["bubblewrap", "landlock", "none"])
+@pytest.fixture(params=["bubblewrap", "landlock", "none"])
+def column(request):
+    require(request.param)
+    if request.param == "none":
+        request.getfixturevalue("own_process")
+    return request.param
+
+
 @pytest.mark.parametrize("claim", GUARANTEES, ids=lambda claim: PROBES[claim].__name__)
-def test_the_table_tells_the_truth(claim, column, user, workspace, home, plain_path):
-    require(column)
+def test_the_table_tells_the_truth(claim, column, user, workspace, home, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unpassed")
     if column == "none":
         use_up_landlock()
     (shown := home / "shown").mkdir()

@@ -83,7 +83,7 @@ def test_a_file_that_the_person_makes_or_replaces_is_hidden_from_the_next_comman
     assert_unseen(run_on(bubblewrap, tree, bash("true"), *(then(change, READ_ALL) for change in changes), policy=DENY))
 
 
-def test_landlock_asks_from_the_moment_that_there_is_something_to_hide(tree, plain_path):
+def test_landlock_asks_from_the_moment_that_there_is_something_to_hide(tree):
     require("landlock")
     played = run_on("landlock", tree, bash("true"), then(lambda: put(tree, {"p9/m270/.env": SECRET}), READ_ALL))
     assert [result.error for result in played.results] == [False, True]

@@ -148,7 +148,7 @@ def test_the_person_can_see_a_dev_server(bubblewrap, workspace):
         urllib.request.urlopen(f"http://127.0.0.1:{port}")
 
 
-def test_landlock_asks_once_for_all_sockets_and_says_so(workspace, plain_path):
+def test_landlock_asks_once_for_all_sockets_and_says_so(workspace):
     require("landlock")
     with web_server() as server:
         step, always = bash(f"curl -sS http://127.0.0.1:{server.port}"), lambda _: Answer(True, always=True)

@@ -64,6 +64,7 @@ def index(request):
 @pytest.mark.exhaustive
 def test_installs_from_private_indexes_ask_once_and_are_cached(tls, workspace, home, monkeypatch):
     monkeypatch.setenv("WORD", TOKEN)
+    monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin", prepend=":")  # for its pip
     with web_server(index, tls) as server:
         a, b = f"a.test:{server.port}", f"b.test:{server.port}"
         pip_conf = f"[global]\nindex-url = https://me:{quote(TOKEN, '')}@{a}/simple\n"

@@ -1,13 +1,20 @@
 """A workspace on disk, and the two ways to put an agent in it: the Python API and the command line."""
 
+import contextlib
+import gc
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
-from rienda import Agent
+import pytest
+
+from rienda import Agent, cli
 from rienda.testing import ScriptedModel
 
 RIENDA = str(Path(sys.executable).with_name("rienda"))
@@ -97,6 +104,42 @@ class Finished:
 def rienda(folder, *arguments, stdin=b"", env=None):
     done = subprocess.run([RIENDA, *arguments], cwd=folder, input=stdin, capture_output=True, env=env, timeout=100)
     return Finished(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def rienda_here(folder, *arguments, stdin=b""):
+    """The same in this process, which spares the imports. It is for tests that are not about starting or ending."""
+    with contextlib.ExitStack() as stack:
+        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
+        os.pwrite(files[0].fileno(), stdin, 0)
+        streams = {}
+        for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+            stack.enter_context(_redirected(descriptor, files[descriptor]))
+            mode = "w" if descriptor else "r"
+            streams[name] = stack.enter_context(open(descriptor, mode, buffering=1, closefd=False))
+        stack.enter_context(mock.patch.multiple(sys, argv=[RIENDA, *map(str, arguments)], **streams))
+        stack.enter_context(mock.patch.dict(os.environ))
+        stack.enter_context(contextlib.chdir(folder))
+        stack.callback(gc.enable)
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        sys.stdout.flush()
+        return Finished(ended.value.code, *map(_written, files[1:]))
+
+
+@contextlib.contextmanager
+def _redirected(descriptor, file):
+    kept = os.dup(descriptor)
+    os.dup2(file.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        os.dup2(kept, descriptor)
+        os.close(kept)
+
+
+def _written(file):
+    file.seek(0)
+    return file.read().decode()
 
 
 def start_rienda(folder, *arguments, **options):

@@ -7,6 +7,8 @@ import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.servers import serve_in_a_thread
+
 
 @dataclass
 class Call:
@@ -282,7 +284,7 @@ class Provider(ThreadingHTTPServer):
         self.steps = []
         self.requests = []
         self.closing = threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self._stop = serve_in_a_thread(self)
 
     def play(self, *steps):
         self.steps, self.requests = list(steps), []
@@ -292,7 +294,7 @@ class Provider(ThreadingHTTPServer):
 
     def close(self):
         self.closing.set()
-        self.shutdown()
+        self._stop()
         self.server_close()
 
 

@@ -1,6 +1,7 @@
 """Servers on loopback for the sandbox to reach, and made-up names for them."""
 
 import contextlib
+import select
 import socket
 import socketserver
 import threading
@@ -30,14 +31,31 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def serve_in_a_thread(server):
+    """Returns what stops it. `serve_forever` would have to poll for that."""
+    stopped, stopper = socket.socketpair()
+
+    def serve():
+        while stopped not in select.select([server, stopped], [], [])[0]:
+            server.handle_request()
+
+    def stop():
+        stopper.close()
+        thread.join()
+        stopped.close()
+
+    (thread := threading.Thread(target=serve, daemon=True)).start()
+    return stop
+
+
 @contextlib.contextmanager
 def serving(server):
     with server:
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        stop = serve_in_a_thread(server)
         try:
             yield server
         finally:
-            server.shutdown()
+            stop()
 
 
 def web_server(answer=lambda request: request.reply(b"hello"), tls=None):

@@ -24,8 +24,17 @@ class _Screen(pyte.Screen):
 
     def index(self):
         if self.cursor.y == self.lines - 1:
-            self.scrollback.append("".join(self.buffer[0][x].data for x in range(self.columns)))
+            self.scrollback.append(self._row(0))
         super().index()
+
+    @property
+    def display(self):
+        """pyte's own measures every cell anew, which is slow for something that tests poll."""
+        return [self._row(y) for y in range(self.lines)]
+
+    def _row(self, y):
+        cells = self.buffer[y]
+        return "".join([cells[x].data if x in cells else " " for x in range(self.columns)])
 
 
 class Terminal:

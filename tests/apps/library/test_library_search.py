@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from rienda.apps.library.reading import read
 from rienda.core.errors import UsageError
 from rienda.testing import ScriptedModel
 
-HUB = {name: value for name, value in os.environ.items() if name.startswith("HF_") or name.lower().endswith("_proxy")}
+HUB = {name: value for name, value in os.environ.items() if re.search("^HF_|_PROXY$|CERT|CA_BUNDLE", name.upper())}
 HUB_CACHE = os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
 BAKERY = "Ana: ¿Qué haces de noche?\nLuis: Amaso el pan. La tecnología llegó después, con los pedidos.\n"
 PODCAST = """WEBVTT

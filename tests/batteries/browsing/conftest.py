@@ -1,5 +1,5 @@
 """The network tests' made-up names and their certificate authority."""
 
-from environment.conftest import bubblewrap, names, plain_path, tls
+from environment.conftest import bubblewrap, names, tls
 
-__all__ = ["bubblewrap", "names", "plain_path", "tls"]
+__all__ = ["bubblewrap", "names", "tls"]

@@ -89,7 +89,7 @@ def test_without_a_sandbox_a_deny_rule_stops_a_redirect(workspace):
 
 
 @pytest.mark.exhaustive
-def test_under_landlock_it_needs_all_of_the_network(plain_path, workspace):
+def test_under_landlock_it_needs_all_of_the_network(workspace):
     require("landlock")
     with web_server() as server:
         step = fetch(f"127.0.0.1:{server.port}")

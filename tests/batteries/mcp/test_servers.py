@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import importlib
 import json
 import os
 import shutil
@@ -11,7 +12,6 @@ import sys
 
 import pytest
 from platformdirs import user_cache_path
-from support import mcp_current
 from support.mcp_sessions import configure, play, scripted, use
 from support.project import commit, put, rienda
 from support.provider import Call
@@ -21,6 +21,12 @@ from rienda.testing import ScriptedModel
 
 # As they are before a test gets a home folder of its own.
 INSTALLED, ENVIRONMENT = user_cache_path("rienda-tests") / "mcp-servers-1", dict(os.environ)
+
+
+@pytest.fixture
+def mcp_current():
+    """Importing the SDK takes a second, which only the worker that runs these tests should spend."""
+    return importlib.import_module("support.mcp_current")
 
 
 def installed(name, *commands):
@@ -76,7 +82,7 @@ async def test_the_everything_server(home, workspace):
 
 @pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
 @pytest.mark.sampled(3)
-async def test_the_current_protocol_with_images_and_resources(home, workspace, transport):
+async def test_the_current_protocol_with_images_and_resources(home, workspace, mcp_current, transport):
     server = mcp_current.build()
     with mcp_current.serving(lambda _: server.sse_app() if transport == "sse" else server.streamable_http_app()) as (
         url,
@@ -101,7 +107,7 @@ async def test_the_current_protocol_with_images_and_resources(home, workspace, t
     assert played.results[4].error
 
 
-async def test_a_change_of_tools_is_followed_in_both_eras(home, workspace):
+async def test_a_change_of_tools_is_followed_in_both_eras(home, workspace, mcp_current):
     apis = []
 
     async def once_both_have_grown(_):
@@ -119,7 +125,7 @@ async def test_a_change_of_tools_is_followed_in_both_eras(home, workspace):
 
 
 @pytest.mark.exhaustive
-async def test_oauth_signs_in_once_refreshes_and_signs_out(home, workspace, monkeypatch):
+async def test_oauth_signs_in_once_refreshes_and_signs_out(home, workspace, monkeypatch, mcp_current):
     put(home, {"browser": f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])"})
     (home / "browser").chmod(0o755)
     monkeypatch.setenv("BROWSER", str(home / "browser"))
@@ -141,7 +147,7 @@ async def test_oauth_signs_in_once_refreshes_and_signs_out(home, workspace, monk
         assert "rienda mcp login c" in (await play(workspace, use("c__add", a=1, b=1))).texts[0]
 
 
-async def test_a_header_carries_a_token_and_no_error_shows_one(home, workspace, monkeypatch, closed_port):
+async def test_a_header_carries_a_token_and_no_error_shows_one(home, workspace, monkeypatch, closed_port, mcp_current):
     monkeypatch.setenv("WORD", "sesame")
     with mcp_current.serving(lambda url: mcp_current.Issuer(mcp_current.build().streamable_http_app(), url)) as (
         url,
