@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rienda import write_private
 from rienda.core.entries import Custom
 from rienda.core.errors import UsageError
 from rienda.core.messages import ToolResult, UserMessage
@@ -51,6 +52,18 @@ def test_each_line_is_an_entry_that_names_its_parent(path):
 def test_a_session_without_entries_leaves_no_file(path):
     write(path)
     assert not path.exists()
+
+
+@pytest.mark.parametrize("name", ["alone", "new/deeper/file"])
+def test_private_files_take_a_relative_path_and_every_folder_made_is_private(tmp_path, monkeypatch, name):
+    (top := tmp_path / "top").mkdir()
+    monkeypatch.chdir(top)
+    write_private(name, b"data")
+    (journal := Journal.new(f"other-{name}")).append(UserMessage(text="Hi."))
+    journal.close()
+    assert (top / name).read_bytes() == b"data"
+    assert (top / f"other-{name}").exists()
+    assert {made.stat().st_mode & 0o077 for made in top.rglob("*")} == {0}
 
 
 def test_going_back_starts_a_branch_in_the_same_file(path):

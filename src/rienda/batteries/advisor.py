@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from rienda import RiendaError
+from rienda.core.text import without_middle
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -104,8 +105,7 @@ class Advisor:
             self._caught_up.set()
 
     def _add(self, *items: str) -> None:
-        half = _LONGEST_ITEM // 2
-        self._unread += (f"{i[:half]}\n[…]\n{i[-half:]}" if len(i) > _LONGEST_ITEM else i for i in items if i)
+        self._unread += (without_middle(item, _LONGEST_ITEM) for item in items if item)
 
     def _stop(self) -> None:
         """The run has closed its child already."""

@@ -73,7 +73,7 @@ async def _consult(project: Project, *, quick: bool, as_json: bool) -> list[Find
 async def _examine(project: Project) -> tuple[Report, list[ContextFile]]:
     report: Report = {"version": __version__, "workspace": project.workspace, "data": project.data}
     report["untrusted"] = [] if project.trusted else list(project.loosening)
-    report["checks"] = [check.name or check.run for check in project.settings.checks]
+    report["checks"] = [check.title for check in project.settings.checks]
     try:
         report["model"] = await default_model(project.settings)
     except RiendaError as error:

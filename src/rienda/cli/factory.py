@@ -1,20 +1,16 @@
 """`rienda factory`: takes an issue to a pull request, and merges it with two keys."""
 
 import argparse
-import asyncio
 import contextlib
-import os
 import shlex
-import sys
-import termios
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from rienda.apps.factory import commands, rules, wording
+from rienda.apps.factory.console import Console, plain, recorded, report, status_lines
 from rienda.apps.factory.factory import Factory, find_clone, open_factory, repository_named_in
 from rienda.apps.factory.purse import Purse
-from rienda.apps.factory.record import Enabled, Paused, State
+from rienda.apps.factory.record import Paused, State
 from rienda.apps.factory.status import Status, statuses
 from rienda.apps.factory.watching import Watch
 from rienda.cli import options
@@ -22,7 +18,7 @@ from rienda.cli.actions import Actions
 from rienda.cli.consent import can_ask
 from rienda.cli.interruptible import run_interruptibly
 from rienda.core.errors import UsageError
-from rienda.core.text import one_line, scrub, to_json, visible
+from rienda.core.text import to_json
 
 _JOBS = {
     "init": ("write factory.toml, or an example to try", "--example shop && cd shop"),
@@ -120,10 +116,10 @@ async def _act(act: Callable[[Factory, argparse.Namespace], Awaitable[int]], arg
         from rienda.apps.factory.stand_in import stand_in
 
         model = stand_in()
-        _report("", "A scripted stand-in plays the models; the tools, the sandbox, the checks and git are real.")
+        report("", "A scripted stand-in plays the models; the tools, the sandbox, the checks and git are real.")
     args.github = args.github or repository_named_in(args.issue or "")
     given = {"github": args.github, "base": args.base, "config": args.config, "trust": args.trust}
-    async with open_factory(model=model, report=_report, offline=act in (_status, _pause), **given) as factory:
+    async with open_factory(model=model, report=report, offline=act in (_status, _pause), **given) as factory:
         factory.purse = Purse(args.max_cost)
         return await act(factory, args)
 
@@ -131,7 +127,7 @@ async def _act(act: Callable[[Factory, argparse.Namespace], Awaitable[int]], arg
 async def _run(factory: Factory, args: argparse.Namespace) -> int:
     issue = await factory.forge.issue(args.issue)
     choices = {"level": args.level, "kind": args.kind, "again": args.again}
-    return _ended(await commands.run(factory, issue, terminal=_Terminal.find(), **choices), args)
+    return _ended(await commands.run(factory, issue, terminal=_terminal(), **choices), args)
 
 
 async def _approve(factory: Factory, args: argparse.Namespace) -> int:
@@ -139,13 +135,13 @@ async def _approve(factory: Factory, args: argparse.Namespace) -> int:
         raise UsageError("--revise needs a note that says what to change")
     issue = await factory.forge.issue(args.issue)
     request = await commands.approve(factory, issue, args.digest, args.revise or "", typed=can_ask())
-    _report(
+    report(
         issue.key,
         f"you {'sent back' if args.revise else 'approved'} the {wording.noun(request.phase)} {request.digest}",
     )
     if not args.only:
         with contextlib.suppress(commands.Busy):
-            return _ended(await commands.advance(factory, issue, terminal=_Terminal.find()), args)
+            return _ended(await commands.advance(factory, issue, terminal=_terminal()), args)
     if args.json:
         print(to_json({"issue": issue.key, "answered": request}).decode())
     return 0
@@ -159,7 +155,7 @@ async def _merge(factory: Factory, args: argparse.Namespace) -> int:
 async def _review(factory: Factory, args: argparse.Namespace) -> int:
     review = await commands.review(factory, args.pull)
     verdict = f"{review.by.name} {'approves' if review.approves else 'asks for changes to'} {review.commit[:12]}"
-    print(to_json(review).decode() if args.json else _plain(f"{verdict}\n{review.text}"))
+    print(to_json(review).decode() if args.json else plain(f"{verdict}\n{review.text}"))
     return 0 if review.approves else 3
 
 
@@ -167,7 +163,7 @@ async def _watch(factory: Factory, args: argparse.Namespace) -> int:
     watch = Watch(factory, args.label, args.jobs, args.max_cost, lambda status: _ended(status, args))
     await (watch.once() if args.once else watch.forever(args.every))
     if not (watch.statuses or watch.had_errors):
-        _report("", f"No issue has the label {args.label} from a person with the right.")
+        report("", f"No issue has the label {args.label} from a person with the right.")
     codes = [_EXIT_CODES.get(status.state, 0) for status in watch.statuses.values()]
     return max(codes, default=0) or int(watch.had_errors)
 
@@ -181,7 +177,7 @@ async def _status(factory: Factory, args: argparse.Namespace) -> int:
         print(to_json({"runs": runs, "record" if args.record else "pauses": entries}).decode())
         return 0
     lines = [line for status in ([] if args.record else runs) for line in _lines(status, args, in_full=bool(key))]
-    print(_plain("\n".join([*lines, *map(_recorded, entries)]) or "The factory has done nothing here yet."))
+    print(plain("\n".join([*lines, *map(recorded, entries)]) or "The factory has done nothing here yet."))
     return 0
 
 
@@ -194,84 +190,23 @@ async def _resume(factory: Factory, args: argparse.Namespace) -> int:
 
 
 def _show(entry: Paused, args: argparse.Namespace) -> int:
-    print(to_json(entry).decode() if args.json else _plain(_recorded(entry)))
+    print(to_json(entry).decode() if args.json else plain(recorded(entry)))
     return 0
 
 
 def _ended(status: Status, args: argparse.Namespace) -> int:
-    in_full = "jobs" not in args and _Terminal.find() is None  # at a terminal, the question has shown it
-    print(to_json(status).decode() if args.json else _plain("\n".join(_lines(status, args, in_full))), flush=True)
+    in_full = "jobs" not in args and _terminal() is None  # at a terminal, the question has shown it
+    print(to_json(status).decode() if args.json else plain("\n".join(_lines(status, args, in_full))), flush=True)
     return _EXIT_CODES.get(status.state, _WAITS)
 
 
 def _lines(status: Status, args: argparse.Namespace, in_full: bool) -> Iterator[str]:
     given = [f"--{name} {shlex.quote(value)}" for name in ("github", "base", "config") if (value := vars(args)[name])]
-    flags = "".join(f" {flag}" for flag in (*given, *["--trust"] * args.trust))
-    if in_full and status.request:
-        yield f"{status.request.text}\n"
-    yield f"{status.state:<8} {status.issue}: {one_line(status.title, 80)}"
-    details = status.reason.split("\n")
-    if status.autonomy:
-        cost = "an unknown cost" if status.usd is None else f"${status.usd:.2f}"
-        details.append(f"level {wording.level(status.autonomy)}; {status.tokens:,} tokens, {cost}")
-    if status.state == "merged":
-        details += [f"for you to run in production: {one_line(text, 500)}" for text in status.operations]
-    elif status.request:
-        details.append(f"to approve: rienda factory approve {status.issue} {status.request.digest[:16]}{flags}")
-    elif status.state != "paused":
-        again = " --again" if status.state in ("failed", "closed") else ""
-        details.append(f"to carry on, if nothing is running: rienda factory run {status.issue}{again}{flags}")
-    yield from (f"{'':9}{detail}" for detail in details if detail)
+    return status_lines(status, [*given, *["--trust"] * args.trust], in_full=in_full)
 
 
-def _recorded(entry: Enabled | Paused) -> str:
-    if isinstance(entry, Enabled):
-        deed = f"enabled {entry.what}"
-    else:
-        deed = f"paused it{entry.reason and ': '}{entry.reason}" if entry.paused else "lifted the pause"
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
-    return f"{when}  {entry.issue or 'all issues'}: {entry.by} {deed}"
-
-
-def _report(issue: str, text: str) -> None:
-    print(_plain(f"{issue}{issue and ': '}{text}"), file=sys.stderr, flush=True)
-
-
-def _plain(text: str) -> str:
-    """For a terminal: no control characters, and what was fenced is indented, so it cannot pass for our own words."""
-    lines, fence = [], ""
-    for line in visible(scrub(text)).split("\n"):
-        if fence:
-            fence, shown = ("", []) if line == fence else (fence, [f"  │ {line}"])
-        else:
-            fence = line.removesuffix("text") if line.startswith("```") else ""
-            shown = [] if fence else [line.removeprefix("### ")]
-        lines += shown
-    return "\n".join(lines)
-
-
-class _Terminal:
-    @classmethod
-    def find(cls) -> "_Terminal | None":
-        return cls() if can_ask() else None
-
-    def is_attended(self) -> bool:
-        """Not once it has hung up, or the command was sent to the background."""
-        try:
-            return os.tcgetpgrp(0) == os.getpgrp()
-        except OSError:
-            return False
-
-    async def confirm(self, text: str, question: str) -> bool:
-        termios.tcflush(0, termios.TCIFLUSH)  # what was typed earlier answers nothing
-        print(f"\n{_plain(text)}\n\n{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        loop, typed = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(0, typed.set)
-        try:
-            await typed.wait()
-        finally:
-            loop.remove_reader(0)
-        return os.read(0, 1024).strip().lower() in (b"y", b"yes")
+def _terminal() -> Console | None:
+    return Console() if can_ask() else None
 
 
 _ACTS = {

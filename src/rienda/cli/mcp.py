@@ -17,12 +17,12 @@ from rienda.batteries.mcp.programs import SCRIPTS
 from rienda.batteries.mcp.server import Server
 from rienda.cli import options
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
+from rienda.core.private import write_private
 from rienda.core.text import inert, to_json
 from rienda.environment.pipes import Piped, piped
 from rienda.harness.extensions.api import Surroundings
 from rienda.harness.inspection import inspect_project
 from rienda.harness.project import Project
-from rienda.state.store import write_private
 
 
 def main(arguments: list[str]) -> int:

@@ -21,7 +21,7 @@ R = TypeVar("R", bound=Versioned)
 
 def make_private_folders(path: str) -> None:
     """Like makedirs, but every folder that it makes is the user's alone."""
-    if not os.path.isdir(path):
+    if path and not os.path.isdir(path):
         make_private_folders(os.path.dirname(path))
         with contextlib.suppress(FileExistsError):
             os.mkdir(path, 0o700)

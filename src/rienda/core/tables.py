@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -71,6 +71,13 @@ def explain(error: msgspec.ValidationError, given: Any, kind: type[msgspec.Struc
         problem = problem.replace(jargon, words)
     place = _named(re.sub(r"`|\$\.", "", place), given, kind)
     return f"{place}: {problem}" if place else problem
+
+
+def require_known(keys: Iterable[str], valid: Collection[str], *, table: str = "", where: str = "") -> None:
+    """For a table that is not converted whole. `table` stands before a key's name, and `where` before the message."""
+    for key in keys:
+        if key not in valid:
+            raise UsageError(f"{where}unknown key {table + key!r}; {did_you_mean(key, valid)}")
 
 
 def unknown_keys(given: Any, kind: type[msgspec.Struct]) -> Iterator[tuple[str, str, list[str]]]:

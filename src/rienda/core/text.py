@@ -73,6 +73,11 @@ def one_line(text: str, width: int = 100) -> str:
     return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
 
 
+def without_middle(text: str, most: int) -> str:
+    """Of a text that has more than `most` characters, the start and the end."""
+    return text if len(text) <= most else f"{text[: most // 2]}\n[…]\n{text[-(most // 2) :]}"
+
+
 def first_few(names: Sequence[str], most: int) -> str:
     """`a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

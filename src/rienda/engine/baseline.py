@@ -48,6 +48,7 @@ class Baseline:
         from rienda.core.tasks import to_the_end
         from rienda.environment.copies import temporary_folder
         from rienda.environment.rewound import Moment, rewind
+        from rienda.state.versions import GIT_MODES
 
         setup, host = self._setup, self._setup.boundary
         if host is None or self._changes is None or setup.place.sandbox.tier != "bubblewrap":
@@ -56,8 +57,9 @@ class Baseline:
             return ""
         with contextlib.suppress(RiendaError, OSError):
             moment = Moment(self._began, setup.place.sandbox.turnover(self._began))
-            originals = await self._changes.originals()
-            self._old_text += "".join(file[0].decode(errors="replace") for file in originals.values() if file)
+            files = await self._changes.originals()
+            originals = {name: (file.data, GIT_MODES[file.kind]) if file else None for name, file in files.items()}
+            self._old_text += "".join(file.data.decode(errors="replace") for file in files.values() if file)
             async with temporary_folder() as scratch:
                 boundary = await to_the_end(lambda: rewind(host, setup.repository, moment, originals, scratch))
                 setup.session.notify(f"Checking whether it failed before this run: {check.run}")

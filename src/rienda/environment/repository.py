@@ -15,6 +15,10 @@ class Repository(Value):
     git_dir: str
     common_dir: str
 
+    @property
+    def objects(self) -> str:
+        return os.path.join(self.common_dir, "objects")
+
     def hooks_folder(self) -> str | None:
         """The folder in the working tree that the repository's own `core.hooksPath` names, if it does."""
         try:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from rienda.core.boundary import Boundary, Root
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
-from rienda.environment.copies import Copier
+from rienda.environment.copier import Copier
 from rienda.environment.generated import BUILT, CACHES, DEPENDENCIES
 from rienda.environment.host import ancestors, first_link
 from rienda.environment.repository import Repository

@@ -16,6 +16,7 @@ from rienda.core.entries import Check, ChildStart, RunStart
 from rienda.core.errors import UsageError
 from rienda.core.events import Listener
 from rienda.core.globs import Glob, is_under
+from rienda.core.private import make_private_folders
 from rienda.engine.inbox import Inbox
 from rienda.engine.jobs import Jobs
 from rienda.engine.output import Bounds
@@ -37,7 +38,6 @@ from rienda.instructions.context_files import ContextFiles
 from rienda.instructions.prompt import default_instructions
 from rienda.models.contract import Model
 from rienda.policy.rules import Policy
-from rienda.state.store import make_private_folders
 from rienda.tools import roster
 from rienda.tools.contract import Place, Tool
 
@@ -147,9 +147,7 @@ def _checks(options: Options) -> tuple[Check, ...]:
     if not all(check.run.strip() for check in given):
         raise UsageError("a check is empty, and would always pass")
     commands = {(check.run, check.cwd) for check in given if check.always}
-    configured = [
-        Check(c.name or c.run, c.run, c.paths) for c in options.settings.checks if (c.run, ".") not in commands
-    ]
+    configured = [Check(c.title, c.run, c.paths) for c in options.settings.checks if (c.run, ".") not in commands]
     by_name: dict[str, Check] = {}
     for check in dict.fromkeys((*configured, *given)):
         name = f"{check.name} ({len(by_name) + 1})" if check.name in by_name else check.name

@@ -130,8 +130,7 @@ class History:
         if self._setup.boundary and self._setup.boundary.elsewhere:
             raise UsageError("there is no diff, because the files are on another machine")
         run: list[Entry] = []
-        newest_first = reversed(self._journal.lineage(self._journal.head))
-        for entry in self._journal.read(newest_first, RunStart, ToolResult, Changed):
+        for entry in self._journal.backwards(RunStart, ToolResult, Changed):
             if not isinstance(entry, RunStart):
                 run.append(entry)
             elif patch := await self._patch(ledger.edits_of(reversed(run))):

@@ -14,7 +14,7 @@ from rienda.core.text import plural, scrub
 from rienda.engine.calls import Calls
 from rienda.state import disk
 from rienda.state.disk import File
-from rienda.state.merge import merge
+from rienda.state.merge import merge_files
 from rienda.tools.contract import Arguments, CallContext, Output, Place, Replaced, Tool, ToolError
 
 Patch = Mapping[str, tuple[File | None, File | None]]  # each file before and after, by its path from the workspace
@@ -97,7 +97,7 @@ class PatchTool(Tool[Paths]):
             now = disk.read(path := paths[name])
             if now == after:
                 continue
-            clashes = now != before and not (after := _both(before, now, after))
+            clashes = now != before and not (after := merge_files(before, now, after))
             if clashes or (now is None and disk.obstacle(path, leaving)):
                 conflicts.append(name)
             merged[path] = now, after
@@ -108,14 +108,6 @@ class PatchTool(Tool[Paths]):
 
 def _is_new_content(before: File | None, after: File | None) -> bool:
     return after is not None and after.kind != "link" and (before is None or before.kind == after.kind)
-
-
-def _both(base: File | None, ours: File | None, theirs: File | None) -> File | None:
-    """The file with the changes of both sides, or None if they conflict."""
-    if not (base and ours and theirs) or "link" in (base.kind, ours.kind, theirs.kind):
-        return None
-    data = merge(base.data, ours.data, theirs.data)
-    return None if data is None else File(data, theirs.kind if ours.kind == base.kind else ours.kind)
 
 
 def _write_all(files: Patch, spared: Collection[str]) -> None:

@@ -65,6 +65,11 @@ class CheckSettings(_Table):
     name: str = ""
     paths: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        """What it goes by: without a name, its command."""
+        return self.name or self.run
+
 
 class WorkspaceSettings(_Table):
     setup: str | None = None
@@ -142,7 +147,7 @@ def validated(layer: Mapping[str, Any], origin: str) -> Layer:
         _require_origins(settings.sandbox.secrets)
         with_custom(settings.providers)
         roster.adjust(roster.DEFAULT, settings.tools.roster or ())
-        names = [check.name or check.run for check in settings.checks]
+        names = [check.title for check in settings.checks]
         if any(not check.run.strip() for check in settings.checks) or len(set(names)) < len(names):
             raise UsageError("each check needs a command to run, and a name of its own")
         watched = (path for check in settings.checks for path in check.paths)

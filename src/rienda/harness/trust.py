@@ -28,7 +28,7 @@ def split(project: Layer, user: Settings, sandboxed: bool) -> Split:
     """Checks need no trust only because they run in the sandbox, and only if they replace none of the user's."""
     tightening: Layer = {}
     loosening: dict[str, Any] = {}
-    taken = {check.name or check.run for check in user.checks}
+    taken = {check.title for check in user.checks}
     for name, table in project.items():
         if name == "checks":
             safe = sandboxed and taken.isdisjoint(check.get("name") or check["run"] for check in table)

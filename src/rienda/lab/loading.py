@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from rienda.core.errors import UsageError, did_you_mean
-from rienda.core.tables import explain, parse_toml, read_text
+from rienda.core.errors import UsageError
+from rienda.core.tables import explain, parse_toml, read_text, require_known
 from rienda.harness.settings import read_layer
 from rienda.lab.agents import PROMPT
 from rienda.lab.coding import CodingTask
@@ -111,9 +111,7 @@ def _files_named(variant: Variant, tasks: tuple[Task, ...], folder: str) -> Iter
 
 def _convert(given: Any, kind: type[T], where: str) -> T:
     keys = [key for key in kind.__struct_fields__ if key not in ("carried", "judge_archive", "checks_source")]
-    for key in given if isinstance(given, dict) else ():
-        if key not in keys:
-            raise UsageError(f"{where}unknown key {key!r}; {did_you_mean(key, keys)}")
+    require_known(given if isinstance(given, dict) else (), keys, where=where)
     try:
         return msgspec.convert(given, kind)
     except msgspec.ValidationError as error:

@@ -135,7 +135,7 @@ def _pieces(facts: Facts) -> Iterator[Row]:
     sources = {c.get("name") or c["run"]: origin for origin, layer in project.layers for c in layer.get("checks", ())}
     for number, check in enumerate(settings.checks):
         text = f"{check.name}: " * bool(check.name) + check.run
-        yield Row("" if number else "feedback", text, facts.short(sources[check.name or check.run]))
+        yield Row("" if number else "feedback", text, facts.short(sources[check.title]))
     if not settings.checks:
         yield Row("feedback", "no checks, so no run can end as verified; see `rienda init`")
     if not project.trusted:

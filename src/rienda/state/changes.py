@@ -25,6 +25,7 @@ from rienda.state.store import Store, digest
 if TYPE_CHECKING:
     from rienda.state.bookkeeper import Bookkeeper
     from rienda.state.checkpoints import Checkpoints, Difference
+    from rienda.state.disk import File
 
 _LARGEST_COMPARED = 64 << 20
 
@@ -196,11 +197,11 @@ class Changes:
         """Whether nothing that may write has run since the baseline."""
         return not self._recorded
 
-    async def originals(self) -> dict[str, tuple[bytes, int] | None]:
-        """The content and git mode that each changed file had at the baseline, as of the last look. None if added."""
+    async def originals(self) -> dict[str, File | None]:
+        """Each changed file as it was at the baseline, as of the last look. None if added."""
         from rienda.state.disk import File
         from rienda.state.ledger import tool_edit
-        from rienda.state.versions import GIT_MODES, load
+        from rienda.state.versions import load
 
         if self.blind:
             raise RiendaError(self.blind)
@@ -214,13 +215,13 @@ class Changes:
             if path in seen or display(path, self._boundary.workspace) in self._compared:
                 versions[path] = tool_edit(first, "").before
         states = await load(versions.values(), self._store, self._checkpoints)
-        originals: dict[str, tuple[bytes, int] | None] = {}
+        originals: dict[str, File | None] = {}
         for path, version in versions.items():
             name, file = display(path, self._boundary.workspace), states[version]
             if not (file is None or isinstance(file, File)):
                 raise RiendaError(f"{name} was not stored as it was before")
             if not os.path.isabs(name):
-                originals[name] = (file.data, GIT_MODES[file.kind]) if file else None
+                originals[name] = file
         return originals
 
     async def close(self) -> None:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from rienda.core.entries import Header, KnownEntry
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Entry
+from rienda.core.private import make_private_folders
 from rienda.core.text import to_json
 
 VERSION = 1
@@ -263,8 +264,7 @@ class _Version(msgspec.Struct):
 
 
 def _create(path: str) -> int:
-    folder = os.path.dirname(path) or "."
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    make_private_folders(os.path.dirname(path))
     fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
     fcntl.flock(fd, fcntl.LOCK_EX)
     return fd

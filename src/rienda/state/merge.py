@@ -1,6 +1,15 @@
 """Three-way merging by lines. Like git's, it gives up where the two sides' changes touch."""
 
 from rienda.core.diffs import differences
+from rienda.state.disk import File
+
+
+def merge_files(base: File | None, ours: File | None, theirs: File | None) -> File | None:
+    """The file with the content and the mode that both sides' changes give it, or None if they conflict."""
+    if not (base and ours and theirs) or "link" in (base.kind, ours.kind, theirs.kind):
+        return None
+    data = merge(base.data, ours.data, theirs.data)
+    return None if data is None else File(data, theirs.kind if ours.kind == base.kind else ours.kind)
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:

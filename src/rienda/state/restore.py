@@ -12,7 +12,7 @@ from rienda.core.history import Edit, Source, Version
 from rienda.state import disk
 from rienda.state.disk import File
 from rienda.state.ledger import by_path, new_edit
-from rienda.state.merge import merge
+from rienda.state.merge import merge_files
 from rienda.state.store import Store
 from rienda.state.versions import State, Step, net_steps
 
@@ -130,8 +130,6 @@ def _advance(file: File | None, before: File | None, after: File | None) -> File
     """`file` with the change from `before` to `after` made in it."""
     if file in (before, after):
         return after
-    if not (file and before and after) or "link" in (file.kind, before.kind, after.kind):
+    if (merged := merge_files(before, file, after)) is None:
         raise _ConflictError
-    if (data := merge(before.data, file.data, after.data)) is None:
-        raise _ConflictError
-    return File(data, after.kind if file.kind == before.kind else file.kind)
+    return merged

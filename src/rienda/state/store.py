@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from rienda.core.errors import RiendaError, UsageError
-from rienda.core.private import make_private_folders, write_private
+from rienda.core.private import write_private
 from rienda.core.text import inert, one_line, scrub
 from rienda.state.journal import Journal, new_id
 
@@ -85,6 +85,4 @@ class Store:
         return journal.fork(last, self._path(session), session)
 
     def _path(self, session: str) -> str:
-        with contextlib.suppress(OSError):  # the journal says so when it cannot be written
-            make_private_folders(self._sessions)
         return os.path.join(self._sessions, f"{session}.jsonl")

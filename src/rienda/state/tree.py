@@ -77,13 +77,12 @@ def moment(journal: Journal, point_id: str) -> tuple[str | None, str | None]:
 
 def last_prompt(journal: Journal) -> str | None:
     """The id of the person's last message on the active branch."""
-    newest_first = reversed(journal.lineage(journal.head))
-    return next((message.id for message in journal.read(newest_first, UserMessage) if _is_point(message)), None)
+    return next((message.id for message in journal.backwards(UserMessage) if _is_point(message)), None)
 
 
 def last_move(journal: Journal) -> Moved | None:
     """The move that a redo would reverse. As in an editor, new work ends that chance."""
-    for entry in journal.read(reversed(journal.lineage(journal.head)), RunStart, Moved):
+    for entry in journal.backwards(RunStart, Moved):
         if not isinstance(entry, Moved):
             break
         if entry.origin and entry.origin in journal:  # a fork has no other branches

@@ -11,7 +11,7 @@ from support.project import commit, git, put, rienda, start_rienda, wait_until
 from support.provider import Call, Hold
 
 from rienda import Agent
-from rienda.environment import copies
+from rienda.environment import copier
 from rienda.testing import ModelError, call
 
 LINES = "".join(f"line {number}\n" for number in range(40))
@@ -165,7 +165,7 @@ def test_what_a_killed_process_left_in_a_copy_comes_back_as_a_patch(workspace, p
 
 async def test_a_patch_waits_for_the_copy_that_a_sibling_is_making(workspace, monkeypatch):
     commit(workspace, {"a": "old\n", "b": "old\n"})
-    half_copied, may_go_on, copy_file = asyncio.Event(), threading.Event(), copies._copy_file
+    half_copied, may_go_on, copy_file = asyncio.Event(), threading.Event(), copier._copy_file
     loop, copied = asyncio.get_running_loop(), []
 
     def stalling(name, *arguments):
@@ -187,7 +187,7 @@ async def test_a_patch_waits_for_the_copy_that_a_sibling_is_making(workspace, mo
         api.add_tool(both)
         api.on("event", lambda e: e.type == "call_start" and e.name == "patch" and loop.call_soon(may_go_on.set))
 
-    monkeypatch.setattr(copies, "_copy_file", stalling)
+    monkeypatch.setattr(copier, "_copy_file", stalling)
     writes = [call("write", path=name, content="new\n") for name in "ab"]
     crew = Crew([call("both")], {"writer": [writes], "reader": [[call("read", path=name) for name in "ab"]]})
     played = await work(workspace, crew, ["read", "write"], extensions=[setup])

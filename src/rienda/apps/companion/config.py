@@ -11,7 +11,7 @@ from rienda.apps.companion.rules import Rules
 from rienda.apps.persona import Persona, Wording
 from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
-from rienda.core.tables import Table, read_table, read_text
+from rienda.core.tables import Table, read_table, read_text, require_known
 
 FILE_NAME = "companion.toml"
 Count = Annotated[int, Meta(ge=1, le=10**9)]
@@ -72,8 +72,7 @@ class Config(Value):
     def read(cls, folder: Path) -> "Config":
         require_companion(folder)
         options, texts = read_table(folder / FILE_NAME, Options), read_table(_WORDS, _Texts).texts
-        for name in options.texts.keys() - texts.keys():
-            raise UsageError(f"{folder / FILE_NAME}: unknown key 'texts.{name}'; {did_you_mean(name, texts)}")
+        require_known(options.texts, texts, table="texts.", where=f"{folder / FILE_NAME}: ")
         persona, rules = Persona.read(folder / options.persona), read_table(folder / "rules.toml", Rules)
         return cls(folder, options, persona, rules, _knowledge(folder / "knowledge", rules), texts | options.texts)
 

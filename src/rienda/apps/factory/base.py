@@ -38,7 +38,7 @@ class Base(Value):
 
     @property
     def checks(self) -> list[Check]:
-        return [Check(check.name or check.run, check.run) for check in self.project.settings.checks]
+        return [Check(check.title, check.run) for check in self.project.settings.checks]
 
     @property
     def guarded(self) -> Project:

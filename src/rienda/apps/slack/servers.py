@@ -13,6 +13,7 @@ from rienda.batteries.mcp.catalogue import prefix
 from rienda.batteries.mcp.config import Configured, Entry
 from rienda.batteries.mcp.server import Server
 from rienda.core.errors import did_you_mean
+from rienda.core.tables import require_known
 from rienda.harness.folders import home_folder
 from rienda.harness.settings import Settings
 
@@ -58,9 +59,7 @@ def _configured(name: str, config: Config, channel: str) -> Configured:
             return list(map(filled, value))
         return value.replace("{partner}", config.partner(channel)) if isinstance(value, str) else value
 
-    table, keys = config.options.servers[name], Entry.__struct_fields__
-    for key in table.keys() - set(keys):
-        raise UsageError(f"unknown key 'servers.{name}.{key}'; {did_you_mean(key, keys)}")
+    require_known(table := config.options.servers[name], Entry.__struct_fields__, table=f"servers.{name}.")
     try:
         return Configured(name, msgspec.convert(filled(table), Entry), str(config.path), "user")
     except msgspec.ValidationError as error:

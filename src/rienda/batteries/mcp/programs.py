@@ -100,8 +100,7 @@ def _folder(entry: Entry, scope: Scope, project: Surroundings) -> str:
 def _may_be_written(path: str, project: Surroundings) -> bool:
     if (workspace := project.workspace) is None:
         return False
-    opened = (os.path.join(workspace, os.path.expanduser(given)) for given in project.settings.sandbox.writable)
-    writable = [workspace, *map(os.path.realpath, opened)]
+    writable = project.settings.sandbox.open_to_writing(workspace)
     steps = (path, *map(str, Path(os.path.normpath(path)).parents))
     return any(Path(os.path.realpath(step)).is_relative_to(folder) for step in steps for folder in writable)
 

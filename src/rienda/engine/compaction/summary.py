@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rienda.core.errors import RiendaError
 from rienda.core.messages import AssistantMessage, Message, Text, ToolResult
+from rienda.core.text import without_middle
 from rienda.engine.requests import Requests
 from rienda.models.contract import ModelError
 from rienda.state.tokens import clip, estimate
@@ -59,5 +60,4 @@ def _transcript(messages: Sequence[Message]) -> Iterator[str]:
 
 
 def _excerpt(text: str) -> str:
-    half = _LONGEST_EXCERPT // 2
-    return text if len(text) <= _LONGEST_EXCERPT else f"{text[:half]}\n[…]\n{text[-half:]}"
+    return without_middle(text, _LONGEST_EXCERPT)

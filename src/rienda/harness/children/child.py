@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from rienda.core.entries import ChildEnd, ChildStart, Result
 from rienda.core.errors import UsageError
 from rienda.core.messages import UserMessage
+from rienda.core.tasks import seen_through
 from rienda.core.text import inert, one_line
 from rienda.engine.calls import Calls
 from rienda.engine.jobs import Jobs
@@ -103,11 +104,7 @@ class Child(Agent):
     async def close(self) -> None:
         """Whoever is cancelled meanwhile, it returns only when the work is safe and no process is left."""
         self._ending = self._ending or asyncio.create_task(self._end())
-        try:
-            await asyncio.shield(self._ending)
-        except asyncio.CancelledError:
-            await asyncio.wait([self._ending])
-            raise
+        await seen_through(self._ending)
 
     async def _open(self) -> Setup:
         if self._setup is None or self._ending or not self._parent.is_open:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +13,6 @@ from rienda.core.entries import Header
 from rienda.core.errors import UsageError
 from rienda.core.events import Listener
 from rienda.core.globs import is_wild
-from rienda.core.private import make_private_folders
 from rienda.engine.permissions import Permissions
 from rienda.engine.registry import Registry
 from rienda.engine.session import Session
@@ -83,11 +81,8 @@ class ChildStore(Store):
 def child_session(parent: Session, workspace: str | None, call_id: str, listeners: list[Listener]) -> Session:
     """Its journal is kept if the parent's is, in a folder that no list of sessions looks into."""
     header = Header(version=VERSION, id=new_id(), workspace=workspace, parent_call=call_id or None)
-    path = None
-    if parent.journal.path:
-        with contextlib.suppress(OSError):  # the journal says so when it cannot be written
-            make_private_folders(folder := os.path.join(parent.store.folder, "children", parent.journal.id))
-        path = os.path.join(folder, f"{header.id}.jsonl")
+    folder = os.path.join(parent.store.folder, "children", parent.journal.id)
+    path = os.path.join(folder, f"{header.id}.jsonl") if parent.journal.path else None
     return Session(Journal(header, path), ChildStore(parent), listeners)
 
 

@@ -15,6 +15,7 @@ from rienda.core.errors import RiendaError
 from rienda.core.events import Entry
 from rienda.core.globs import is_under
 from rienda.core.history import Checkpoint
+from rienda.core.private import write_private
 from rienda.engine.calls import Calls
 from rienda.engine.output import Bounds
 from rienda.engine.session import Session
@@ -29,7 +30,7 @@ from rienda.harness.options import Options
 from rienda.instructions.context_files import MovedContextFiles
 from rienda.state.changes import Changes
 from rienda.state.standing import standing
-from rienda.state.store import Store, write_private
+from rienda.state.store import Store
 from rienda.tools.contract import Output, Place
 
 _IN_A_COPY = "You work in a copy of {0}, which you must leave alone. Where a path starts with it, use {1} instead."

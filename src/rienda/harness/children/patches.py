@@ -9,10 +9,6 @@ from rienda.core.errors import RiendaError
 from rienda.harness.patching import Patch
 from rienda.state import disk
 from rienda.state.changes import Changes
-from rienda.state.disk import File
-from rienda.state.versions import GIT_MODES
-
-_KINDS = {mode: kind for kind, mode in GIT_MODES.items()}
 
 
 async def collect(changes: Changes, folder: str) -> Patch:
@@ -21,8 +17,7 @@ async def collect(changes: Changes, folder: str) -> Patch:
         return {}
     await changes.look()
     patch = {}
-    for name, original in sorted((await changes.originals()).items()):
-        before = File(original[0], _KINDS[original[1]]) if original else None  # type: ignore[arg-type]
+    for name, before in sorted((await changes.originals()).items()):
         if (after := disk.read(os.path.join(folder, name))) != before:
             patch[name] = before, after
     return patch

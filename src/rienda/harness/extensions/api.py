@@ -270,10 +270,14 @@ class ExtensionAPI:
     def hold_read_only(self, held: bool) -> None:
         """Keeps the session read-only, whatever mode is chosen, until this extension lets go. Also in set-up."""
         registry = self._registry
-        if held != (self.name in registry.holding):
-            registry.holding.setdefault(self.name) if held else registry.holding.pop(self.name)
-            if registry.setup:
-                apply_holds(registry.setup)
+        if held == (self.name in registry.holding):
+            return
+        if held:
+            registry.holding[self.name] = None
+        else:
+            del registry.holding[self.name]
+        if registry.setup:
+            apply_holds(registry.setup)
 
     @property
     def checks(self) -> Sequence[Check]:

@@ -29,7 +29,7 @@ async def examine(project: Project, instructions: Sequence[ContextFile]) -> Asyn
 
 async def _required(project: Project, tried: set[str]) -> AsyncIterator[Finding]:
     """The checks and the passing features. They get the hosts and ports that they would have in a session."""
-    due = [(Finding("check", check.name or check.run), check.run) for check in project.settings.checks]
+    due = [(Finding("check", check.title), check.run) for check in project.settings.checks]
     if os.path.lexists(f"{project.workspace}/{LIST}") and not project.settings.sandbox.command:
         try:
             due += [(Finding("feature", feature.id), feature.verify) for feature in Board(project).having("passing")]

@@ -1,7 +1,6 @@
 """features.toml: what the project should do, and the command that shows it. People write it; rienda only appends."""
 
 import re
-from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -11,7 +10,7 @@ from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import require_usable
 from rienda.core.quoting import toml_string
-from rienda.core.tables import parse_toml
+from rienda.core.tables import parse_toml, require_known
 from rienda.repo.files import read_text, template, write_text
 
 LIST = "features.toml"
@@ -39,7 +38,7 @@ def parse(text: str) -> list[Feature]:
     try:
         if (version := document.get("version", _VERSION)) != _VERSION:
             raise UsageError(f"it has version = {version!r}, and this rienda reads version = {_VERSION}")
-        _require_known(document, ("version", "features"))
+        require_known(document, ("version", "features"))
         tables = document.get("features", [])
         if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
             raise UsageError("write [[features]] above each feature")
@@ -76,7 +75,7 @@ def _feature(table: dict[str, Any], number: int) -> Feature:
             raise UsageError(f"remove {stated.pop()!r}: only running its command sets a feature's status")
         if len(given) < len(table):
             raise UsageError("it has both 'behaviour' and 'behavior'")
-        _require_known(given, Feature.__struct_fields__)
+        require_known(given, Feature.__struct_fields__)
         feature = msgspec.convert(given, Feature)
         if not re.fullmatch(r"\w[\w.-]*", feature.id):
             raise UsageError("an id is one word of letters, digits and _ - .")
@@ -90,12 +89,6 @@ def _feature(table: dict[str, Any], number: int) -> Feature:
         name = f" ({given['id']!r})" if "id" in given else ""
         raise UsageError(f"feature {number}{name}: {str(error).replace('`$.', '`')}") from None
     return feature
-
-
-def _require_known(table: dict[str, Any], keys: Sequence[str]) -> None:
-    for key in table:
-        if key not in keys:
-            raise UsageError(f"unknown key {key!r}; {did_you_mean(key, keys)}")
 
 
 def _require_coherent(features: list[Feature]) -> None:

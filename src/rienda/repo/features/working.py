@@ -51,7 +51,7 @@ class Work:
             raise UsageError("no feature can be built in read-only mode")
         self._project, self._arguments, self._listener, self._announce = project, arguments, listener, announce
         self._usd, self._deadline = usd, seconds and time.monotonic() + seconds
-        self._checks = {check.name or check.run: check.run for check in project.settings.checks}
+        self._checks = {check.title: check.run for check in project.settings.checks}
         self.sessions: list[Session] = []
         self.stopped: Status | None = None  # how it ended, if that was early
 
