@@ -2,7 +2,7 @@ import re
 
 import pytest
 from support.crew import PARENT, Crew, task
-from support.project import put, rienda, start_rienda, wait_until
+from support.project import put, rienda_here, start_rienda, wait_until
 from support.provider import Call, Hold, Say
 
 from rienda import Agent, Check, Until, UsageError
@@ -128,13 +128,13 @@ def test_checks_and_spend_survive_a_sigkill_and_changed_settings(workspace, prov
         running.kill()
     put(workspace, {"harness.toml": '[[checks]]\nname = "tests"\nrun = "true"\n'})
     provider.play(Say(CLAIM, tokens=(300, 100)))
-    done = rienda(workspace, "-c", "-p")
+    done = rienda_here(workspace, "-c", "-p")
     assert done.code == 4
     assert "700 of 1,000 tokens" in done.stderr
     assert "1,000 tokens is spent" in done.stderr
-    assert rienda(workspace, "-c", "-p", "/goal budget --tokens 5k").code == 0
+    assert rienda_here(workspace, "-c", "-p", "/goal budget --tokens 5k").code == 0
     provider.play(Call("write", {"path": "done", "content": ""}), "Done.")
-    done = rienda(workspace, "-c", "--mode", "json")
+    done = rienda_here(workspace, "-c", "--mode", "json")
     assert (done.code, done.end["type"], done.end["status"]) == (0, "run_end", "verified")
 
 

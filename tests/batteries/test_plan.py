@@ -1,5 +1,5 @@
 import pytest
-from support.project import put, rienda
+from support.project import put, rienda_here
 from support.provider import Call
 from support.terminal import Terminal
 
@@ -102,7 +102,7 @@ async def test_plan_mode_survives_a_restart_and_ends_only_by_the_person(workspac
 
 def test_headless_it_prints_the_plan_and_writes_nothing(workspace, provider):
     provider.play(Call("bash", {"command": writing("a.txt")}), PLAN)
-    done = rienda(workspace, "--plan", "-p", "Add a.txt")
+    done = rienda_here(workspace, "--plan", "-p", "Add a.txt")
     assert (done.code, done.stdout) == (0, f"{PLAN}\n")
     assert "/plan approve" in done.stderr
     assert ("The session is read-only" in done.stderr, "sandbox.writable" in done.stderr) == (True, False)

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support.project import play_project, put, rienda
+from support.project import play_project, put, rienda_here
 from support.provider import Say
 from support.sandboxes import require, unseen
 
@@ -72,7 +72,7 @@ def test_a_skill_kept_from_the_model_is_still_the_persons_to_use(workspace, prov
         {".agents/skills/x/SKILL.md": skill("Ships.", "name: Ship it\ndisable-model-invocation: True\n", body)},
     )
     provider.play(Say("Done."))
-    assert rienda(workspace, "-p", "/skill:Ship-it to staging").code == 0
+    assert rienda_here(workspace, "-p", "/skill:Ship-it to staging").code == 0
     folder = workspace / ".agents/skills/x"
     assert provider.requests[0].user_texts == [
         f'<skill name="Ship-it" folder="{folder}">\nRun {folder}/go.sh "$1".\n</skill>\n\nto staging'

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.project import put, rienda, start_rienda, wait_until
+from support.project import put, rienda, rienda_here, start_rienda, wait_until
 from support.provider import Say
 
 from rienda import Agent, UsageError
@@ -52,15 +52,15 @@ def test_an_argument_stays_text_in_a_command(value, place):
 def test_a_template_is_a_command_of_print_mode(workspace, provider):
     put(workspace, {".claude/commands/git/fix.md": "\ufeff---\r\ndescription: Fix: fast\r\n---\r\nFix $ARGUMENTS.\r\n"})
     provider.play(Say("Fixed."))
-    assert rienda(workspace, "-p", "/git:fix the cart").stdout == "Fixed.\n"
+    assert rienda_here(workspace, "-p", "/git:fix the cart").stdout == "Fixed.\n"
     assert provider.requests[0].user_texts == ["Fix the cart."]
 
 
 def test_piped_text_goes_before_a_template_and_is_never_a_command(workspace, provider):
     put(workspace, {".rienda/prompts/review.md": "Review it."})
     provider.play(Say("Fine."), Say("What?"))
-    rienda(workspace, "-p", "/review", stdin=b"a diff")
-    rienda(workspace, "-p", stdin=b"/review")
+    rienda_here(workspace, "-p", "/review", stdin=b"a diff")
+    rienda_here(workspace, "-p", stdin=b"/review")
     assert [request.user_texts for request in provider.requests] == [["a diff\n\nReview it."], ["/review"]]
 
 
@@ -70,7 +70,7 @@ def test_a_signal_or_the_time_limit_ends_a_templates_command_with_its_exit_code(
         wait_until((workspace / "begun").exists)
         running.send_signal(signal.SIGINT)
         assert running.wait(20) == 130
-    limited = rienda(workspace, "-p", "/slow", "--max-time", "0.3")
+    limited = rienda_here(workspace, "-p", "/slow", "--max-time", "0.3")
     assert (limited.code, provider.requests) == (4, [])
     assert "reached the limit" in limited.stderr
 

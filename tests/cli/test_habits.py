@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.project import put, rienda
+from support.project import put, rienda_here
 
 from rienda.cli import route, run
 from rienda.core.errors import UsageError
@@ -13,12 +13,12 @@ def test_their_flags_choose_the_folder_model_name_and_session(home, workspace, p
     put(workspace, {"harness.toml": '[tools]\nroster = ["+grep"]\n'})
     provider.play("One.", "Two.")
     flags = ["--cwd", "shop", "--provider", "anthropic", "--model", "scripted", "--max-budget-usd", "1", "--approve"]
-    first = rienda(home, *flags, "--name", "coupons", "--mode", "json", "First.")
+    first = rienda_here(home, *flags, "--name", "coupons", "--mode", "json", "First.")
     assert [event["model"] for event in first.events if event["type"] == "run_start"] == ["anthropic/scripted"]
     assert "trust" not in first.stdout
-    second = rienda(workspace, "--mode", "json", "--resume", first.end["session"], "Second.")
+    second = rienda_here(workspace, "--mode", "json", "--resume", first.end["session"], "Second.")
     assert (second.end["session"], second.end["text"]) == (first.end["session"], "Two.")
-    assert json.loads(rienda(workspace, "sessions", "--json").stdout)["name"] == "coupons"
+    assert json.loads(rienda_here(workspace, "sessions", "--json").stdout)["name"] == "coupons"
 
 
 @pytest.mark.parametrize(

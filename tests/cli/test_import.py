@@ -2,7 +2,7 @@ import base64
 import json
 
 import pytest
-from support.project import put, rienda
+from support.project import put, rienda_here
 from support.provider import Say
 
 from rienda.harness.project import Project
@@ -29,9 +29,9 @@ def session(workspace, *entries, version=3):
 
 def resumed(workspace, provider, text):
     put(workspace.parent, {"pi.jsonl": text})
-    done = rienda(workspace.parent, "import", "pi.jsonl", "--json")
+    done = rienda_here(workspace.parent, "import", "pi.jsonl", "--json")
     provider.play(Say("Going on."))
-    run = rienda(workspace, "--session", done.end["session"], "--model", "anthropic/scripted", "-p", "And now?")
+    run = rienda_here(workspace, "--session", done.end["session"], "--model", "anthropic/scripted", "-p", "And now?")
     assert run.stdout == "Going on.\n", run.stderr
     return done, provider.requests[-1]
 
@@ -88,7 +88,7 @@ def test_a_compaction_stands_in_for_what_it_replaced(workspace, provider, versio
 )
 def test_another_file_is_refused(workspace, text, cause):
     put(workspace, {"pi.jsonl": text})
-    done = rienda(workspace, "import", "pi.jsonl")
+    done = rienda_here(workspace, "import", "pi.jsonl")
     assert (done.code, cause in done.stderr) == (2, True)
     assert not Project.find(workspace).store.sessions()
 

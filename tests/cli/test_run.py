@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support.project import put, rienda, start_rienda, wait_until
+from support.project import put, rienda, rienda_here, start_rienda, wait_until
 from support.provider import Call, Fail, Say, Stream
 
 from rienda.cli.demo import write_cart
@@ -43,14 +43,14 @@ WRITE_OUTSIDE = Call("write", {"path": "~/elsewhere.txt", "content": "x"})
 )
 def test_each_status_has_its_exit_code(workspace, provider, steps, flags, status, code):
     provider.play(*steps)
-    run = rienda(workspace, "-p", "Go.", "--mode", "json", *flags)
+    run = rienda_here(workspace, "-p", "Go.", "--mode", "json", *flags)
     assert (run.end["type"], run.end["status"], run.code, run.stderr) == ("run_end", status, code, "")
 
 
 def test_json_mode_prints_the_journals_entries_and_ends_with_the_evidence(workspace, provider, home):
     write_cart(workspace)
     provider.play([FIX, WRITE_OUTSIDE], "Fixed\u2028it \ud83d.")
-    run = rienda(workspace, "-p", "Fix it.", "--mode", "json", *CHECK)
+    run = rienda_here(workspace, "-p", "Fix it.", "--mode", "json", *CHECK)
     (journal,) = home.glob(".rienda/projects/*/sessions/*.jsonl")
     assert [event for event in run.events if "seq" in event] == [
         json.loads(line) for line in journal.read_bytes().split(b"\n")[1:-1]
@@ -85,7 +85,7 @@ def test_everything_that_is_stored_is_private(workspace, provider, home):
 def test_piped_input_and_files_come_before_the_prompt(workspace, provider):
     put(workspace, {"notes.txt": b"\xef\xbb\xbfa\r\nb\r\n"})
     provider.play("Done.")
-    rienda(workspace, "@notes.txt", "-p", "@types/node is", "--", "--broken", stdin=b"a log\n")
+    rienda_here(workspace, "@notes.txt", "-p", "@types/node is", "--", "--broken", stdin=b"a log\n")
     assert provider.requests[0].user_texts == [
         'a log\n\n<file path="notes.txt">\na\nb\n</file>\n\n@types/node is --broken'
     ]
@@ -108,7 +108,7 @@ def test_piped_input_and_files_come_before_the_prompt(workspace, provider):
 )
 @pytest.mark.sampled(3)
 def test_wrong_usage_is_named_and_nothing_runs(workspace, provider, home, arguments, message):
-    run = rienda(workspace, *arguments)
+    run = rienda_here(workspace, *arguments)
     assert (run.code, run.stdout, message in run.stderr, "Traceback" in run.stderr) == (2, "", True, False)
     assert (provider.requests, list(home.glob(".rienda/projects/*/sessions/*"))) == ([], [])
 
@@ -137,7 +137,7 @@ def test_a_reader_that_goes_away_ends_the_run(workspace, provider):
 
 def test_the_prompt_is_small_and_says_how_to_work(workspace, provider):
     provider.play("Done.")
-    rienda(workspace, "-p", "Go.")
+    rienda_here(workspace, "-p", "Go.")
     body = provider.requests[0].body
     system = body["messages"][0]["content"]
     assert len(system.replace(str(workspace), "")) + len(json.dumps(body["tools"], separators=(",", ":"))) < 2_300

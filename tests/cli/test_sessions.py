@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from support.project import RIENDA, put, rienda, start_rienda, wait_until
+from support.project import RIENDA, put, rienda, rienda_here, start_rienda, wait_until
 from support.provider import Call, Stream
 
 MODELS = ["openai/scripted", "anthropic/scripted"]
@@ -15,7 +15,7 @@ MODELS = ["openai/scripted", "anthropic/scripted"]
 def ask(workspace, provider, prompt, *flags):
     """Returns the session's id, and what the person had said in it."""
     provider.play("Yes.")
-    run = rienda(workspace, "-p", prompt, "--mode", "json", *flags)
+    run = rienda_here(workspace, "-p", prompt, "--mode", "json", *flags)
     return run.end["session"], provider.requests[0].user_texts
 
 
@@ -36,7 +36,7 @@ def test_a_session_in_use_is_refused_but_can_be_forked(workspace, provider):
     provider.play(Stream([], wait=60))
     with start_rienda(workspace, "-p", "busy", "--mode", "json") as busy:
         wait_until(lambda: provider.requests)
-        second = rienda(workspace, "-p", "me too", "-c")
+        second = rienda_here(workspace, "-p", "me too", "-c")
         session = second.stderr.split()[2]
         forked = ask(workspace, provider, "a copy", "--fork", session)[1]
         busy.kill()
@@ -48,7 +48,7 @@ def test_damage_is_reported_on_resume(workspace, provider, home):
     (journal,) = home.glob(".rienda/projects/*/sessions/*.jsonl")
     journal.write_bytes(journal.read_bytes()[:-20])
     provider.play("Yes.")
-    run = rienda(workspace, "-p", "b", "-c")
+    run = rienda_here(workspace, "-p", "b", "-c")
     assert (run.code, "is damaged" in run.stderr, provider.requests[0].user_texts) == (0, True, ["a", "b"])
 
 
@@ -58,7 +58,7 @@ def test_a_change_of_instructions_is_a_reset_with_its_reason(workspace, provider
     for files in ({}, {"AGENTS.md": "Use tabs."}):
         put(workspace, files)
         provider.play("Yes.")
-        events = rienda(workspace, "-p", "b", "-c", "--mode", "json").events
+        events = rienda_here(workspace, "-p", "b", "-c", "--mode", "json").events
         resets.append([event["reason"] for event in events if event["type"] == "prefix"])
     assert resets == [[], ["the instructions changed"]]
 

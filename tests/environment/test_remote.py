@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.project import commit, git, play, play_project, put, rienda, start_rienda, wait_until
+from support.project import commit, git, play, play_project, put, rienda, rienda_here, start_rienda, wait_until
 from support.provider import Call
 from support.sandboxes import SECRET, bash, processes_named
 from support.sshd import running_sshd
@@ -89,7 +89,7 @@ def test_a_dropped_connection_is_an_error_and_the_session_resumes(workspace, the
     assert "error: the connection through `ssh -F" in complaint
     assert "`rienda -c` resumes" in complaint
     wait_until(lambda: not processes_named(f"{there}/slow"))
-    done = rienda(workspace, "--mode", "json", "-c", "-p", "Go on.")
+    done = rienda_here(workspace, "--mode", "json", "-c", "-p", "Go on.")
     assert (done.end["status"], done.end["changed"]) == ("verified", ["cart.py", "notes.txt"])
 
 
@@ -236,11 +236,11 @@ def test_doctor_and_why_speak_of_the_other_side(workspace, there, home):
     put(home, {".rienda/harness.toml": f'[sandbox]\ncommand = ["env"]\nworkspace = "{there}"\n'})
     (there / "link").symlink_to(".env")
     put(there, {".env": ""})
-    report = rienda(workspace, "doctor").stdout
+    report = rienda_here(workspace, "doctor").stdout
     assert f"{there}, through `env`" in report
     assert "confines nothing there" in report
     assert "protected" not in report
-    assert rienda(workspace, "why", "read(link)").stdout.startswith("ask (hidden: .env)")
+    assert rienda_here(workspace, "why", "read(link)").stdout.startswith("ask (hidden: .env)")
 
 
 async def test_undo_never_touches_the_hosts_folder(workspace):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.project import commit, play_project, put, rienda, wait_until
+from support.project import commit, play_project, put, rienda_here, wait_until
 
 from rienda import Agent, RiendaError, SessionChoice, UsageError, tool
 from rienda.harness.extensions.batteries import DORMANT
@@ -54,10 +54,10 @@ async def test_file_history_serves_the_model_and_the_person(workspace):
 def test_a_command_works_from_the_command_line(workspace, provider):
     commit(workspace, {"a.txt": ""})
     provider.play("It was added.")
-    told = rienda(workspace, "-e", str(EXAMPLES / "file_history.py"), "-p", "/story a.txt")
+    told = rienda_here(workspace, "-e", str(EXAMPLES / "file_history.py"), "-p", "/story a.txt")
     assert (told.code, told.stdout) == (0, "It was added.\n")
     assert "Add files" in provider.requests[0].user_texts[0]
-    listed = rienda(workspace, "-e", str(EXAMPLES / "decisions.py"), "-p", "/decisions")
+    listed = rienda_here(workspace, "-e", str(EXAMPLES / "decisions.py"), "-p", "/decisions")
     assert (listed.code, listed.stderr, len(provider.requests)) == (0, "Nothing has been decided.\n", 1)
 
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.project import commit, git, play_project, put, rienda
+from support.project import commit, git, play_project, put, rienda, rienda_here
 
 
 def version(number):
@@ -60,7 +60,7 @@ async def test_a_ref_is_followed_no_hook_runs_and_a_failed_update_loses_nothing(
 def test_bad_input_is_refused_with_its_cause(workspace, home, arguments, cause):
     (home / "linked/extensions").mkdir(parents=True)
     (home / "linked/extensions/out.py").symlink_to(home / ".gitconfig")
-    refused = rienda(workspace, "install", *arguments)
+    refused = rienda_here(workspace, "install", *arguments)
     assert refused.code == 2
     assert cause in refused.stderr
     assert not list(home.glob(".rienda/packages/*"))

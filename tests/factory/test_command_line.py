@@ -7,7 +7,7 @@ import shlex
 import subprocess
 
 import pytest
-from support.project import RIENDA, git, put, rienda
+from support.project import RIENDA, git, put, rienda, rienda_here
 
 from rienda.apps.factory.settings import FactorySettings
 from rienda.cli import factory as cli
@@ -53,7 +53,7 @@ def test_at_a_terminal_it_is_one_command(example, flags, questions):
 @pytest.mark.exhaustive
 def test_the_other_commands(example):
     def factory(*arguments):
-        return rienda(example, "factory", *arguments)
+        return rienda_here(example, "factory", *arguments)
 
     assert "Test User paused it: release day" in factory("pause", "--reason", "release day").stdout
     assert (factory("run", "issues/free-shipping.md", "--scripted").code, factory("resume").code) == (5, 0)

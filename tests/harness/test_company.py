@@ -4,7 +4,7 @@ import asyncio
 import os
 
 import pytest
-from support.project import commit, git, put, rienda, start_rienda, wait_until
+from support.project import commit, git, put, rienda_here, start_rienda, wait_until
 from support.provider import Call
 
 from rienda import Agent
@@ -111,11 +111,11 @@ def test_a_second_rienda_is_told_and_a_killed_one_is_not_company(workspace, prov
     provider.play(Call("bash", {"command": "touch started; sleep 60"}), "Hello.", "Hello.")
     with start_rienda(workspace, "-p", "Wait.") as first:
         wait_until((workspace / "started").exists)
-        second = rienda(workspace, "-p", "--no-session", "Hi.")
+        second = rienda_here(workspace, "-p", "--no-session", "Hi.")
         first.kill()
     assert "Another rienda is working in this folder" in second.stderr
     assert "--worktree" in second.stderr
-    assert "Another rienda" not in rienda(workspace, "-p", "Hi.").stderr
+    assert "Another rienda" not in rienda_here(workspace, "-p", "Hi.").stderr
 
 
 def test_a_worktree_is_a_checkout_of_its_own_and_making_it_runs_nothing(workspace, provider, home):
@@ -126,11 +126,11 @@ def test_a_worktree_is_a_checkout_of_its_own_and_making_it_runs_nothing(workspac
     git(workspace, "config", "filter.x.smudge", "sh x.sh")
     git(workspace, "config", "filter.x.required", "true")
     provider.play(Call("write", {"path": "a.txt", "content": "new\n"}), "Done.", "Still here.")
-    done = rienda(workspace / "src", "-p", "--worktree=fix", "@task.md")
+    done = rienda_here(workspace / "src", "-p", "--worktree=fix", "@task.md")
     tree = home / "shop.worktrees/fix"
     assert (done.code, (tree / "src/a.txt").read_text(), (workspace / "src/a.txt").read_text()) == (0, "new\n", "old\n")
     assert git(tree, "branch", "--show-current") == "rienda/fix\n"
     assert not (home / "ran").exists()
-    assert "no session to continue" not in rienda(workspace, "-p", "-c", "--worktree=fix", "And?").stderr
-    refused = rienda(workspace, "-p", "--worktree=../up", "Go.")
+    assert "no session to continue" not in rienda_here(workspace, "-p", "-c", "--worktree=fix", "And?").stderr
+    refused = rienda_here(workspace, "-p", "--worktree=../up", "Go.")
     assert (refused.code, "cannot name a worktree" in refused.stderr) == (2, True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from support.project import git, put, rienda
+from support.project import git, put, rienda_here
 
 from rienda.core.errors import UsageError
 from rienda.harness.folders import Folders
@@ -112,7 +112,7 @@ def test_a_rule_may_name_a_tool_that_is_not_built_in(workspace):
 @pytest.mark.sampled(3)
 def test_wrong_settings_exit_2_and_nothing_runs(workspace, provider, flags, message):
     put(workspace, {"bad.toml": "[limits]\nturn = 1"})
-    done = rienda(workspace, "-p", "Go.", "--check", "touch ran", *flags)
+    done = rienda_here(workspace, "-p", "Go.", "--check", "touch ran", *flags)
     assert (done.code, provider.requests, (workspace / "ran").exists()) == (2, [], False)
     assert message in done.stderr
 
@@ -132,7 +132,7 @@ def test_wrong_settings_exit_2_and_nothing_runs(workspace, provider, flags, mess
 @pytest.mark.sampled(2)
 def test_flags_choose_the_roster(workspace, provider, flags, roster):
     provider.play("Done.")
-    assert rienda(workspace, "-p", *flags, "Go.").code == 0
+    assert rienda_here(workspace, "-p", *flags, "Go.").code == 0
     assert [tool["function"]["name"] for tool in provider.requests[0].body.get("tools", ())] == roster.split()
 
 
@@ -147,7 +147,7 @@ def test_the_workspace_is_never_home_or_the_root_unless_it_is_named(home, provid
     (home / "link").symlink_to(home)
     assert [Project.find(folder).workspace for folder in (home, home / "link", home.parent, "/")] == [None] * 4
     assert Project.find(home, workspace=home).workspace == str(home)
-    done = rienda(home, "-p", "Go.")
+    done = rienda_here(home, "-p", "Go.")
     assert (done.code, provider.requests) == (2, [])
     assert "--workspace" in done.stderr
 

@@ -1,7 +1,7 @@
 """A project may tighten the harness freely, and loosen it only once the person has trusted it."""
 
 import pytest
-from support.project import play_project, put, rienda
+from support.project import play_project, put, rienda, rienda_here
 from support.provider import Call
 
 from rienda.core.errors import UsageError
@@ -119,7 +119,7 @@ def test_a_cloned_project_opens_nothing_without_the_trust_flag(workspace, home, 
 
     def read_notes(*flags):
         provider.play(Call("read", {"path": "~/notes/a.txt"}, "read"), "Done.")
-        return rienda(workspace, "-p", "Go.", *flags), provider.requests[-1].results["read"]
+        return rienda_here(workspace, "-p", "Go.", *flags), provider.requests[-1].results["read"]
 
     assert read_notes("--trust")[1] == "private"
     done, result = read_notes()

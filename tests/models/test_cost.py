@@ -2,7 +2,7 @@
 
 import pytest
 from models.wires import CHAT, DONE, MESSAGES, ask, chunk, message, reply_to, text_block
-from support.project import rienda
+from support.project import rienda_here
 from support.provider import Call, Fail, Say, Stream
 
 from rienda.core.errors import UsageError
@@ -57,7 +57,7 @@ async def test_usage_that_is_not_reported_is_estimated(provider, model, frames):
 
 def test_an_unknown_price_is_shown_as_null(provider, workspace):
     provider.play("Done.")
-    run = rienda(workspace, "-p", "Go.", "--no-tools", "--mode", "json", "--model", "openai/unlisted")
+    run = rienda_here(workspace, "-p", "Go.", "--no-tools", "--mode", "json", "--model", "openai/unlisted")
     assert run.end["usage"] == {"input": 100, "cache_read": 0, "cache_write": 0, "output": 10, "cost": None}
 
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 from models.wires import ask
-from support.project import rienda
+from support.project import rienda_here
 from support.provider import Provider
 
 from rienda.core.errors import UsageError
@@ -77,7 +77,7 @@ async def test_a_port_that_never_answers_is_passed_over(server, monkeypatch):
 
 
 def test_with_nothing_found_three_lines_say_how_to_get_a_model(workspace):
-    run = rienda(workspace, "-p", "Go.")
+    run = rienda_here(workspace, "-p", "Go.")
     assert (run.code, run.stdout, len(run.stderr.splitlines())) == (2, "", 3)
     assert all(way in run.stderr for way in ("ANTHROPIC_API_KEY", "Ollama", "--model local"))
 

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from models.wires import ask
-from support.project import RIENDA, play_project, put, rienda, run_agent, start_rienda
+from support.project import RIENDA, play_project, put, rienda, rienda_here, run_agent, start_rienda
 from support.provider import Fail, Provider, Request
 
 from rienda import Agent
@@ -46,10 +46,10 @@ async def project_run(workspace, **options):
 
 
 def test_a_key_is_saved_privately_and_removed(workspace, stored):
-    saved = rienda(workspace, "login", stdin=f"\ufeff{KEY}\r\n".encode())
+    saved = rienda_here(workspace, "login", stdin=f"\ufeff{KEY}\r\n".encode())
     assert (saved.code, saved.stdout) == (0, "Saved the key of groq. Try: rienda --model groq/openai/gpt-oss-120b\n")
     assert (stored.stat().st_mode & 0o777, json.loads(stored.read_text())["keys"]["groq"]["key"]) == (0o600, KEY)
-    assert rienda(workspace, "login", "groq", "--remove").code == 0
+    assert rienda_here(workspace, "login", "groq", "--remove").code == 0
     assert KEY not in stored.read_text()
 
 
@@ -169,7 +169,7 @@ async def test_the_models_on_offer_are_roles_then_keyed_providers_then_servers(s
 
 def test_the_list_of_models_can_be_searched(workspace, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "key")
-    _, *rows = rienda(workspace, "--list-models", "OPUS 5-5").stdout.splitlines()
+    _, *rows = rienda_here(workspace, "--list-models", "OPUS 5-5").stdout.splitlines()
     assert [row.split()[0] for row in rows] == ["anthropic/claude-opus-5-5"]
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.project import put, rienda
+from support.project import put, rienda_here
 
 from rienda.core.boundary import Boundary
 from rienda.core.effects import Connect, RefChange, Transfer
@@ -131,7 +131,7 @@ def test_leave_to_fetch_is_no_leave_to_merge(judge):
 def test_why_explains_connections_and_transfers(workspace):
     put(workspace, {"harness.toml": '[policy]\ndeny = ["network(*.a.test)", "git(force-push)"]'})
     calls = "network(b.a.test)", "network(localhost:5432)", "git(push origin)", "git(force-push origin)", "git(write)"
-    answers = [json.loads(rienda(workspace, "why", "--json", call).stdout) for call in calls]
+    answers = [json.loads(rienda_here(workspace, "why", "--json", call).stdout) for call in calls]
     assert [answer["suggestion"] or answer["verdict"] for answer in answers] == [
         "deny",
         "network(localhost:5432)",

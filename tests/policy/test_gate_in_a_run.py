@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.project import commit, git, play, put, rienda
+from support.project import commit, git, play, put, rienda, rienda_here
 from support.provider import Call
 
 from rienda import tool
@@ -110,14 +110,14 @@ async def test_an_allowed_commit_is_made(workspace):
 
 def test_with_nobody_to_ask_the_work_goes_on_and_the_run_ends_blocked(workspace, provider):
     provider.play(Call("bash", {"command": "git add ."}), Call("write", {"path": "a", "content": "x"}), "Done.")
-    done = rienda(workspace, "-p", "Go.")
+    done = rienda_here(workspace, "-p", "Go.")
     assert (done.code, (workspace / "a").read_text()) == (5, "x")
     assert 'add "git(write)" to policy.allow' in done.stderr
 
 
 def test_why_suggests_a_rule_that_covers_the_same_test_on_another_file(workspace, home):
     def why(line):
-        return json.loads(rienda(workspace, "why", f"bash({line})", "--json", "--approval", "ask").stdout)
+        return json.loads(rienda_here(workspace, "why", f"bash({line})", "--json", "--approval", "ask").stdout)
 
     suggestion = why("python3 -m pytest test_a.py")["suggestion"]
     put(home, {".rienda/harness.toml": f"[policy]\nallow = ['{suggestion}']"})

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.project import commit, put, rienda, start_rienda, wait_until
+from support.project import commit, put, rienda_here, start_rienda, wait_until
 from support.provider import Call, Hold
 
 from rienda import RiendaError, UsageError
@@ -136,7 +136,7 @@ def test_three_features_are_finished_across_a_kill_from_the_files_alone(workspac
     assert statuses(workspace) == {"a": "passing", "b": "in_progress", "c": "not_started"}
 
     provider.play(*(s for n in "bc" for s in (Call("write", {"path": f"{n}.txt", "content": f"{n}\n"}), "Done.")))
-    second = rienda(workspace, "features", "run", "--json")
+    second = rienda_here(workspace, "features", "run", "--json")
     report = json.loads(second.stdout)
     assert (second.code, [feature["status"] for feature in report["features"]]) == (0, ["passing"] * 3)
     assert [session["feature"] for session in report["sessions"]] == ["b", "c"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.libraries import QUOTE, URL, contents, draft, make_library, transcript
-from support.project import Finished, put, rienda
+from support.project import Finished, put, rienda_here
 from support.provider import Fail
 from support.terminal import Terminal
 
@@ -37,7 +37,7 @@ def rows(folder):
 
 
 def test_the_six_trials_of_a_library(home, provider):
-    assert rienda(home, "library", "init", "biblioteca").code == 0
+    assert rienda_here(home, "library", "init", "biblioteca").code == 0
     folder = home / "biblioteca"
     made = "AGENTS.md CLAUDE.md catalogo.csv fichas harness.toml inbox registro.md taxonomia.md"
     assert sorted(path.name for path in folder.iterdir()) == made.split()
@@ -47,7 +47,7 @@ def test_the_six_trials_of_a_library(home, provider):
     valid = transcript().replace("\n", "\r\n").encode("cp1252")
     put(folder, {"inbox/obrador.md": valid})
     provider.play(draft())
-    assert rienda(folder, "library", "add", "inbox/obrador.md").code == 0
+    assert rienda_here(folder, "library", "add", "inbox/obrador.md").code == 0
     assert "tools" not in json.loads(provider.requests[0].raw)
     assert (folder / "fichas/obrador/original.md").read_bytes() == valid
     assert (folder / "fichas/obrador/ficha.md").read_text() == (
@@ -72,7 +72,7 @@ def test_the_six_trials_of_a_library(home, provider):
     }
     put(folder / "inbox", pending)
     provider.play(draft(temas=["Astronomía"]))
-    refused = rienda(folder, "library", "add")
+    refused = rienda_here(folder, "library", "add")
     assert (refused.code, len(provider.requests)) == (3, 1)
     register = (folder / "registro.md").read_text()
     for cause in ("Falta la URL", "duplicada: «El obrador»", "no están en taxonomia.md: astronomía"):
@@ -83,13 +83,13 @@ def test_the_six_trials_of_a_library(home, provider):
     assert (folder / "catalogo.csv").read_text("utf-8-sig") == catalogue
     assert "astronom" not in (folder / "taxonomia.md").read_text()
 
-    (hit, *_) = json.loads(rienda(folder, "library", "search", "empezar con tareas pequeñas", "--json").stdout)
+    (hit, *_) = json.loads(rienda_here(folder, "library", "search", "empezar con tareas pequeñas", "--json").stdout)
     assert (hit["id"], hit["url"], hit["original"]) == ("obrador", URL, "fichas/obrador/original.md")
     assert QUOTE in hit["quote"]
 
-    assert rienda(folder, "library", "check").code == 0
+    assert rienda_here(folder, "library", "check").code == 0
     put(folder, {"fichas/obrador/original.md": valid + b" "})
-    checked = rienda(folder, "library", "check")
+    checked = rienda_here(folder, "library", "check")
     assert checked.code == 3
     assert "fichas/obrador/original.md ha cambiado: su hash SHA-256 no coincide" in checked.stdout
 

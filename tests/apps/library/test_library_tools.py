@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.libraries import QUOTE, URL, contents, draft, make_library, save, transcript
-from support.project import git, play_project, put, rienda
+from support.project import git, play_project, put, rienda, rienda_here
 from support.provider import Call
 
 from rienda import Agent
@@ -51,7 +51,7 @@ def test_a_library_whose_settings_are_not_read_has_the_usual_policy_and_check(ho
     put(library.root, {"inbox/obrador.md": transcript()})
     meddling = "for f in fichas/obrador/original.md taxonomia.md; do echo intruso >> $f; done"
     provider.play(Call("library_add", {}), draft(), Call("bash", {"command": meddling}), "Guardada.")
-    run = rienda(library.root, "--mode", "json", "Guarda esta transcripción")
+    run = rienda_here(library.root, "--mode", "json", "Guarda esta transcripción")
     assert (run.end["status"], "nueve condiciones: 1" in run.end["checks"][0]["output"]) == ("verified", True)
     assert not any(b"intruso" in data for data in contents(library).values())
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support.mcp_sessions import ALLOWED, SCRIPTED, configure, play, scripted, use
-from support.project import put, rienda
+from support.project import put, rienda, rienda_here
 from support.sandboxes import processes_named, require
 
 from rienda import Surroundings
@@ -113,7 +113,7 @@ async def test_a_trusted_projects_server_runs_in_the_sandbox(home, workspace, ti
 @pytest.mark.exhaustive
 def test_listing_runs_a_projects_server_and_leaves_the_project_as_it_was(workspace):
     in_project(workspace)
-    listed = rienda(workspace, "mcp", "list", "--trust")
+    listed = rienda_here(workspace, "mcp", "list", "--trust")
     assert (listed.stdout.splitlines()[0], listed.stderr) == ("s: connected, 9 tools, protocol 2025-06-18", "")
     assert sorted(os.listdir(workspace)) == [".git", ".mcp.json", "server.py"]
 
@@ -134,7 +134,7 @@ async def test_a_project_gets_a_variable_only_when_it_is_allowed_by_name(workspa
 
 def test_add_list_and_remove(home, workspace):
     def mcp(*arguments):
-        return rienda(workspace, "mcp", *arguments)
+        return rienda_here(workspace, "mcp", *arguments)
 
     configure(home, ".claude.json", theirs={"command": "no-such-program"})
     theirs, server = (home / ".claude.json").read_text(), scripted()
@@ -231,7 +231,7 @@ async def test_a_failure_does_not_quote_the_servers_keys(home, workspace):
 
 def test_add_anchors_a_script_and_takes_a_transport(home, workspace):
     put(workspace, {"server.py": ""})
-    assert rienda(workspace, "mcp", "add", "s", "--", "python3", "server.py", ".").code == 0
-    assert rienda(workspace, "mcp", "add", "--transport", "sse", "old", "https://example.com/sse").code == 0
+    assert rienda_here(workspace, "mcp", "add", "s", "--", "python3", "server.py", ".").code == 0
+    assert rienda_here(workspace, "mcp", "add", "--transport", "sse", "old", "https://example.com/sse").code == 0
     servers = read(workspace).servers
     assert (servers["s"].entry.args, servers["old"].entry.type) == ((f"{workspace}/server.py", "."), "sse")

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 from support.crew import Crew, work
-from support.project import commit, git, put, rienda
+from support.project import commit, git, put, rienda_here
 from support.provider import Call, Hold
 from support.terminal import Terminal
 
@@ -106,10 +106,10 @@ async def test_a_review_keeps_to_the_spend_limit_and_needs_no_commit(workspace):
 def test_review_from_the_command_line(workspace, provider):
     put(workspace, {"a.py": "x\n"})
     provider.play(Call("read", {"path": "a.py"}), "One fault.", Call("read", {"path": "a.py"}), "One fault.")
-    done = rienda(workspace, "-p", "/review")
+    done = rienda_here(workspace, "-p", "/review")
     assert (done.code, done.stdout) == (0, "One fault.\n")
     assert "reviewer: read a.py" in done.stderr
-    done = rienda(workspace, "--mode", "json", "-p", "/review")
+    done = rienda_here(workspace, "--mode", "json", "-p", "/review")
     assert (done.end["type"], done.end["text"], done.end["usage"]["input"]) == ("run_end", "One fault.", 200)
     assert "call_start" in [event["event"]["type"] for event in done.events if event["type"] == "child_event"]
 
