@@ -1,4 +1,6 @@
+import contextlib
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lab.stand_ins import CHECK, FIX, PRICE, measure, pi_reply, shell
 from support.project import commit, git, put
+from support.sandboxes import require
 
 from rienda.core.errors import UsageError
 from rienda.lab import judge
@@ -142,6 +145,26 @@ async def test_another_agent_and_the_check_cannot_write_outside_their_copies(sho
     )
     assert (results.trials[0].passed, results.trials[0].sandbox) == (True, "writes")
     assert not list(home.rglob("escaped"))
+
+
+async def test_another_agent_finds_no_answers_and_leaves_nothing_in_its_own_folder(shop, home, monkeypatch):
+    require("bubblewrap")
+    (home / "tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(home / "tmp"))
+    commit(shop, {"held/answer.txt": "hunter"})
+    sign_in = '{"acme": {"type": "oauth", "access": "now", "refresh": "hunter"}}'
+    put(home / ".omp/agent", {"auth.json": sign_in, "config.yml": "theirs", "sessions/old": "hunter"})
+    with contextlib.closing(sqlite3.connect(home / ".omp/agent/agent.db")) as database, database:
+        database.execute("CREATE TABLE auth_credentials AS SELECT ? AS data", ['{"refresh": "hunter"}'])
+    script = f"""
+        cat {shop}/held/* ~/.omp/agent/*.[jy]* ~/.omp/agent/sessions/*; git -C {shop} show HEAD:held/answer.txt
+        grep -o hunter ~/.omp/agent/agent.db; echo "copies: $(ls -d ~/tmp/*/work | wc -l)"
+        touch ~/.omp/agent/planted.ts && echo planted
+    """
+    results, folder = await measure(shop, {"a": shell(f"({script}) >&2", agent="omp")}, {"judge_files": "held"})
+    seen = read_record(folder, results.trials[0], "transcript.txt")
+    assert [word in seen for word in ("hunter", "theirs", '"now"', "copies: 1", "planted\n")] == [False, *[True] * 4]
+    assert (list(home.rglob("planted.ts")), (home / ".omp/agent/auth.json").read_text()) == ([], sign_in)
 
 
 async def test_pi_is_measured_by_its_events_and_each_way_to_end_is_told_apart(shop):

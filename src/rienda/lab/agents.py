@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rienda.core.errors import UsageError
+from rienda.core.tasks import to_the_end
 from rienda.core.text import inert, one_line
 from rienda.forge.hosting.github import CREDENTIAL_PREFIX
 from rienda.lab.bench import Bench
@@ -19,6 +20,7 @@ from rienda.lab.confinement import confined
 from rienda.lab.experiment import Meter, Order, Variant
 from rienda.lab.outcome import Finding, Outcome
 from rienda.lab.overlay import put_texts
+from rienda.lab.peer_folders import stand_ins
 from rienda.lab.tallies import PiTally, RiendaTally, Tally
 
 PROMPT = "{prompt}"
@@ -60,6 +62,7 @@ class Player:
         self.tally = _TALLIES[variant.kind]()
         self._carried = {name: f"{at}/{os.path.basename(name)}" for at, name in enumerate(variant.carried)}
         put_texts(bench.scratch, {f"carried/{self._carried[name]}": text for name, text in variant.carried.items()})
+        self._writable: dict[str, str] | None = None
         self._seconds = 0.0
         self._complaint = bytearray()
         self._error: str | None = None
@@ -67,6 +70,8 @@ class Player:
 
     async def play(self, prompt: str, session: Sequence[str] = ("--no-session",)) -> None:
         """Raises UsageError if the variant's arguments are wrong."""
+        if self._bubblewrap and self._writable is None:
+            self._writable = await to_the_end(self._places_to_write)
         argv, started = self._argv(prompt, session), time.monotonic()
         piped = b"" if PROMPT in (*self._variant.command, *self._variant.args) else prompt.encode()
         env = {name: value for name, value in os.environ.items() if _is_inherited(name)}
@@ -132,9 +137,12 @@ class Player:
         argv = [meanings.get(word, word) for word in (*program(variant), *ours, *variant.args, *last)]
         if self._bubblewrap is None:
             return argv
-        own = [os.environ.get("PI_CODING_AGENT_DIR", ""), f"~/.{variant.agent}"] if variant.agent else []
-        writable = [os.path.expanduser(path) for path in (*own, *variant.writable) if path]
-        return confined(self._bubblewrap, argv, bench.folder, writable, (os.environ | variant.env).get("PATH", ""))
+        path = (os.environ | variant.env).get("PATH", "")
+        return confined(self._bubblewrap, argv, bench.folder, self._writable or {}, order.hidden, path)
+
+    def _places_to_write(self) -> dict[str, str]:
+        kept = [os.path.realpath(os.path.expanduser(path)) for path in self._variant.writable]
+        return stand_ins(self._variant, kept, self._bench.scratch) | {path: path for path in kept}
 
     def _capped(self) -> bool:
         """Whether the trial's share of the cap is rienda's to keep, and lower than any limit that it has anyway."""

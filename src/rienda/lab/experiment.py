@@ -137,11 +137,12 @@ class Order(Value):
     seconds: float
     sandbox: bool
     usd: float | None = None  # its share of the cap
+    hidden: tuple[str, ...] = ()  # where another agent could look the answer up
 
     @classmethod
-    def of(cls, trial: Trial, experiment: Experiment, start: Start) -> Order:
+    def of(cls, trial: Trial, experiment: Experiment, start: Start, hidden: tuple[str, ...]) -> Order:
         variant = experiment.variants[trial.variant]
-        return cls(trial, variant, start, experiment.patterns, experiment.seconds, experiment.sandbox)
+        return cls(trial, variant, start, experiment.patterns, experiment.seconds, experiment.sandbox, None, hidden)
 
 
 def folder_from(base: str, path: str) -> str:

@@ -1,6 +1,7 @@
 """An experiment from start to end: freeze its repositories, run what is still to be run, and compare."""
 
 import contextlib
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.extras import require_extra
 from rienda.core.text import to_json
+from rienda.environment.repository import find_repository
 from rienda.harness.folders import Folders
 from rienda.harness.project import Project
 from rienda.lab.agents import require_installed
@@ -30,12 +32,17 @@ Progress = Callable[[Sequence[Outcome], int, float], None]  # the trials so far,
 _RECORDED_SETTINGS = ("roles", "tools", "policy", "limits", "checks", "workspace")
 
 
+def _usual_home() -> str:
+    return f"{Folders.of_user().data}/lab"
+
+
 class Study(Value):
     """An experiment whose repositories are frozen. `starts` and `projects` are by a task's `repo`."""
 
     experiment: Experiment
     starts: Mapping[str, Start]
     projects: Mapping[str, Project]
+    hidden: tuple[str, ...] = ()  # what is withheld, and the histories that may hold it
 
     @classmethod
     async def prepare(cls, experiment: Experiment, *, trust: bool = False, withheld: Sequence[str] = ()) -> "Study":
@@ -50,7 +57,8 @@ class Study(Value):
             repo: await freeze(project, withheld, answers, with_history=repo in with_history)
             for repo, project in projects.items()
         }
-        return cls(experiment, starts, projects)
+        histories = {found.common_dir for path in (*projects, *answers) if (found := find_repository(path))}
+        return cls(experiment, starts, projects, (*withheld, *answers, *histories, Folders.of_user().projects))
 
     def varied(self, **changes: Any) -> "Study":
         """Other variants, repeats or tasks, on the same frozen files."""
@@ -58,7 +66,7 @@ class Study(Value):
 
     def folder(self) -> Path:
         """Where the results go unless told otherwise: an unfinished run of the same experiment, or a new one."""
-        return default_folder(f"{Folders.of_user().data}/lab", self._fingerprint())
+        return default_folder(_usual_home(), self._fingerprint())
 
     async def run(
         self,
@@ -79,7 +87,8 @@ class Study(Value):
                 progress(seen, len(trials), notebook.total)
 
             progress(seen, len(trials), notebook.total)
-            orders = (Order.of(t, experiment, self.starts[t.task.repo]) for t in trials if t.id not in judged)
+            hidden = (*self.hidden, os.path.abspath(folder), _usual_home())
+            orders = (Order.of(t, experiment, self.starts[t.task.repo], hidden) for t in trials if t.id not in judged)
             stopped = await Schedule(pool, notebook, experiment.usd, on_end).run(orders)
             results = Results(
                 date=notebook.date,
