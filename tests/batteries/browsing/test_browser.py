@@ -399,6 +399,25 @@ def test_an_ordinary_users_chromium_is_always_in_a_sandbox(provider, workspace, 
 
 @needs_chromium
 @pytest.mark.exhaustive
+def test_without_a_sandbox_a_deny_rule_stops_redirects_and_a_pages_requests(workspace):
+    def serve(request):
+        if request.path == "/away":
+            return request.reply(b"", 302, location=there)
+        worker = f"new Worker(URL.createObjectURL(new Blob([`fetch('{there}')`])))"
+        return page(f"<h1>Here</h1><img src=/away><iframe src={there}></iframe><script>{worker}</script>")(request)
+
+    with web_server() as denied, web_server(serve) as site:
+        there, policy = f"http://127.0.0.1:{denied.port}/", {"deny": [f"network(localhost:{denied.port})"]}
+        steps = (browser("open", url=f"127.0.0.1:{site.port}/{path}") for path in ("", "away"))
+        played = run(workspace, *steps, tier=None, sandbox={"tier": "off"}, policy=policy)
+    assert 'heading "Here"' in played.texts[0]
+    assert f"no rule allows them: 127.0.0.1:{denied.port}" in played.texts[0]
+    assert "Denied: connecting to" in played.texts[1]
+    assert (denied.requests, len(played.result.denied)) == ([], 1)
+
+
+@needs_chromium
+@pytest.mark.exhaustive
 def test_under_landlock_it_needs_all_of_the_network(workspace):
     require("landlock")
     with web_server(page("<h1>Hello</h1>")) as site:

@@ -39,6 +39,10 @@ class Chromium:
     def is_running(self) -> bool:
         return self._life is not None and not self._life.done()
 
+    @property
+    def _proxied(self) -> bool:
+        return self._place.sandbox.tier in ("bubblewrap", "seatbelt")
+
     def element(self, ref: str) -> str:
         """Its role and name when it was last shown, such as `button "Send"`."""
         before, found, _ = self._shown.partition(f" [ref={ref}]")
@@ -71,8 +75,7 @@ class Chromium:
             await asyncio.wait([life])
 
     async def _live(self, program: str, call: CallContext) -> None:
-        tier = self._place.sandbox.tier
-        launch = Launch(program, proxied=tier in ("bubblewrap", "seatbelt"), confined=tier != "none")
+        launch = Launch(program, self._proxied, confined=self._place.sandbox.tier != "none")
         try:
             async with running(_DRIVER, ["playwright"], self._api, call, _NO_BUSES) as driver:
                 send(driver, launch)
@@ -90,9 +93,11 @@ class Chromium:
         task.add_done_callback(self._tasks.discard)
 
     async def _rule(self, enquiry: Enquiry, driver: Piped) -> None:
-        """The proxy then finds the person's answer given, and does not ask again."""
+        """The proxy then finds the person's answer given, and does not ask again. Without one, only a `deny` counts."""
         connection = Connect(enquiry.host, enquiry.port)
-        if enquiry.may_ask:
+        if not self._proxied and self._place.verdict_on(connection) != "deny":
+            send(driver, Ruling(enquiry.number, allowed=True))
+        elif enquiry.may_ask:
             refusal = await self._place.sandbox.supervisor.gate(connection)
             send(driver, Ruling(enquiry.number, refusal is None, refusal or ""))
         else:

@@ -10,13 +10,14 @@ import shutil
 import signal
 import sys
 import tempfile
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
-from playwright.async_api import Error, Playwright, ProxySettings, async_playwright
+from playwright.async_api import CDPSession, Error, Playwright, ProxySettings, async_playwright
 
 from rienda.batteries.browser.messages import Enquiry, Launch, Report, Ruling, Step
-from rienda.batteries.browser.relay import Relay
+from rienda.batteries.browser.relay import Relay, authority
 from rienda.batteries.browser.tabs import Tabs
 from rienda.environment.worker.processes import descendants
 
@@ -85,12 +86,29 @@ class Driver:
             executable_path=launch.program, args=flags, env=env, timeout=0, chromium_sandbox=own_sandbox
         )
         browser.on("disconnected", lambda _: _say(Report("The browser crashed.", error=True, fatal=True)))
+        if not launch.proxied:
+            await _screen_requests(await browser.new_browser_cdp_session(), relay)
         return Tabs(await browser.new_context(proxy=route), relay, self._downloads)
 
     async def _enquire(self, host: str, port: int, may_ask: bool) -> Ruling:
         self._rulings[number := next(self._numbers)] = ruling = asyncio.Future[Ruling]()
         _say(Enquiry(number, host, port, may_ask))
         return await ruling
+
+
+async def _screen_requests(session: CDPSession, relay: Relay) -> None:
+    """With no proxy in the way, Chromium holds each request and each redirect for a ruling. It holds no WebSocket."""
+
+    async def paused(event: dict[str, Any]) -> None:
+        request = {"requestId": event["requestId"]}
+        with contextlib.suppress(Error):  # it was given up meanwhile
+            if (place := authority(event["request"]["url"])) and await relay.may_pass(place):
+                await session.send("Fetch.continueRequest", request)
+            else:
+                await session.send("Fetch.failRequest", request | {"errorReason": "AccessDenied"})
+
+    session.on("Fetch.requestPaused", paused)
+    await session.send("Fetch.enable", {"patterns": [{"urlPattern": "http*"}]})
 
 
 def _say(message: Report | Enquiry) -> None:

@@ -49,10 +49,10 @@ class Relay:
             _, target, _ = (line := await reader.readline()).decode().split(" ")
             if (place := authority(target)) is None:
                 return
-            if await self._may_pass(place):
+            if await self.may_pass(place):
                 await self._carry(place, line, reader, writer)
 
-    async def _may_pass(self, place: Authority) -> bool:
+    async def may_pass(self, place: Authority) -> bool:
         may_ask = self.attended and place in self.wanted
         self.undecided += may_ask
         ruling = await self._enquire(*place, may_ask)
