@@ -11,6 +11,10 @@ def add_workspace_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workspace", metavar="FOLDER", help="the project (default: the git root, else this folder)")
 
 
+def find_workspace(args: argparse.Namespace) -> str:
+    cwd = existing_folder(args.workspace or ".")
+    return cwd if args.workspace else default_workspace(cwd, Folders.of_user()) or cwd
+
+
 def find_store(args: argparse.Namespace) -> Store:
-    cwd, folders = existing_folder(args.workspace or "."), Folders.of_user()
-    return Store(folders.project_data(cwd if args.workspace else default_workspace(cwd, folders) or cwd))
+    return Store(Folders.of_user().project_data(find_workspace(args)))
