@@ -64,3 +64,12 @@ def test_bad_input_is_refused_with_its_cause(workspace, home, arguments, cause):
     assert refused.code == 2
     assert cause in refused.stderr
     assert not list(home.glob(".rienda/packages/*"))
+
+
+@pytest.mark.parametrize("start", ["https://me:secret", "https://me:s@cret", "HTTPS://secret"])
+def test_a_source_is_shown_without_its_password(workspace, home, kit, start):
+    rienda_here(workspace, "install", str(kit), "--name", "kit")
+    (record,) = home.glob(".rienda/**/packages.json")
+    record.write_text(record.read_text().replace(str(kit), f"{start}@example.invalid/kit"))
+    for listing in (["--list"], ["--list", "--json"]):
+        assert "://example.invalid/kit" in rienda_here(workspace, "install", *listing).stdout

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from rienda.cli import options
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.extras import EXTRAS
-from rienda.core.text import inert, to_json
-from rienda.harness.extensions.packages import Package, Packages, shown
+from rienda.core.text import inert, to_json, without_credentials
+from rienda.harness.extensions.packages import Package, Packages
 from rienda.harness.folders import Folders
 
 
@@ -54,7 +54,11 @@ def _act(args: argparse.Namespace, packages: Packages) -> int:
     elif not args.list:
         print("Installed", _described(packages.install(args.source, args.ref, args.name)))
     elif args.json:
-        print(to_json([replace(one, source=shown(one.source)) for one in packages.installed().values()]).decode())
+        print(
+            to_json(
+                [replace(one, source=without_credentials(one.source)) for one in packages.installed().values()]
+            ).decode()
+        )
     else:
         print("\n".join(map(_described, packages.installed().values())) or "No packages are installed.")
     return 0
@@ -73,5 +77,5 @@ def _update(name: str, packages: Packages) -> int:
 
 
 def _described(package: Package) -> str:
-    origin = shown(package.source) + (f" ({package.ref})" if package.ref else "")
+    origin = without_credentials(package.source) + (f" ({package.ref})" if package.ref else "")
     return inert("\n  ".join((f"{package.name} at {package.pin[:12]}, from {origin}", *package.holds)))

@@ -1,7 +1,8 @@
 """Text that is safe to store, send and show, whatever produced it."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -67,6 +68,11 @@ def visible(text: str) -> str:
     return "".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in text)
 
 
+def without_credentials(text: str) -> str:
+    """`text` without the user, password or token of any URL in it."""
+    return re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1", text)
+
+
 def one_line(text: str, width: int = 100) -> str:
     """The start of `text`, on one line of at most `width` characters."""
     line = " ".join(text[: width * 4].split())
@@ -81,6 +87,12 @@ def without_middle(text: str, most: int) -> str:
 def first_few(names: Sequence[str], most: int) -> str:
     """`a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def numbered(name: str) -> Iterator[str]:
+    """`name`, `name-2`, `name-3` and so on, for whoever looks for one that is free."""
+    yield name
+    yield from (f"{name}-{number}" for number in itertools.count(2))
 
 
 def plural(count: int, noun: str) -> str:

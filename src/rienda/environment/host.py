@@ -20,6 +20,12 @@ def find_program(name: str, boundary: Boundary) -> str | None:
     return None
 
 
+def trusted_search_path(search_path: str, writable: Sequence[str]) -> str:
+    """A value such as PATH's, without the folders that are relative or lead through one of `writable`."""
+    folders = filter(os.path.isabs, search_path.split(os.pathsep))
+    return os.pathsep.join(folder for folder in folders if not leads_through(folder, writable))
+
+
 def writable_folders(boundary: Boundary) -> list[str]:
     """Those of the host's own that commands can change."""
     roots = (root.path for root in boundary.roots if root.access == "write" and not root.source)

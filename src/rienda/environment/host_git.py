@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from rienda.core.boundary import Boundary
 from rienda.core.errors import RiendaError
@@ -57,10 +57,15 @@ class HostGit:
     def without_filters(self, folder: str) -> dict[str, str]:
         """The `env` for a command that reads or writes working files. A filter may name a script among them."""
         keys = self(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", may_fail=True).split("\0")[:-1]
-        env = {"GIT_CONFIG_COUNT": str(len(keys))}
-        for at, key in enumerate(keys):
-            env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": "false" * key.endswith(".required")}
-        return env
+        return settings_as_variables([(key, "false" if key.endswith(".required") else "") for key in keys])
+
+
+def settings_as_variables(settings: Collection[tuple[str, str]]) -> dict[str, str]:
+    """The variables that give git these settings, which others could read on a command line."""
+    env = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for at, (key, value) in enumerate(settings):
+        env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value}
+    return env
 
 
 def _environment(own: Mapping[str, str]) -> dict[str, str]:

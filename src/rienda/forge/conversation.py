@@ -4,8 +4,9 @@ import re
 
 from rienda.core.effects import RefChange, Transfer
 from rienda.core.errors import RiendaError
+from rienda.core.text import without_credentials
 from rienda.environment.services import Gate
-from rienda.forge.remotes import Remote, without_credentials
+from rienda.forge.remotes import Remote
 from rienda.forge.requests import Fetch, List, Push, Reply, Update
 from rienda.forge.stage import REMOTE, Stage
 

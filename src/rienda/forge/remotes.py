@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from rienda.core.boundary import Boundary
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.environment.host import find_program, leads_through, writable_folders
+from rienda.core.text import without_credentials
+from rienda.environment.host import find_program, leads_through, trusted_search_path, writable_folders
 from rienda.environment.repository import Repository
 
 Setting = tuple[str, str]
@@ -68,10 +69,6 @@ def read_remotes(repository: Repository, boundary: Boundary) -> Remotes | None:
     habits = tuple(setting for setting in config if _HABITS.fullmatch(setting[0]))
     object_format = "sha256" if ("extensions.objectformat", "sha256") in config else "sha1"
     return Remotes(git, remotes, transport, _environment(writable), habits, object_format)
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?i)\b(https?://)[^/\s]*@", r"\1", text)
 
 
 def _entries(git: str, root: str) -> Iterator[tuple[str, str, str]]:
@@ -138,11 +135,8 @@ def _environment(writable: Sequence[str]) -> dict[str, str]:
     """The user's own, but no search path leads to where the sandbox writes, and nothing waits for a terminal."""
     env = {}
     for name, value in os.environ.items():
-        if name.endswith("PATH"):
-            folders = filter(os.path.isabs, value.split(os.pathsep))
-            value = os.pathsep.join(folder for folder in folders if not leads_through(folder, writable))
-            if not value:
-                continue
+        if name.endswith("PATH") and not (value := trusted_search_path(value, writable)):
+            continue
         if not name.startswith("GIT_") or _TRANSPORT_VARIABLE.fullmatch(name):
             env[name] = value
     return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}

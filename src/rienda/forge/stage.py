@@ -12,8 +12,10 @@ from pathlib import Path
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.tasks import to_the_end
+from rienda.core.text import without_credentials
+from rienda.environment.host_git import settings_as_variables
 from rienda.forge.borrowing import borrow
-from rienda.forge.remotes import Remote, Remotes, Setting, without_credentials
+from rienda.forge.remotes import Remote, Remotes, Setting
 
 REMOTE = "far"
 _SETTINGS = (
@@ -86,10 +88,7 @@ class Stage:
         return await self._run(arguments, input, ())
 
     async def _run(self, arguments: Sequence[str], input: Iterable[str], settings: Sequence[Setting]) -> Ran:
-        settings = (*settings, *_SETTINGS)
-        env = {**self._remotes.env, "GIT_DIR": str(self.folder), "GIT_CONFIG_COUNT": str(len(settings))}
-        for number, (key, value) in enumerate(settings):
-            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        env = {**self._remotes.env, "GIT_DIR": str(self.folder), **settings_as_variables((*settings, *_SETTINGS))}
         pipe = asyncio.subprocess.PIPE
         # In a session of its own, ssh cannot take over the terminal to ask for a passphrase.
         process = await asyncio.create_subprocess_exec(

@@ -12,7 +12,7 @@ from rienda.core.errors import UsageError
 from rienda.core.globs import is_under
 from rienda.engine.output import Bounds
 from rienda.engine.setup import Setup
-from rienda.environment.host import find_program, leads_through, writable_folders
+from rienda.environment.host import find_program, leads_through, trusted_search_path, writable_folders
 from rienda.environment.remote.link import RemoteWorker, Route
 from rienda.environment.remote.sandbox import RemoteSandbox
 from rienda.environment.variables import UNATTENDED, chosen_variables
@@ -81,7 +81,6 @@ def _route(settings: Settings, host: Boundary) -> Route:
     withheld = {*keys, *settings.sandbox.secrets}
     env = {name: value for name, value in os.environ.items() if name not in withheld}
     # ssh and docker start helpers of their own, which must not come from an activated .venv either.
-    folders = filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep))
-    env["PATH"] = os.pathsep.join(folder for folder in folders if not leads_through(folder, writable_folders(host)))
+    env["PATH"] = trusted_search_path(env.get("PATH", os.defpath), writable_folders(host))
     name, workspace = shlex.join(settings.sandbox.command), settings.sandbox.workspace or host.workspace
     return Route(name, [path, *arguments], env, workspace, UNATTENDED | chosen_variables(host, withheld))

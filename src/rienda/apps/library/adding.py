@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from hashlib import sha256
-from itertools import count
 
 from rienda.apps.library import changes, facts, proposals, register
 from rienda.apps.library.cards import Draft, relative_path
@@ -25,7 +24,7 @@ from rienda.apps.library.words import Damaged, Words, flat
 from rienda.apps.texts import fold
 from rienda.core.errors import RiendaError
 from rienda.core.events import Value
-from rienda.core.text import scrub
+from rienda.core.text import numbered, scrub
 
 _NOTHING = Facts()
 
@@ -182,8 +181,7 @@ def _identifier(stem: str) -> str:
 def _free_id(library: Library, catalogue: Catalogue, stem: str) -> str:
     """Many programs call every export `transcript`. Some drives take no account of case or accents."""
     taken, base = set(map(fold, library.files.names(CARDS, folders=True))), _identifier(stem)
-    ids = (f"{base}-{number}" if number > 1 else base for number in count(1))
-    return next(id for id in ids if fold(id) not in taken and id not in catalogue)
+    return next(id for id in numbered(base) if fold(id) not in taken and id not in catalogue)
 
 
 def _extension(name: str, transcript: Transcript) -> str:

@@ -6,7 +6,6 @@ import os
 import re
 from functools import cached_property
 from hashlib import sha256
-from itertools import count
 
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from rienda.apps.library.files import Files
 from rienda.apps.library.reading import Unreadable, decode
 from rienda.apps.library.words import Damaged, Language, Words
 from rienda.core.errors import UsageError
+from rienda.core.text import numbered
 from rienda.environment.host import ancestors
 
 INBOX, CARDS, WITHDRAWN = "inbox", "fichas", "retiradas"
@@ -100,7 +100,7 @@ class Library:
     def free_name(self, name: str, folder: str = INBOX) -> str:
         """`name`, with a number if the folder has it already."""
         stem, extension = split_name(name)
-        names = (f"{stem}-{number}{extension}" if number > 1 else name for number in count(1))
+        names = (one + extension for one in numbered(stem))
         return next(name for name in names if not self.files.stat(f"{folder}/{name}"))
 
     def _dated(self, entry: Entry) -> Entry:

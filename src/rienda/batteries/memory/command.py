@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from itertools import chain, count
 from typing import TYPE_CHECKING
 
 from rienda import UsageError
 from rienda.batteries.memory.notes import Notes, Scope
+from rienda.core.text import numbered
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -51,7 +51,7 @@ class Command:
         text, for_user = re.subn(r"^--user(\s+|$)|\s+--user$", "", text)
         notes = self._shelves["user" if for_user else "project"]
         stem, taken = "-".join(re.findall(r"\w+", text.lower())[:4])[:50] or "note", notes.names()
-        name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name not in taken)
+        name = next(name for name in numbered(stem) if name not in taken)
         notes.save(note := notes.draft(name, text))
         self._api.notify(f"Saved {note.title}. {_LATER}")
 

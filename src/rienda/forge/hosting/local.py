@@ -8,14 +8,13 @@ import contextlib
 import glob
 import os
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Value
 from rienda.core.globs import display
-from rienda.core.text import scrub
+from rienda.core.text import numbered, scrub
 from rienda.environment.host import read_regular
 from rienda.forge.hosting import markdown
 from rienda.forge.hosting.clone import IDENTITY, Clone, Entry
@@ -244,8 +243,7 @@ class LocalForge:
     def _file(self, path: str, written: markdown.Written, *, committed: bool) -> Issue:
         """A file keeps its key, and no other file with the same name gets it."""
         filed, path, stem = self._filed(), scrub(path), markdown.slug(Path(path).stem)
-        keys = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        key = next(key for key in keys if key not in filed or filed[key].path == path)
+        key = next(key for key in numbered(stem) if key not in filed or filed[key].path == path)
         if filed.get(key) != (entry := _Filed(key, path, written, committed)):
             self._log.append(entry)
         return self._issue(entry)

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from rienda.core.errors import RiendaError
+from rienda.core.private import make_private_folders
 from rienda.core.text import to_json
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ class Log(Generic[T]):
 
     def append(self, entry: T, *, sync: bool = True) -> None:
         try:
-            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            make_private_folders(os.path.dirname(self.path))
             with open(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 self.entries()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import itertools
 from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from rienda.core.entries import ChildEnd, ChildStart, Result
 from rienda.core.errors import UsageError
 from rienda.core.messages import UserMessage
 from rienda.core.tasks import seen_through
-from rienda.core.text import inert, one_line
+from rienda.core.text import inert, numbered, one_line
 from rienda.engine.calls import Calls
 from rienda.engine.jobs import Jobs
 from rienda.engine.nesting import Caller
@@ -247,5 +246,4 @@ def _free_name(parent: Calls, wanted: str) -> str:
     """`scout`, then `scout-2`; and `general/scout` for the child of a child."""
     above = parent.setup.parent
     first = (f"{above.name}/" if above else "") + one_line(inert(wanted), 64)
-    numbered = (f"{first}-{number}" for number in itertools.count(2))
-    return next(name for name in itertools.chain([first], numbered) if name not in parent.children.by_name)
+    return next(name for name in numbered(first) if name not in parent.children.by_name)

@@ -14,6 +14,7 @@ from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.core.events import Value
 from rienda.core.globs import is_under
 from rienda.core.private import Versioned, make_private_folders, read_record, write_private
+from rienda.core.text import without_credentials
 from rienda.environment.host import find_program
 from rienda.environment.repository import find_root
 from rienda.harness.extensions.files import PACKAGES
@@ -62,7 +63,9 @@ class Packages:
         if not re.fullmatch(r"\w[\w.-]{0,99}", name):
             raise UsageError(f"{name!r} cannot name a package; give it another with --name")
         if (present := self.installed().get(name)) and present.source != source:
-            raise UsageError(f"{name} is installed from {shown(present.source)}; remove it, or use --name")
+            raise UsageError(
+                f"{name} is installed from {without_credentials(present.source)}; remove it, or use --name"
+            )
         make_private_folders(str(self._folder))
         with tempfile.TemporaryDirectory(prefix=".", dir=self._folder) as scratch:
             origin, staged = Path(scratch, "clone") if _URL.fullmatch(source) else Path(source), Path(scratch, "new")
@@ -92,11 +95,6 @@ class Packages:
 
     def _save(self, packages: dict[str, Package]) -> None:
         write_private(str(self._record), msgspec.json.encode(_Record(_FORMAT, list(packages.values()))))
-
-
-def shown(text: str) -> str:
-    """Without the password or token of a URL."""
-    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
 
 
 def _stage(origin: Path, staged: Path) -> tuple[str, ...]:
@@ -136,12 +134,12 @@ def _clone(url: str, ref: str | None, folder: Path) -> str:
         if commit := found.stdout.strip():
             _require_success(_git(folder, "checkout", "--quiet", "--detach", commit), f"{commit} cannot be checked out")
             return commit
-    raise UsageError(f"{shown(url)} has no {f'branch, tag or commit {ref!r}' if ref else 'commits'}")
+    raise UsageError(f"{without_credentials(url)} has no {f'branch, tag or commit {ref!r}' if ref else 'commits'}")
 
 
 def _require_success(process: subprocess.CompletedProcess[str], problem: str) -> None:
     if process.returncode:
-        raise RiendaError(shown(f"{problem}: {process.stderr.strip()}"))
+        raise RiendaError(without_credentials(f"{problem}: {process.stderr.strip()}"))
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:

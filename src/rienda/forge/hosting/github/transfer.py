@@ -6,6 +6,7 @@ import os
 from urllib.parse import quote, urlsplit
 
 from rienda.core.errors import RiendaError
+from rienda.environment.host_git import settings_as_variables
 from rienda.forge.hosting.clone import Clone
 from rienda.forge.hosting.github.api import Api
 
@@ -49,9 +50,7 @@ class Transfer:
         }
         if certificates := os.environ.get("SSL_CERT_FILE"):
             settings["http.sslCAInfo"] = os.path.abspath(certificates)
-        env = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "GIT_CONFIG_COUNT": str(len(settings))}
-        for at, (key, value) in enumerate(settings.items()):
-            env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value}
+        env = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", **settings_as_variables(settings.items())}
         try:
             await self._clone.apart(*arguments, env=env)
         except RiendaError as error:
