@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import builtins
+import functools
 import inspect
 import json
 import os
@@ -61,6 +62,7 @@ def can_run(line):
     return not NOT_RUN.search(re.sub(r"""(["']).*?\1""", "", line))
 
 
+@functools.cache
 def lines_of(source):
     return (
         manual.shell_lines(PAGES[source])

@@ -186,7 +186,6 @@ def work(workspace, day):
     return [question.suggestion for question in played.of("approval_request")]
 
 
-@pytest.mark.exhaustive
 def test_four_questions_on_the_first_day_and_only_the_push_on_the_second(workspace, index, sql, origin):
     registries, database, *of_git = work(workspace, day=1)
     assert f"localhost:{index.port}" in registries

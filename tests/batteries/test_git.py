@@ -201,7 +201,6 @@ def test_any_name_is_read_back_and_shown_on_one_line(name):
     assert change.name.isprintable()
 
 
-@pytest.mark.exhaustive
 def test_in_the_terminal_with_the_small_role(workspace, provider, home):
     commit(workspace, {"cart.py": "total = 1\n"})
     put(workspace, {"cart.py": "total = 2\n", "notes.md": "Later.\n"})

@@ -106,7 +106,6 @@ def test_piped_input_and_files_come_before_the_prompt(workspace, provider):
         (["-p", "-c"], "no earlier work to resume"),
     ],
 )
-@pytest.mark.sampled(3)
 def test_wrong_usage_is_named_and_nothing_runs(workspace, provider, home, arguments, message):
     run = rienda_here(workspace, *arguments)
     assert (run.code, run.stdout, message in run.stderr, "Traceback" in run.stderr) == (2, "", True, False)

@@ -130,7 +130,6 @@ async def test_no_check_replaces_another_of_its_name(workspace):
     ],
     ids=["undone by a later one", "settles", "never settles", "called for by another's change"],
 )
-@pytest.mark.sampled(3)
 async def test_every_pass_is_for_the_final_tree(workspace, checks, passed):
     run = await play(workspace, WRITE, checks=checks, settings=ONCE)
     assert [check.passed for check in run.result.checks] == passed

@@ -50,7 +50,6 @@ def test_quotations_are_verbatim_and_within_the_budget(messages, tokens):
 
 
 @given(st.text(max_size=500), st.integers(0, 200))
-@pytest.mark.exhaustive
 def test_a_clip_is_a_start_that_fits(text, tokens):
     start = clip(text, tokens)
     assert (text.startswith(start), estimate(start) <= tokens) == (True, True)

@@ -49,7 +49,6 @@ def tries(run):
     ],
     ids=["left as it was", "joined by another", "caused", "caused by a deletion", "replaced by another"],
 )
-@pytest.mark.sampled(3)
 async def test_a_failure_is_older_only_if_the_earlier_tree_has_it_too(workspace, source, step, older):
     project(workspace, source)
     run = await play(workspace, step, "Done.", checks=[CHECK], settings={"limits": {"check_rounds": 2}})
@@ -111,7 +110,6 @@ async def test_nothing_is_tried_for_a_pass_or_without_mounts(workspace):
 
 
 @pytest.mark.parametrize(("source", "older"), [("PRICE = 1\nTAX = 2\n", True), ("PRICE = 1\nTAX = 1\n", False)])
-@pytest.mark.exhaustive
 async def test_a_resumed_run_does_not_take_the_failed_runs_work_for_older(workspace, source, older):
     project(workspace, source)
     await play_project(workspace, BREAK, checks=[CHECK], settings=ONCE)

@@ -72,7 +72,6 @@ def hook(repository, name, script):
     (repository / name).chmod(0o755)
 
 
-@pytest.mark.sampled(2)
 def test_a_pull_and_a_push_each_ask_once(transport, workspace, origin, colleague):
     commit(colleague, {"theirs.txt": "theirs\n"})
     git(colleague, "tag", "-am", "One", "v1")
@@ -227,7 +226,6 @@ def test_a_linked_worktree_pushes_too(workspace, origin, home):
 
 
 @pytest.mark.parametrize("kind", ["--depth=1", "--filter=blob:none"])
-@pytest.mark.exhaustive
 def test_shallow_and_partial_clones_work(workspace, origin, colleague, home, kind):
     git(origin, "config", "uploadpack.allowFilter", "true")
     publish(colleague, {"a.txt": "two\n"})
@@ -341,7 +339,6 @@ def test_under_landlock_a_push_works_or_says_why_not(workspace, origin):
 
 
 @pytest.mark.parametrize("hashes", ["sha1", "sha256"])
-@pytest.mark.sampled(2)
 def test_a_first_push_from_an_oddly_named_folder_with_gits_other_options(bubblewrap, home, hashes):
     workspace, origin = home / 'my "shop" [ñ]', home / "origin.git"
     for folder, options in ((workspace, ()), (origin, ("--bare",))):

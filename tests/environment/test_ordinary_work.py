@@ -66,7 +66,6 @@ def test_the_cache_lasts_for_the_project_and_temporary_files_for_the_session(tie
 
 
 @pytest.mark.parametrize("place", ["shop/.venv", "shop/.env", "envs/shop"])
-@pytest.mark.sampled(3)
 def test_an_active_venv_works(bubblewrap, workspace, home, python_in_home, place, monkeypatch):
     venv = home / place
     subprocess.run([python_in_home, "-m", "venv", "--without-pip", venv], check=True)

@@ -123,7 +123,6 @@ PARTS = st.lists(
     st.lists(st.just("**") | PARTS.map("".join), min_size=1, max_size=3).map("/".join),
     st.lists(st.lists(NAMES, min_size=1, max_size=4).map("/".join), min_size=10, max_size=20),
 )
-@pytest.mark.exhaustive
 def test_a_pattern_means_the_same_as_a_posix_expression(pattern, names):
     glob, paths = Glob.parse(pattern, "/w.(x)"), [f"/w.(x)/{name}" for name in names]
     found = subprocess.run(["grep", "-E", regex(glob)], input="\n".join(paths), capture_output=True, text=True)

@@ -19,7 +19,6 @@ def kit(home):
 
 
 @pytest.mark.parametrize("scheme", ["file://", ""])
-@pytest.mark.exhaustive
 async def test_a_package_stays_pinned_until_it_is_updated(workspace, kit, scheme):
     assert rienda(workspace, "install", f"{scheme}{kit}", "--name", "kit").code == 0
     commit(kit, version(2))

@@ -109,7 +109,6 @@ def test_a_rule_may_name_a_tool_that_is_not_built_in(workspace):
         (["--workspace", ""], "is not a folder"),
     ],
 )
-@pytest.mark.sampled(3)
 def test_wrong_settings_exit_2_and_nothing_runs(workspace, provider, flags, message):
     put(workspace, {"bad.toml": "[limits]\nturn = 1"})
     done = rienda_here(workspace, "-p", "Go.", "--check", "touch ran", *flags)
@@ -129,7 +128,6 @@ def test_wrong_settings_exit_2_and_nothing_runs(workspace, provider, flags, mess
         (["--no-mcp"], "read write edit bash"),
     ],
 )
-@pytest.mark.sampled(2)
 def test_flags_choose_the_roster(workspace, provider, flags, roster):
     provider.play("Done.")
     assert rienda_here(workspace, "-p", *flags, "Go.").code == 0

@@ -87,7 +87,6 @@ async def test_imports_are_relative_to_their_file_and_cycles_end(workspace):
     ],
     ids=range(8),
 )
-@pytest.mark.sampled(3)
 async def test_code_and_addresses_are_not_imports(workspace, text, imports):
     put(workspace, {"AGENTS.md": text, "a.md": "imported"})
     assert ("imported" in given(await play_project(workspace))) == imports

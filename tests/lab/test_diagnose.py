@@ -111,7 +111,6 @@ async def test_a_stray_change_goes_to_whoever_could_have_prevented_it(found, pro
         ([WRONG_FIX, call("bash", command=CHECK), "All green."], [], ("verification", "unchecked")),
     ],
 )
-@pytest.mark.sampled(3)
 async def test_other_failures(found, steps, checks, expected):
     assert kinds(await found(["Fix the price."], *steps, checks=checks)) == [expected]
 
@@ -126,7 +125,6 @@ async def test_other_failures(found, steps, checks, expected):
         (["Fix the price."], [WRONG_FIX, "Done."], [CHECK]),  # it failed, through no fault of the harness
     ],
 )
-@pytest.mark.sampled(3)
 async def test_a_sound_harness_gets_no_finding(found, prompts, steps, checks):
     assert await found(prompts, *steps, checks=checks) == []
 

@@ -82,7 +82,6 @@ def test_a_real_gain_is_left_on_a_branch_and_nothing_else_moves(improve, workspa
     assert not any(b"saffron" in request.raw for request in provider.requests)
 
 
-@pytest.mark.exhaustive
 def test_on_github_it_opens_one_draft_that_holds_only_the_proposal(improve, workspace, provider, tmp_path, monkeypatch):
     with serve_github(tmp_path / "github", monkeypatch, workspace) as github:
         sign_in(monkeypatch, person="ana")
@@ -107,7 +106,6 @@ def test_on_github_it_opens_one_draft_that_holds_only_the_proposal(improve, work
         assert (improve("--github", "us/shop")[1]["link"], len(github.pulls)) == (report["link"], 1)
 
 
-@pytest.mark.exhaustive
 def test_an_overfit_wins_in_training_and_is_rejected(improve, workspace, provider):
     provider.play(proposal(units="For tea, say 250 cents."))
     code, report = improve()
@@ -116,7 +114,6 @@ def test_an_overfit_wins_in_training_and_is_rejected(improve, workspace, provide
     assert git(workspace, "branch") == "* main\n"
 
 
-@pytest.mark.exhaustive
 def test_each_version_of_a_system_prompt_reaches_rienda_and_no_gain_ends_it(improve, workspace, provider):
     names = ["tea", "saffron", *"abcde"]
     tasks = "".join(f'[[tasks]]\nname = "{name}"\nprompt = "Go."\ncheck = "false"\n' for name in names)

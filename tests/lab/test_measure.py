@@ -69,7 +69,6 @@ def test_the_shop_example_runs_with_one_command(provider, home):
     assert not (home / ".rienda/projects").exists()
 
 
-@pytest.mark.exhaustive
 def test_flags_alone_under_a_cap_that_rienda_keeps(run, provider):
     provider.play(*[Say("Done.", tokens=(100, 2000))] * 6)
     code, printed = run("-p", "@me: -x", "--check", CHECK, "--tools", "-edit", "--tools", "", "--max-cost", "0.0163")
@@ -110,7 +109,6 @@ def test_wrong_arguments_of_a_variant_stop_the_experiment(run, provider):
         run("-p", "Go.", "--check", CHECK, "--variant", "typo=--tools raed", "-j", "1")
 
 
-@pytest.mark.exhaustive
 def test_against_fails_only_on_a_real_regression(run, workspace, home):
     def experiment(script, repeats):
         put(

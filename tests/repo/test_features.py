@@ -208,7 +208,6 @@ def test_a_faulty_list_is_refused_with_its_cause(text, message):
 
 @settings(max_examples=50)
 @given(st.text())
-@pytest.mark.exhaustive
 def test_any_text_stays_text_in_toml(text):
     assert tomllib.loads(f"x = {toml_string(text)}") == {"x": text}
 

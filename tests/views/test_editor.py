@@ -204,7 +204,6 @@ async def test_a_paste_is_deleted_as_one_and_undo_brings_it_back(terminal, keys)
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.exhaustive
 async def test_no_editing_leaves_part_of_a_label(terminal, seed):
     keys = [LEFT, RIGHT, UP, DOWN, HOME, BACKSPACE, DELETE, CTRL_W, UNDO, "\x0b", "\x15", "\x19", "x", " ", "\n"]
     keys += [ESC + letter for letter in "bfdulc"] + [paste(LOG)] * 4

@@ -200,7 +200,6 @@ def test_undo_asks_before_it_overwrites_an_edit_of_the_persons(start, workspace,
     assert [(workspace / name).read_text() for name in ("a.txt", "b.txt")] == ["my later edit\n", "b\n"]
 
 
-@pytest.mark.exhaustive
 def test_sessions_are_named_found_resumed_forked_and_exported(start, workspace, provider):
     terminal = start()
     converse(terminal, provider, "About coupons.", "Coupons noted.")
@@ -414,7 +413,6 @@ def setup(api):
 """
 
 
-@pytest.mark.exhaustive
 def test_an_extension_adds_a_command_a_dialog_a_status_and_a_key_and_reloads(start, home, provider):
     put(home, {".rienda/extensions/drinks.py": EXTENSION.replace("WORD", "Before")})
     provider.play("First.", "Second.", "Third.")
@@ -587,7 +585,6 @@ def test_a_tiny_window_still_shows_the_editor_and_the_selected_answer(start, pro
     assert b"too small" not in terminal.raw
 
 
-@pytest.mark.exhaustive
 def test_a_message_taken_back_after_a_resume_attaches_its_files_once(start, workspace, provider):
     put(workspace, {"notes.md": "attached words\n"})
     terminal = start()
@@ -602,7 +599,6 @@ def test_a_message_taken_back_after_a_resume_attaches_its_files_once(start, work
     assert provider.requests[0].raw.count(b"attached words") == 1
 
 
-@pytest.mark.exhaustive
 def test_a_first_run_can_stop_the_download_and_take_a_local_server(start, home, provider, monkeypatch):
     if not embedded.is_installed():
         pytest.skip("the `local` extra is not installed")

@@ -137,7 +137,6 @@ async def test_who_is_answered_is_asked_live_and_channels_may_admit_more(running
 
 
 @pytest.mark.parametrize("faults", [["lose"], ["outage"], [None, None, "lose", "limit"], ["internal_error", "lose"]])
-@pytest.mark.sampled(3)
 async def test_a_post_whose_fate_is_unknown_is_looked_for_before_it_is_sent_again(faults, running, slack):
     async with running(SMALLEST, LONG) as bot:
         slack.faults["chat.postMessage"] += faults

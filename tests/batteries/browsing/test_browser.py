@@ -373,7 +373,6 @@ async def test_a_browser_that_hangs_is_ended_by_the_limit(workspace):
         ({}, browser("select", ref="e1"), "select needs text"),
     ],
 )
-@pytest.mark.sampled(3)
 def test_what_is_refused_starts_nothing(workspace, monkeypatch, policy, step, told):
     monkeypatch.setattr("rienda.batteries.browser.chromium.running", None)
     put(workspace, {".env": "A=1"})

@@ -110,7 +110,6 @@ async def test_a_trusted_projects_server_runs_in_the_sandbox(home, workspace, ti
     assert not processes_named(str(home / "child"))
 
 
-@pytest.mark.exhaustive
 def test_listing_runs_a_projects_server_and_leaves_the_project_as_it_was(workspace):
     in_project(workspace)
     listed = rienda_here(workspace, "mcp", "list", "--trust")

@@ -13,7 +13,7 @@ import sys
 import pytest
 from platformdirs import user_cache_path
 from support.mcp_sessions import configure, play, scripted, use
-from support.project import commit, put, rienda
+from support.project import commit, put, rienda, rienda_here
 from support.provider import Call
 
 from rienda import Agent
@@ -81,7 +81,6 @@ async def test_the_everything_server(home, workspace):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
-@pytest.mark.sampled(3)
 async def test_the_current_protocol_with_images_and_resources(home, workspace, mcp_current, transport):
     server = mcp_current.build()
     with mcp_current.serving(lambda _: server.sse_app() if transport == "sse" else server.streamable_http_app()) as (
@@ -124,8 +123,7 @@ async def test_a_change_of_tools_is_followed_in_both_eras(home, workspace, mcp_c
     assert len(played.of("prefix")) == 1
 
 
-@pytest.mark.exhaustive
-async def test_oauth_signs_in_once_refreshes_and_signs_out(home, workspace, monkeypatch, mcp_current):
+def test_oauth_signs_in_once_refreshes_and_signs_out(home, workspace, monkeypatch, mcp_current):
     put(home, {"browser": f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])"})
     (home / "browser").chmod(0o755)
     monkeypatch.setenv("BROWSER", str(home / "browser"))
@@ -134,17 +132,17 @@ async def test_oauth_signs_in_once_refreshes_and_signs_out(home, workspace, monk
         issuer,
     ):
         configure(home, c={"url": f"{url}/mcp"})
-        assert "rienda mcp login c" in (await play(workspace, use("c__add", a=1, b=1))).notices[0]
-        assert rienda(workspace, "mcp", "login", "c").stdout == "Signed in to c.\n"
+        assert "rienda mcp login c" in asyncio.run(play(workspace, use("c__add", a=1, b=1))).notices[0]
+        assert rienda_here(workspace, "mcp", "login", "c").stdout == "Signed in to c.\n"
         assert issuer.grants[0]["resource"] == f"{url}/mcp"
         (stored,) = [path for path in home.rglob("*") if path.is_file() and b"token-1" in path.read_bytes()]
         assert stat.S_IMODE(stored.stat().st_mode) == 0o600
         issuer.valid.clear()
-        (row,) = json.loads(rienda(workspace, "mcp", "list", "--json").stdout)
+        (row,) = json.loads(rienda_here(workspace, "mcp", "list", "--json").stdout)
         assert row["status"] == "connected, 5 tools, protocol 2026-07-28"
         assert [grant["grant_type"] for grant in issuer.grants] == ["authorization_code", "refresh_token"]
-        assert rienda(workspace, "mcp", "logout", "c").code == 0
-        assert "rienda mcp login c" in (await play(workspace, use("c__add", a=1, b=1))).texts[0]
+        assert rienda_here(workspace, "mcp", "logout", "c").code == 0
+        assert "rienda mcp login c" in asyncio.run(play(workspace, use("c__add", a=1, b=1))).texts[0]
 
 
 async def test_a_header_carries_a_token_and_no_error_shows_one(home, workspace, monkeypatch, closed_port, mcp_current):
@@ -195,7 +193,6 @@ def setup(api):
 """
 
 
-@pytest.mark.exhaustive
 async def test_a_promoted_tool_comes_from_the_cache_and_the_sdk_loads_later_and_aside(home, workspace, provider):
     def imports(*flags):
         done = rienda(workspace, "-p", "Go.", "-e", str(home / "watch.py"), *flags)
