@@ -55,9 +55,12 @@ def test_missing_files_stay_missing(tier, user, workspace, attempt):
     assert "were undone" in played.result.warnings[0]
 
 
-def test_what_is_taken_out_is_set_aside(tier, workspace, home):
-    run_on(tier, workspace, unseen("echo '# theirs' > harness.toml"), project=True)
-    assert [path.read_text() for path in home.glob(".rienda/**/set-aside/**/harness.toml")] == ["# theirs\n"]
+def test_what_is_taken_out_is_set_aside_in_the_folder_that_the_notice_names(tier, workspace, home):
+    script = "mkdir .zed; echo '# theirs' | tee harness.toml .mcp.json .zed/a"
+    (notice,) = run_on(tier, workspace, unseen(script), project=True).notices
+    kept = home / notice.partition("What was there is kept in ")[2]
+    assert kept.is_relative_to(home / ".rienda")
+    assert [(kept / name).read_text() for name in ("harness.toml", ".mcp.json", ".zed/a")] == ["# theirs\n"] * 3
 
 
 def test_a_protected_link_and_its_target_both_survive(tier, workspace):

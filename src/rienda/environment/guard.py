@@ -23,7 +23,7 @@ class Guard:
 
     def __init__(self, survey: Survey, workspace: str, git_folders: Sequence[str], copies: str, aside: str) -> None:
         self._survey, self._workspace, self._git_folders = survey, workspace, git_folders
-        self._keeper, self._aside = Keeper(copies, aside), aside
+        self._keeper = Keeper(copies, aside)
         self._existing: set[str] = set()
         self._granted: list[str] = []
         self._own_repositories: set[str] = set()
@@ -90,12 +90,11 @@ class Guard:
                 changed[path] = self._keeper.revert(path)
         self.reverted = bool(changed)
         if undone := [path for path, reverted in changed.items() if reverted]:
-            moved = list(self._keeper.destinations.values())
-            where = ", ".join(moved) if len(moved) <= _MOST_NAMED else self._aside
-            kept = f" What was there is kept in {where}" if moved else ""
-            notes.append(f"Changes to protected paths were undone: {self._names(undone)}.{kept}")
+            notes.append(f"Changes to protected paths were undone: {self._names(undone)}.")
         if left := [path for path, reverted in changed.items() if not reverted]:
             notes.append(f"Changes to protected paths could not be undone: {self._names(left)}.")
+        if changed and (moved := list(self._keeper.destinations.values())):
+            notes[-1] += f" What was there is kept in {os.path.commonpath(moved)}"
         return notes
 
     def _new_protected_paths(self) -> list[str]:

@@ -31,7 +31,8 @@ class _State(Value):
 class Keeper:
     def __init__(self, copies: str, aside: str) -> None:
         self._copies, self._aside = copies, aside
-        self.destinations: dict[str, str] = {}  # where each path was last set aside
+        self.destinations: dict[str, str] = {}  # where each path was set aside. Until cleared, they share a folder
+        self._batch = ""
         self._tops: list[str] = []
         self._states: dict[str, _State] = {}
         self._children: dict[str, list[str]] = {}
@@ -146,7 +147,10 @@ class Keeper:
             if _is_bytecode(path):  # it could stand in for a protected source, and nobody misses it
                 (shutil.rmtree if is_folder else os.unlink)(name, dir_fd=folder)
                 return
-            destination = f"{self._aside}/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}{path}"
+            # Nothing is moved onto, or through, what a command made.
+            if not self.destinations or any(is_under(path, p) or is_under(p, path) for p in self.destinations):
+                self._batch = f"{self._aside}/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
+            destination = self._batch + path
             os.makedirs(self._aside, mode=0o700, exist_ok=True)
             os.makedirs(os.path.dirname(destination), exist_ok=True)
             try:
