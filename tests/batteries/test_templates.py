@@ -78,7 +78,7 @@ def test_a_signal_or_the_time_limit_ends_a_templates_command_with_its_exit_code(
 @pytest.mark.parametrize(
     "place",
     [f"shop/{name}/prompts" for name in (".rienda", ".agents", ".codex", ".pi")]
-    + [f"{name}/prompts" for name in (".rienda", ".agents", ".codex", ".pi/agent")]
+    + [f"{name}/prompts" for name in (".rienda", ".agents", ".codex", ".pi/agent", ".omp/agent")]
     + ["shop/.claude/commands", ".claude/commands", "shop/.omp/commands", ".omp/agent/commands"],
 )
 async def test_every_place_is_read_and_arguments_with_no_place_follow(home, workspace, place):

@@ -8,14 +8,16 @@ from rienda.cli import COMMANDS
 
 # Flags of Pi, omp and Claude Code that no flag here can stand for exactly.
 _INSTEAD = {
-    "--yolo --dangerously-skip-permissions": "nothing inside the sandbox asks by default. --no-sandbox removes it",
+    "--yolo --auto-approve --dangerously-skip-permissions": (
+        "nothing inside the sandbox asks by default. --no-sandbox removes it"
+    ),
     "--approval-mode --permission-mode": "use --approval auto, ask, read-only or listed; or --plan",
     "--allowedTools --allowed-tools": "write rules in policy.allow of harness.toml; --tools sets the roster",
     "--disallowedTools --disallowed-tools": "use --exclude-tools, or rules in policy.deny of harness.toml",
     "--add-dir": "list the folder in sandbox.readable or sandbox.writable of harness.toml",
     "--output-format": "--mode json prints one event a line, and the result last",
     "--export": "use `rienda sessions --export ID FILE`",
-    "--session-dir --profile": "set RIENDA_HOME, which moves the settings and the sessions",
+    "--session-dir --agent-dir --profile": "set RIENDA_HOME, which moves the settings and the sessions",
     "--models": "name your models in [roles] of harness.toml; Ctrl+L picks one",
     "--mcp-config": "use `rienda mcp add`, or .mcp.json",
     "--offline": "rienda checks for no updates and sends no telemetry",

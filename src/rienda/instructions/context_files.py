@@ -8,7 +8,6 @@ from typing import Final, Protocol
 from rienda.core.boundary import Boundary
 from rienda.core.events import Value
 from rienda.core.globs import is_under
-from rienda.core.links import links_on_the_way
 from rienda.environment.host import ancestors, read_regular
 
 _NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".omp/AGENTS.md")
@@ -87,6 +86,8 @@ class ContextFiles:
         if self._is_the_projects(named):
             reach = self._boundary.workspace
         elif reach is _ANYWHERE and named != path:
+            from rienda.core.links import links_on_the_way  # rare, and this is before the first request
+
             reach = self._reach_from(links_on_the_way(named))
         try:
             if depth > _DEEPEST_IMPORT:

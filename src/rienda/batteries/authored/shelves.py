@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from rienda.batteries.authored import front_matter
-from rienda.core.links import links_on_the_way
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -21,7 +20,7 @@ _LARGEST = 256 << 10
 _DEEPEST = 4
 # Each agent's folder in a project and in the home folder. rienda's own comes before them.
 _OTHERS = {".agents": ".agents", ".claude": ".claude", ".codex": ".codex", ".pi": ".pi/agent", ".omp": ".omp/agent"}
-_WITH_COMMANDS = ("/.claude", "/.omp", "/.omp/agent")  # their name for `prompts`
+_TEMPLATES = {".claude": ("commands",), ".omp": ("commands", "prompts")}  # the others have `prompts`
 
 
 class Document(NamedTuple):
@@ -107,34 +106,42 @@ def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
 
         If that was in another workspace, it may also lead to another of the user's shelves.
         """
-        links = links_on_the_way(named) if named != path else set()
+        links = _links(named) if named != path else set()
         ours = (step for step in (path, *links) if workspace and is_within(step, workspace))
         if any(not is_within(step, project.config) for step in ours):
             return api.may_read(path)
         if not any(map(project.workspace_around, links)):
             return True
-        sound = (s.folder for s in users if not any(map(project.workspace_around, links_on_the_way(s.folder))))
+        sound = (s.folder for s in users if not any(map(project.workspace_around, _links(s.folder))))
         return api.may_read(path) or any(is_within(path, os.path.realpath(folder)) for folder in sound)
 
     def of_package(package: str) -> Admits:
         real = os.path.realpath(package)
         return lambda _, path: is_within(path, real)
 
-    def shelf(agent: str, admits: Admits) -> Shelf:
-        return Shelf(f"{agent}/{'commands' if kind == 'prompts' and agent.endswith(_WITH_COMMANDS) else kind}", admits)
+    def within(folder: str, agent: str, admits: Admits) -> list[Shelf]:
+        names = _TEMPLATES.get(agent, (kind,)) if kind == "prompts" else (kind,)
+        return [Shelf(f"{folder}/{name}", admits) for name in names]
 
     # omp's types of subagent name tools and models of its own.
     others = {own: users for own, users in _OTHERS.items() if (kind, own) != ("agents", ".omp")}
     found, folder = [], project.cwd
     while workspace and is_within(folder, workspace) and folder != "/":
-        found += [shelf(f"{folder}/{name}", of_the_project) for name in (".rienda", *others)]
+        found += [shelf for name in (".rienda", *others) for shelf in within(f"{folder}/{name}", name, of_the_project)]
         folder = os.path.dirname(folder)
-    users = [shelf(project.config, of_the_user)]
-    users += [shelf(f"{project.home}/{name}", of_the_user) for name in others.values() if project.home != workspace]
+    users = within(project.config, ".rienda", of_the_user)
+    for agent, name in others.items() if project.home != workspace else ():
+        users += within(f"{project.home}/{name}", agent, of_the_user)
     found += users
     names = ("prompts", "commands") if kind == "prompts" else (kind,)
     found += [Shelf(f"{package}/{name}", of_package(package)) for package in project.packages for name in names]
     return [shelf for shelf in found if os.path.isdir(shelf.folder)]
+
+
+def _links(path: str) -> set[str]:
+    from rienda.core.links import links_on_the_way  # most shelves have none, and this is before the first request
+
+    return links_on_the_way(path)
 
 
 def is_within(path: str, folder: str) -> bool:

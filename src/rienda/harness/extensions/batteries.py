@@ -66,9 +66,10 @@ PROVIDING: dict[str, Callable[[Occasion], bool]] = {
         packages="skills",
     ),
     "templates": lambda at: at.finds(
-        project=".rienda/prompts .agents/prompts .claude/commands .codex/prompts .pi/prompts .omp/commands",
+        project=".rienda/prompts .agents/prompts .claude/commands .codex/prompts .pi/prompts "
+        ".omp/commands .omp/prompts",
         config="prompts",
-        home=".agents/prompts .claude/commands .codex/prompts .pi/agent/prompts .omp/agent/commands",
+        home=".agents/prompts .claude/commands .codex/prompts .pi/agent/prompts .omp/agent/commands .omp/agent/prompts",
         packages="prompts commands",
     ),
 }
