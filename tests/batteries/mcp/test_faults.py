@@ -4,12 +4,15 @@ import asyncio
 import re
 
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import mcp_current
 from support.mcp_sessions import configure, play, scripted, use
 from support.project import wait_until
 from support.sandboxes import processes_named
 
+from rienda.batteries.mcp import transports
 from rienda.batteries.mcp.catalogue import prefix, public_name
 from rienda.testing import call
 
@@ -87,6 +90,42 @@ async def test_a_flood_is_drained_and_capped(home, workspace):
     assert played.texts[0].startswith("start xxx")
     assert len(played.texts[0]) < 25_000
     assert played.texts[1] == "echo still here"
+
+
+def padding(app, extras, *, as_event):
+    """Adds a field to each result that holds one of the keys of `extras`, and may send a JSON body as an event."""
+
+    async def padded(scope, receive, send):
+        async def pad(message):
+            if headers := dict(message.get("headers", ())):
+                headers.pop(b"content-length", None)
+                if as_event and headers.get(b"content-type") == b"application/json":
+                    headers[b"content-type"] = b"text/event-stream"
+                message["headers"] = list(headers.items())
+            elif (body := message.get("body", b"")).startswith(b"{") and as_event:
+                message["body"] = b"data: %b\n\n" % body
+            for extra in (extra for mark, extra in extras.items() if mark in message.get("body", b"")):
+                message["body"] = message["body"].replace(b'"result":{', b'"result":{"more":%b,' % extra)
+            await send(message)
+
+        await app(scope, receive, pad)
+
+    return padded
+
+
+@pytest.mark.parametrize("form", ["json", "events", "sse"])
+async def test_a_reply_over_http_that_is_too_deep_or_too_long_fails_its_call(home, workspace, monkeypatch, form):
+    monkeypatch.setattr(transports, "LONGEST_MESSAGE", 1 << 20)
+    extras, server = (
+        {b'"1"': b"[" * 100_000 + b"]" * 100_000, b'"2"': b'"%b"' % (b"x" * (2 << 20))},
+        mcp_current.build(),
+    )
+    app = server.sse_app() if form == "sse" else server.streamable_http_app(json_response=True)
+    with mcp_current.serving(lambda _: padding(app, extras, as_event=form == "events")) as (url, _):
+        configure(home, c={"type": "sse", "url": f"{url}/sse"} if form == "sse" else {"url": f"{url}/mcp"})
+        played = await play(workspace, *(use("c__add", a=0, b=b) for b in (1, 2, 3)))
+    assert [result.error for result in played.results] == [True, True, False]
+    assert "nested more than 200 deep" in played.texts[0]
 
 
 async def test_two_hundred_tools_over_pages_cost_the_prefix_under_a_kilobyte(home, workspace):

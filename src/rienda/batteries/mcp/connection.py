@@ -58,6 +58,8 @@ def explain(error: BaseException, server: Configured, entry: Entry) -> str:
         return f"it needs you to sign in: rienda mcp login {server.name}"
     if isinstance(error, ConnectionClosedError) and error.__cause__:
         error = error.__cause__
+    if transports.is_too_deep(error):
+        return transports.TOO_DEEP
     text = (str(error) or type(error).__name__).rstrip(".")
     return without_keys(text.replace(entry.url, server.entry.url), entry)
 
@@ -69,6 +71,7 @@ class Connection:
         self._server, self._entry, self._ended = server, entry, ended
         self._changed = asyncio.Event()
         self._dropped: list[str] = []
+        self._why_ended = ""
         self._catalogue = Catalogue([], False, [])
         self.client = Client(
             transport,
@@ -151,6 +154,9 @@ class Connection:
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._changed.set()
+        elif isinstance(message, Exception) and transports.is_too_deep(message):  # nothing tells which call it answers
+            self._why_ended = transports.TOO_DEEP
+            self._ended.set()
 
     async def _subscribe(self) -> None:
         """The earlier protocol pushes changes unasked, and refuses this."""
@@ -165,7 +171,7 @@ class Connection:
         try:
             yield
         except Exception as error:
-            cause = explain(error, self._server, self._entry)
+            cause = self._why_ended or explain(error, self._server, self._entry)
             if self.lost or isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 self._ended.set()
                 cause = f"the connection was lost ({cause}). The call may have had its effect. The next one reconnects"

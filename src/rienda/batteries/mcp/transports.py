@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
 import anyio
@@ -22,6 +22,8 @@ from rienda.batteries.mcp.config import Entry
 from rienda.batteries.mcp.programs import LONGEST_MESSAGE
 
 Streams = tuple[Any, Any]  # what the SDK reads from, and what it writes to
+
+TOO_DEEP = "the server's reply is nested more than 200 deep"
 
 
 class Stdio:
@@ -82,15 +84,20 @@ class _Envelope(msgspec.Struct):
     method: str = ""
 
 
+def is_too_deep(error: object) -> bool:
+    """Whether the SDK's parser gave up for that reason. Over HTTP, only the text of its error reaches us."""
+    return "Invalid JSON: recursion limit exceeded" in str(error)
+
+
 def _message(line: str) -> JSONRPCMessage | None:
     """A reply that cannot be read becomes an error, or its call would wait in vain. Many servers print a banner."""
     try:
         return jsonrpc_message_adapter.validate_json(line, by_name=False)
     except ValueError as error:
-        cause = "is nested more than 200 deep" if "recursion limit" in str(error) else "is malformed"
+        cause = TOO_DEEP if is_too_deep(error) else "the server's reply is malformed"
     with contextlib.suppress(ValueError):
         if not (envelope := msgspec.json.decode(line, type=_Envelope)).method:
-            failure = ErrorData(code=PARSE_ERROR, message=f"the server's reply {cause}")
+            failure = ErrorData(code=PARSE_ERROR, message=cause)
             return JSONRPCError(jsonrpc="2.0", id=envelope.id, error=failure)
     return None
 
@@ -101,6 +108,7 @@ async def http(entry: Entry, data: str) -> AsyncIterator[Streams]:
     auth = None if "authorization" in map(str.lower, entry.headers) else authorization(entry.url, data)
     timeout = httpx2.Timeout(30, read=None)  # the engine times each call
     client = await asyncio.to_thread(httpx2.AsyncClient, headers=entry.headers, auth=auth, timeout=timeout)
+    client.event_hooks["response"].append(_bound)
     if entry.type == "sse":
         transport = sse_client(entry.url, httpx_client_factory=lambda **_: client, max_sse_event_size=LONGEST_MESSAGE)  # type: ignore[arg-type]
         async with transport as streams:
@@ -113,6 +121,22 @@ async def http(entry: Entry, data: str) -> AsyncIterator[Streams]:
         ) as streams,
     ):
         yield streams
+
+
+async def _bound(response: httpx2.Response) -> None:
+    """The SDK limits each event of a stream, but would read any other body whole. What counts is its size unpacked."""
+    unbounded = response.aiter_bytes
+
+    async def bounded(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
+        room = LONGEST_MESSAGE
+        async with contextlib.aclosing(unbounded(chunk_size)) as chunks:
+            async for chunk in chunks:
+                if (room := room - len(chunk)) < 0:
+                    raise httpx2.StreamError(f"it is over {LONGEST_MESSAGE >> 20} MB")
+                yield chunk
+
+    if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+        response.aiter_bytes = bounded  # type: ignore[method-assign]
 
 
 def authorization(url: str, data: str, sign_in: AuthorizationHandler | None = None) -> UserAuth:
