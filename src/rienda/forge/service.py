@@ -122,7 +122,7 @@ async def _receive(reader: asyncio.StreamReader) -> List | Fetch | Push | None:
         request: List | Fetch | Push = decode_request(await reader.readexactly(size))
     except asyncio.IncompleteReadError:
         return None
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise RiendaError(f"the request cannot be read: {error}") from None
     return request
 

@@ -41,7 +41,7 @@ class _EventTally(Tally):
             if not event["type"].endswith(("_delta", "_update")):
                 self.events.append(line)
                 self.take(event)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             self.story.append(line)
 
     def take(self, event: dict[str, Any]) -> None:

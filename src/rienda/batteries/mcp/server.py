@@ -109,7 +109,7 @@ class Server:
                 async for listing in connection.catalogues():
                     self._learn(listing)
                     self._settled.set()
-        except RiendaError as error:
+        except (RiendaError, ImportError) as error:
             if str(error) != self.failure and not self._settled.is_set():
                 self._notify(f"The MCP server {self.name} did not connect: {error}")
             self.failure = str(error)

@@ -183,7 +183,7 @@ def _certificates(file: str | None) -> ssl.SSLContext:
 def _decoded(response: httpx.Response, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(response.content or b"null", type=shape)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise RiendaError(
             f"{response.url.path} is not answered as GitHub would ({error}); check GITHUB_API_URL"
         ) from None
