@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from rienda.core.boundary import Boundary
 from rienda.core.errors import RiendaError, UsageError
-from rienda.environment.host_git import HostGit
+from rienda.environment.host_git import ON_ALL_CORES, HostGit
 from rienda.environment.repository import Repository
 from rienda.environment.scratch import Scratch
 
@@ -57,7 +57,7 @@ class Clone:
     def __init__(self, repository: Repository, boundary: Boundary) -> None:
         self.repository, self.root = repository, repository.root
         self.objects = os.path.join(repository.common_dir, "objects")
-        self.host_git = HostGit(boundary, "gc.auto=0", "maintenance.auto=false", "core.quotePath=false")
+        self.host_git = HostGit(boundary, "gc.auto=0", "maintenance.auto=false", "core.quotePath=false", ON_ALL_CORES)
         self._blobs: dict[str, bytes] = {}
         self._trees: dict[str, dict[str, Entry]] = {}
         self._names: subprocess.Popen[bytes] | None = None
