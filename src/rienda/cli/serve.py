@@ -11,6 +11,7 @@ from functools import partial
 
 from rienda.cli import collect_garbage_again, options
 from rienda.cli.agent_flags import add_agent_flags, agent_arguments
+from rienda.core.effects import LOOPBACK
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.extras import require_extra
 from rienda.core.signals import ENDING, on_signals
@@ -73,7 +74,7 @@ async def _serve(args: argparse.Namespace) -> None:
     work = Work(lambda: agent)
     async with agent, Share(Driver(work, desk), host=args.host, port=args.port, url=args.url) as share:
         obey("")
-        warnings = [_UNENCRYPTED] * (args.host not in ("127.0.0.1", "::1", "localhost"))
+        warnings = [_UNENCRYPTED] * (args.host not in ("localhost", *LOOPBACK))
         stderr.write("\n".join([f"Listening on {args.host}, port {share.site.port}.", *warnings, _HELP, ""]).encode())
         agent.subscribe(progress)
         agent.warm_up()

@@ -11,6 +11,8 @@ GitAction = Literal["write", "fetch", "push"]
 ANY_TEXT = "\ufdd0"  # stays within its word: "$name", or a file name's *
 ANY_WORDS = "\ufdd1"  # may be split into several: $name
 
+LOOPBACK = ("127.0.0.1", "::1")  # the addresses of `localhost`
+
 
 def is_known(word: str) -> bool:
     return ANY_TEXT not in word and ANY_WORDS not in word

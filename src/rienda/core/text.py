@@ -95,5 +95,10 @@ def numbered(name: str) -> Iterator[str]:
     yield from (f"{name}-{number}" for number in itertools.count(2))
 
 
+def dollars(amount: float) -> str:
+    """In cents, or finer for less than a dollar."""
+    return f"${amount:,.{4 if 0 < abs(amount) < 1 else 2}f}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

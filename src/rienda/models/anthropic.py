@@ -13,9 +13,9 @@ from msgspec.structs import asdict, replace
 from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
 from rienda.core.text import scrub, to_json
 from rienda.core.usage import Usage
-from rienda.models.contract import Draft, ModelError, Request
+from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import USUAL_MAX_OUTPUT, HttpModel, Json, Reader, stream_cut, valid_arguments
+from rienda.models.wire import USUAL_MAX_OUTPUT, HttpModel, Json, Reader, broken_off, stream_cut, valid_arguments
 
 _CACHE = {"type": "ephemeral"}
 _STOPS: dict[str, Stop] = {
@@ -188,6 +188,6 @@ class _MessagesReader(Reader[_Frame]):
         if not self._stopped:
             raise stream_cut()
         if self._stop_reason in _BROKEN_OFF:
-            raise ModelError(f"the provider broke off the reply ({self._stop_reason})", "transient")
+            raise broken_off(self._stop_reason)
         self.draft.parts = tuple(part for _, block in sorted(self._blocks.items()) if (part := block.part()))
         self.draft.stop = _STOPS.get(self._stop_reason, "done")

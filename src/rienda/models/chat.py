@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
 from rienda.core.text import from_json, scrub, to_json
-from rienda.models.contract import Draft, ModelError, Request
+from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import HttpModel, Json, Reader, inclusive_usage, stream_cut, valid_arguments
+from rienda.models.wire import HttpModel, Json, Reader, broken_off, inclusive_usage, stream_cut, valid_arguments
 
 _STOPS: dict[str, Stop] = {"length": "truncated", "model_length": "truncated", "content_filter": "refused"}
 _BROKEN_OFF = ("error", "insufficient_system_resource")
@@ -224,7 +224,7 @@ class _ChatReader(Reader[_Chunk]):
 
     def finish(self) -> None:
         if self._finish_reason in _BROKEN_OFF:
-            raise ModelError(f"the provider broke off the reply ({self._finish_reason})", "transient")
+            raise broken_off(self._finish_reason)
         if self._finish_reason is None and not (self.ended and (self._said or self._calls)):
             raise stream_cut()
         parts: list[Part] = []

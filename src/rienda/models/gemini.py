@@ -13,9 +13,18 @@ from msgspec import Struct
 
 from rienda.core.messages import AssistantMessage, Call, Part, Reasoning, Stop, Text, ToolResult, UserMessage
 from rienda.core.text import scrub, to_json
-from rienda.models.contract import Draft, ModelError, Request
+from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import HttpModel, Json, Reader, inclusive_usage, marking, stream_cut, valid_arguments
+from rienda.models.wire import (
+    HttpModel,
+    Json,
+    Reader,
+    broken_off,
+    inclusive_usage,
+    marking,
+    stream_cut,
+    valid_arguments,
+)
 
 # Every other reason is a filter of some kind.
 _STOPS: dict[str, Stop] = {"STOP": "done", "MAX_TOKENS": "truncated", "CONTINUATION": "truncated"}
@@ -186,7 +195,7 @@ class _GeminiReader(Reader[_Chunk]):
         if self._finish_reason is None:
             raise stream_cut()
         if self._finish_reason in _BROKEN_OFF:
-            raise ModelError(f"the provider broke off the reply ({self._finish_reason})", "transient")
+            raise broken_off(self._finish_reason)
         self.draft.parts = tuple(part for piece in _joined(self._pieces) for part in _parts(piece))
         self.draft.stop = _STOPS.get(self._finish_reason, "refused")
 

@@ -11,9 +11,18 @@ from msgspec import Struct
 
 from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning, Stop, Text, ToolResult, UserMessage
 from rienda.core.text import scrub
-from rienda.models.contract import Draft, ModelError, Request
+from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import HttpModel, Json, Reader, inclusive_usage, marking, stream_cut, valid_arguments
+from rienda.models.wire import (
+    HttpModel,
+    Json,
+    Reader,
+    broken_off,
+    inclusive_usage,
+    marking,
+    stream_cut,
+    valid_arguments,
+)
 
 _STOPS: dict[str, Stop] = {"max_output_tokens": "truncated", "content_filter": "refused"}
 _NO_REASONING = r"gpt-[34]|chatgpt"  # these refuse a request that mentions it
@@ -162,7 +171,7 @@ class _ResponsesReader(Reader[_Event]):
         if self._outcome is None or (self._outcome == "completed" and self._unfinished):
             raise stream_cut()
         if self._outcome not in ("completed", *_STOPS):
-            raise ModelError(f"the provider broke off the reply ({self._outcome})", "transient")
+            raise broken_off(self._outcome)
         parts: list[Part] = []
         for _, item in sorted(self._items.items()):
             parts += _parts(item, after_reasoning=any(isinstance(p, Reasoning) and "item" in p.opaque for p in parts))

@@ -19,6 +19,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 import httptools
 import msgspec
 
+from rienda.core.effects import LOOPBACK
 from rienda.core.errors import UsageError
 from rienda.core.text import to_json
 
@@ -27,7 +28,6 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 30
 _KEEP_SECONDS = 60  # routers forget a quiet connection without telling either end
 _READ_BYTES = 1 << 16  # asyncio's own size is so large that each read maps and unmaps memory
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _UNASKED = "data that nothing asked for"
 
 
@@ -289,7 +289,7 @@ def _split(url: str, role: str = "the address") -> SplitResult:
 
 
 def _proxy_for(url: SplitResult) -> SplitResult | None:
-    if url.hostname in _LOOPBACK or not any(name.lower().endswith("_proxy") for name in os.environ):
+    if url.hostname in ("localhost", *LOOPBACK) or not any(name.lower().endswith("_proxy") for name in os.environ):
         return None
     from urllib.request import getproxies, proxy_bypass
 

@@ -115,6 +115,10 @@ def stream_cut() -> ModelError:
     return ModelError("the stream ended before the reply did", "transient")
 
 
+def broken_off(reason: str) -> ModelError:
+    return ModelError(f"the provider broke off the reply ({reason})", "transient")
+
+
 def inclusive_usage(
     prompt: int, read: int | None, written: int | None, output: int | None, total: int | None = None
 ) -> Usage:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from rienda.core.effects import Connect
+from rienda.core.effects import LOOPBACK, Connect
 from rienda.core.events import Value
 
 _WEB_PORTS = (80, 443)
@@ -69,4 +69,4 @@ def _folded(host: str) -> str:
     if host.startswith("/"):
         return host
     host = host.strip("[]").lower().removesuffix(".")
-    return "localhost" if host in ("127.0.0.1", "::1") else host
+    return "localhost" if host in LOOPBACK else host

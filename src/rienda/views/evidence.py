@@ -7,6 +7,8 @@ from rienda.core.events import Value
 from rienda.core.text import inert, one_line, plural
 from rienda.core.usage import Usage
 
+CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
+
 _MOST_FILES = 40
 _FAILURE_LINES = 12
 
@@ -60,7 +62,7 @@ def evidence_lines(result: Result, style: Style) -> Iterator[str]:
     facts = [
         plural(result.turns, "turn"),
         _tokens(result.usage),
-        _cost(result.usage),
+        cost_in_words(result.usage),
         *sandbox,
         f"session {result.session}",
     ]
@@ -78,5 +80,5 @@ def _tokens(usage: Usage) -> str:
     return f"{usage.prompt:,} tokens in{cached}, {usage.output:,} out"
 
 
-def _cost(usage: Usage) -> str:
+def cost_in_words(usage: Usage) -> str:
     return "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"

@@ -5,6 +5,11 @@ from collections.abc import Iterable
 from rienda.core.entries import ApprovalRequest
 from rienda.core.text import from_json
 
+# The arguments to look in, under the names that models give them.
+COMMAND = ("command", "cmd")
+PATH = ("path", "file_path")
+SUBJECT = (*COMMAND, "pattern", *PATH)
+
 
 def request_line(request: ApprovalRequest) -> str:
     return f"{'$' if request.tool in ('bash', 'check') else request.tool} {request.subject}"

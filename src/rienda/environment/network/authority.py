@@ -12,6 +12,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from rienda.core.effects import LOOPBACK
+
 
 def issue(hosts: Sequence[str], private_folder: str) -> tuple[bytes, ssl.SSLContext]:
     """The authority's certificate, and the context of a server that it vouches for as each of `hosts`."""
@@ -32,7 +34,7 @@ def issue(hosts: Sequence[str], private_folder: str) -> tuple[bytes, ssl.SSLCont
 
     signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
     authority = sign(issuer, authority_key, x509.BasicConstraints(True, 0), signs_certificates)
-    aliases = ("127.0.0.1", "::1") if "localhost" in hosts else ()
+    aliases = LOOPBACK if "localhost" in hosts else ()
     names = x509.SubjectAlternativeName(map(_name, (*hosts, *aliases)))
     serves = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
     certificate = sign(x509.Name.from_rfc4514_string("O=rienda"), server_key, names, serves)

@@ -9,7 +9,7 @@ import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from urllib.parse import quote_from_bytes, urlsplit
 
-from rienda.core.effects import Connect
+from rienda.core.effects import LOOPBACK, Connect
 from rienda.core.errors import UsageError
 
 _USABLE = re.compile(r"[ -~]{8,}")  # anything shorter would be found in replies by chance
@@ -27,7 +27,7 @@ def origin(text: str) -> tuple[str, Connect]:
 
 
 def _folded(place: Connect) -> Connect:
-    return Connect("localhost" if place.host in ("127.0.0.1", "::1") else place.host.rstrip("."), place.port)
+    return Connect("localhost" if place.host in LOOPBACK else place.host.rstrip("."), place.port)
 
 
 class Credentials:

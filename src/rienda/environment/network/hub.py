@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rienda.core.boundary import Boundary
-from rienda.core.effects import Connect
+from rienda.core.effects import LOOPBACK, Connect
 from rienda.core.errors import RiendaError
 from rienda.environment.host import leads_through, writable_folders
 from rienda.environment.network.certificates import Certificates
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from rienda.environment.network.proxy import Proxy
 
 PROXY_PORT = 61080  # above the ports that the kernel hands out
-_LOOPBACK = ("127.0.0.1", "::1")
 
 
 class Network:
@@ -61,7 +60,7 @@ class Network:
             if proxied:
                 listener = await hatch.bound_inside("127.0.0.1", PROXY_PORT)
                 await hatch.listeners.add(listener, lambda client: self.proxy.serve(client))
-                await asyncio.gather(*(self._mirror(hatch, h, p, for_good=True) for h in _LOOPBACK for p in {*ports}))
+                await asyncio.gather(*(self._mirror(hatch, h, p, for_good=True) for h in LOOPBACK for p in {*ports}))
         except BaseException:
             await hatch.close()
             raise
@@ -79,7 +78,7 @@ class Network:
         """Nobody is asked about a port or a socket that does not exist on the host."""
         if not knock.host:
             return errno.ENETUNREACH if await self._gate(ANYWHERE) else None
-        if knock.host in _LOOPBACK:
+        if knock.host in LOOPBACK:
             new = (knock.host, knock.port) not in hatch.mirrored and knock.port not in self.forwards.values()
             if new and knock.port in listening() and not await self._gate(Connect("localhost", knock.port)):
                 await self._mirror(hatch, knock.host, knock.port)
@@ -116,7 +115,7 @@ class Network:
             raise RiendaError(f"{port} is not a port that can be forwarded")
 
         async def carry(visitor: Stream) -> None:
-            for host in _LOOPBACK:
+            for host in LOOPBACK:
                 if (hatch := own_hatch()) and (host, port) not in hatch.mirrored:
                     with contextlib.suppress(OSError), await hatch.socket_inside(host) as inside:
                         await asyncio.get_running_loop().sock_connect(inside, (host, port))

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from rienda.core.effects import Connect
+from rienda.core.effects import LOOPBACK, Connect
 from rienda.core.events import Value
 from rienda.environment.network.certificates import Certificates
 from rienda.environment.network.http import Head, Refusal
@@ -18,7 +18,6 @@ from rienda.environment.services import Gate
 from rienda.environment.streams import PIECE, Stream
 
 _CONNECT_SECONDS = 15
-_LOOPBACK = ("127.0.0.1", "::1")
 _CARRY_IPV4 = [ipaddress.ip_network(prefix) for prefix in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
 
 
@@ -69,8 +68,8 @@ class Routes:
         """The name is judged before it is resolved, since a query carries data too. It is resolved only this once."""
         if refusal := await self._gate(place):
             raise Refusal(403, refusal)
-        if place.host in ("localhost", *_LOOPBACK):
-            return Route(place, _LOOPBACK if place.host == "localhost" else [place.host])
+        if place.host in ("localhost", *LOOPBACK):
+            return Route(place, LOOPBACK if place.host == "localhost" else [place.host])
         proxy = self._proxy_for(place, scheme)
         try:
             addresses = await resolve(place.host)

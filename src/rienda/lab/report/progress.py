@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import TextIO
 
-from rienda.core.text import inert, one_line
+from rienda.core.text import dollars, inert, one_line
 from rienda.lab.outcome import Outcome
 
 _WIDTH = 24
@@ -37,7 +37,7 @@ class Bar:
         filled = _WIDTH * done // planned
         parts = [f"{'█' * filled}{'░' * (_WIDTH - filled)} {done}/{planned}"]
         parts += [f"{sum(bool(o.passed) for o in outcomes)} passed", *[f"{errors} not counted"] * bool(errors)]
-        parts += [f"${spent:.{2 if spent >= 1 else 4}f}"] * bool(spent)
+        parts += [dollars(spent)] if spent else []
         if done > self._resumed:
             minutes, seconds = divmod((time.monotonic() - self._began) / (done - self._resumed) * (planned - done), 60)
             parts.append(f"{minutes:.0f}:{int(seconds):02} left")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from rienda.core.text import first_few, one_line, plural
+from rienda.core.text import dollars, first_few, one_line, plural
 from rienda.lab.comparison import by_task
 from rienda.lab.inference import mean_interval, wilson
 from rienda.lab.outcome import METRICS, Comparison, Metric, Outcome, Results
@@ -26,7 +26,7 @@ def amount(metric: Metric, value: float | None) -> str:
     if value is None:
         return "-"
     if metric == "cost":
-        return f"${value:,.2f}" if abs(value) >= 1 or not value else f"${value:.4f}"
+        return dollars(value)
     return {"passed": f"{value:.0%}", "tokens": f"{value:,.0f}", "seconds": f"{value:,.1f}"}.get(metric, f"{value:.3g}")
 
 

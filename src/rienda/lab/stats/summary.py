@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, astuple
 
+from rienda.core.text import dollars
 from rienda.lab.report.layout import Rows
 from rienda.lab.stats.facts import UNKNOWN, Counts
 from rienda.lab.stats.index import Cell
@@ -47,8 +48,9 @@ class Line(NamedTuple):
     @property
     def cost_in_words(self) -> str:
         known = self.counts.known_cost
-        dollars = f"${known:,.4f}" if 0 < known < 1 else f"${known:,.2f}"
-        return dollars if not self.counts.unpriced else f"{dollars} + {UNKNOWN}" if known else UNKNOWN
+        if not self.counts.unpriced:
+            return dollars(known)
+        return f"{dollars(known)} + {UNKNOWN}" if known else UNKNOWN
 
     def as_json(self) -> dict[str, Any]:
         known = round(self.counts.known_cost, 8)

@@ -16,6 +16,7 @@ from rienda.core.entries import (
 )
 from rienda.core.messages import I_RAN, UserMessage
 from rienda.core.text import plural, scrub
+from rienda.views.evidence import cost_in_words
 from rienda.views.remote.calls import ShownCall, call_heading
 from rienda.views.remote.pen import WITHHELD, Pen, folded, tag
 from rienda.views.subjects import request_line
@@ -125,7 +126,7 @@ def verdict(pen: Pen, result: Result) -> str:
     if more := len(result.files) + 1 - len(rows):
         rows.append(note(pen, f"and {plural(more, 'more file')}"))
     rows += [note(pen, warning, "warn") for warning in dict.fromkeys(result.warnings)]
-    cost = "cost unknown" if result.usage.cost is None else f"${result.usage.cost:.4f}"
+    cost = cost_in_words(result.usage)
     return tag("div", f"verdict {result.status}", *rows, note(pen, f"{plural(result.turns, 'turn')} · {cost}"))
 
 

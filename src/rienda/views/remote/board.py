@@ -31,7 +31,8 @@ class _Change(msgspec.Struct):
     watch: bytes = b""
 
     def drawn(self, role: Role) -> bytes:
-        if not (drawn := getattr(self, role)):
+        drawn: bytes = getattr(self, role)
+        if not drawn:
             placed = {"place": self.place} if self.place else {}
             setattr(self, role, drawn := to_json({"key": self.key, **placed, **self.draw(role)}))
         return drawn

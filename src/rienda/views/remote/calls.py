@@ -5,7 +5,7 @@ from rienda.core.events import Value
 from rienda.core.messages import ToolResult
 from rienda.core.text import plural
 from rienda.views.remote.pen import WITHHELD, Pen, folded, tag
-from rienda.views.subjects import readable_arguments, text_argument
+from rienda.views.subjects import COMMAND, PATH, SUBJECT, readable_arguments, text_argument
 
 EXCERPT_LINES = 5
 _DIFF_LINES = 12
@@ -31,7 +31,7 @@ class ShownCall(Value, kw_only=True):
         """The command line and the paths that the call is about."""
         result = self.result
         touched = [*(path for path, _ in result.seen), *(file.path for file in result.written)] if result else []
-        return [self.subject, self.argument("command", "cmd", "path", "file_path"), *touched]
+        return [self.subject, self.argument(*COMMAND, *PATH), *touched]
 
 
 def call_html(pen: Pen, call: ShownCall) -> str:
@@ -53,7 +53,7 @@ def call_in_full(pen: Pen, call: ShownCall) -> str:
     result = call.result
     if result and (change := _change(call, result)):
         return pen.diff(change)
-    asked = call.argument("command", "cmd") if call.name == "bash" else readable_arguments(call.arguments)
+    asked = call.argument(*COMMAND) if call.name == "bash" else readable_arguments(call.arguments)
     return pen.output(asked, "asked") + pen.output(result.text if result else "\n".join(call.tail))
 
 
@@ -62,7 +62,7 @@ def _is_withheld(pen: Pen, call: ShownCall) -> bool:
 
 
 def _subject(pen: Pen, call: ShownCall) -> str:
-    subject = call.subject or call.argument("command", "cmd", "pattern", "path", "file_path")
+    subject = call.subject or call.argument(*SUBJECT)
     if subject.endswith("…"):  # the cut may have gone through a secret
         subject = pen.censor.split(subject[:-1])[0] + "…"
     return pen.text(subject, 200)

@@ -26,6 +26,7 @@ from rienda.core.events import CHECKING, Event, Notice, OutputDelta, ReasoningDe
 from rienda.core.messages import AssistantMessage, Call, Reasoning, ToolResult, UserMessage
 from rienda.core.text import one_line
 from rienda.harness.shell import CALL_ID as OWN_COMMAND
+from rienda.views.evidence import CUT_SHORT
 from rienda.views.remote import blocks
 from rienda.views.remote.board import Board, Role
 from rienda.views.remote.calls import EXCERPT_LINES, ShownCall, call_html, call_in_full
@@ -37,7 +38,6 @@ from rienda.views.work import Settled
 _MOST_OPENED = 16
 _CUT_OFF = "The session ended before this call did."
 _UNFINISHED = '<div class="prose unfinished"></div>'
-_CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
 
 
 class Conversation:
@@ -180,7 +180,7 @@ class Conversation:
                 self._show(blocks.thinking, part.text)
         if (text := message.text).strip():
             self._show(Pen.prose, text if message.stop == "done" else self.censor.split(text)[0] + "…")
-        if warning := _CUT_SHORT.get(message.stop):
+        if warning := CUT_SHORT.get(message.stop):
             self._show(blocks.note, warning, "warn")
 
     def _start(self, call_id: str, name: str, within: str, **facts: Any) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rienda.core.text import plural
-from rienda.views.subjects import text_argument
+from rienda.views.subjects import COMMAND, SUBJECT, text_argument
 from rienda.views.terminal.render.changes import NUMBERED, numbered
 from rienda.views.terminal.render.page import (
     BOLD,
@@ -144,7 +144,7 @@ def _look(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
 
 
 def _command(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
-    first, *more = (outcome.argument("command", "cmd") or outcome.subject).strip().split("\n")
+    first, *more = (outcome.argument(*COMMAND) or outcome.subject).strip().split("\n")
     sign, command = title(outcome.name, first, RED if outcome.error else DIM)
     yield from out.rows([command], [sign], _COMMAND_LINES, words=True)
     yield from out.start([reveal(line) for line in more], _COMMAND_LINES - 1, BOLD)
@@ -162,7 +162,7 @@ def _command(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
 
 
 def _failure(outcome: Outcome, lines: list[str], out: Excerpts) -> Rows:
-    subject = outcome.subject or outcome.argument("command", "cmd", "pattern", "path", "file_path")
+    subject = outcome.subject or outcome.argument(*SUBJECT)
     yield from out.rows([(clean(outcome.name), BOLD), (f" {clean(subject)}".rstrip(), PLAIN)], [("✗ ", RED)])
     yield from out.rows([(clean(lines[0]), RED if outcome.started else YELLOW)], most=_REASON_LINES, words=True)
     yield from out.start(lines[1:], _REASON_LINES)

@@ -13,6 +13,7 @@ from rienda.core.compaction import Compaction, Reset
 from rienda.core.entries import ApprovalAnswer, CallStart, Checked, ChildEnd, ChildStart, RequestFailed, Result
 from rienda.core.events import CHECKING, Event, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import I_RAN, PERSON, AssistantMessage, Call, Reasoning, ToolResult, UserMessage
+from rienda.views.evidence import CUT_SHORT
 from rienda.views.terminal.render import notes
 from rienda.views.terminal.render.calls import ENDING, Excerpts, Outcome, draw_outcome, title
 from rienda.views.terminal.render.changes import unified
@@ -26,7 +27,6 @@ _SLICE = 500  # characters of a reply between two looks at the clock
 _LIVE_LINES = 5
 _NESTED = ("  │ ", DIM)
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
-_CUT_SHORT = {"truncated": "The reply reached the output limit.", "refused": "The model refused to go on."}
 
 
 @dataclass
@@ -207,7 +207,7 @@ class Transcript:
                 self._streamed[style] -= said
                 self._say(part.text[said:], style)
         self._end_reply()
-        if warning := _CUT_SHORT.get(message.stop):
+        if warning := CUT_SHORT.get(message.stop):
             self._block(notes.note(self._page, "!", warning, YELLOW))
 
     def _output(self, delta: OutputDelta) -> None:
