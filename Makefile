@@ -36,6 +36,7 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[all,dev]'
+	-@$(BIN)/pytest --collect-only --quiet >/dev/null  # or every worker compiles the same modules at once
 	@touch $@
 
 .venv/.node: | $(BIN)/pip

@@ -185,7 +185,8 @@ class Worker(asyncio.Protocol):
             raise WorkerLost("the sandbox's worker has ended")
         number, future = next(self._ids), asyncio.get_running_loop().create_future()
         self._waiting[number] = future, sink
-        self._transport.write(frames.pack({"id": number, **request}, payload))
+        # A view, because asyncio slices off what the socket has taken, and a slice of bytes is a copy.
+        self._transport.write(memoryview(frames.pack({"id": number, **request}, payload)))
         try:
             header, data = await future
         except asyncio.CancelledError:
@@ -243,7 +244,7 @@ class Worker(asyncio.Protocol):
                     del self._waiting[header["id"]]
                     if not future.done():
                         future.set_result((header, payload))
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, RecursionError):
             self._transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
