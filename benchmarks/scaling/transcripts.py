@@ -97,6 +97,6 @@ def rows(stage, count):
     with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"), stage.started("library", "serve", "--no-open") as peer:
         link = peer.line_with("http://")
         assert len(ask_page(link, "cards")) == count
-        in_browser = stage.open_page(link, "Charla 2", "/cards")
+        in_browser = stage.open_page(link, "Charla 0", "/cards")
     yield "serve", stage.cost
     yield "its page in Chromium", in_browser
