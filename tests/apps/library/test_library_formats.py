@@ -160,7 +160,8 @@ def test_a_catalogue_that_cannot_be_read_names_the_cause():
 
 
 @settings(max_examples=60)
-@given(st.text("ab- .\n", max_size=20), st.text("ab- .", min_size=1, max_size=4))
+@given(st.text("ab- .\n", max_size=20), st.text("ab- .", max_size=4).map(flat).filter(bool))
 def test_a_register_in_prose_has_a_result_where_it_names_it_in_whole_words(prose, title):
     for text in (prose, f"{prose}{title}{prose}"):
-        assert Register(text).has_result("", title) == bool(re.search(rf"(?<![\w-]){re.escape(title)}(?![\w-])", text))
+        named = re.search(rf"(?<![\w-]){re.escape(title)}(?![\w-])", re.sub(" +", " ", text))
+        assert Register(text.replace(" ", "\xa0")).has_result("", title) == bool(named)

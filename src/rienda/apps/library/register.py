@@ -66,7 +66,7 @@ class Register:
     def _results(self) -> dict[str, list[str]]:
         """The lines that may record a result, by each of their words. All of them are under the empty word."""
         found = defaultdict(list)
-        for line in _NOT_A_RESULT.sub("", self._text).split("\n"):
+        for line in map(flat, _NOT_A_RESULT.sub("", self._text).split("\n")):
             for word in {"", *_WORD.findall(line)}:
                 found[word].append(line)
         return found
