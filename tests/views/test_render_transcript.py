@@ -77,7 +77,7 @@ async def test_refusals_failed_checks_and_changed_tests_stand_out(workspace):
     steps = call("write", path="../outside.txt", content=""), call("bash", command="echo pass > test_cart.py")
     played = await play(workspace, *steps, *["Done."] * 5, checks=["echo broken; false"])
     text = "\n".join(drawn(*played.events))
-    assert "✗ write ../outside.txt\n  Not run: " in text
+    assert "✗ write ../outside.txt\n  Not run:" in text
     assert "✗ Failed echo broken; false\n  broken\n" in text
     assert "  test_cart.py  +1 -1  an existing test" in text
 
