@@ -49,6 +49,7 @@ def pytest_xdist_auto_num_workers():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Of a test that is `sampled(n)`, every nth case runs by default, and the others are `exhaustive`."""
+    items.sort(key=lambda item: item.path.name != "test_working_day.py")  # the longest must not come last
     counts = Counter()
     for item in items:
         if marker := item.get_closest_marker("sampled"):

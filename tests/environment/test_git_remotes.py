@@ -72,6 +72,7 @@ def hook(repository, name, script):
     (repository / name).chmod(0o755)
 
 
+@pytest.mark.sampled(2)  # the working day goes over HTTP
 def test_a_pull_and_a_push_each_ask_once(transport, workspace, origin, colleague):
     commit(colleague, {"theirs.txt": "theirs\n"})
     git(colleague, "tag", "-am", "One", "v1")

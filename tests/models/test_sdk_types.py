@@ -83,13 +83,21 @@ async def test_a_gemini_request_fits_google_s_types(provider, all_wires, model):
         params.model_validate({**body, "contents": [{"parts": [{"unknown": 1}]}]})
 
 
-@pytest.mark.parametrize("model", ["claude-opus-5-5:minimal", "claude-haiku-4-5:high"])
-async def test_a_messages_request_fits_anthropic_s_type(provider, model):
+async def test_a_messages_request_and_the_stand_ins_stream_fit_anthropic_s_types(provider):
+    """They are one test, since this SDK takes seconds to import in each worker that needs it."""
+    from anthropic.types import RawMessageStreamEvent
     from anthropic.types.message_create_params import MessageCreateParamsStreaming as Params
+    from pydantic import TypeAdapter
 
-    body = await last_body(provider, f"anthropic/{model}", Stream(message(*THINKING, *text_block(1, "Seen."))))
-    assert fits(body, Params)
+    thoughtful = message(*THINKING, *text_block(1, "Seen."))
+    for model in ("claude-opus-5-5:minimal", "claude-haiku-4-5:high"):
+        body = await last_body(provider, f"anthropic/{model}", Stream(thoughtful))
+        assert fits(body, Params), model
     assert not fits({**body, "system": [{"type": "text", "text": "", "unknown": 1}]}, Params)
+
+    frames = [*messages_frames(SAY), *thoughtful]
+    events = TypeAdapter(list[RawMessageStreamEvent]).validate_python(frames)
+    assert [event.type for event in events] == [frame["type"] for frame in frames]
 
 
 def test_the_stand_in_streams_what_openai_s_sdk_expects():
@@ -97,15 +105,6 @@ def test_the_stand_in_streams_what_openai_s_sdk_expects():
 
     chunks = [ChatCompletionChunk.model_validate(frame) for frame in chat_frames(SAY)[:-1]]
     assert chunks[-1].usage.prompt_tokens == 100
-
-
-def test_the_stand_in_streams_what_anthropic_s_sdk_expects():
-    from anthropic.types import RawMessageStreamEvent
-    from pydantic import TypeAdapter
-
-    frames = [*messages_frames(SAY), *message(*THINKING, *text_block(1, "Hi."))]
-    events = TypeAdapter(list[RawMessageStreamEvent]).validate_python(frames)
-    assert [event.type for event in events] == [frame["type"] for frame in frames]
 
 
 def test_the_stand_in_streams_responses_as_openai_s_sdk_expects():

@@ -98,6 +98,7 @@ HUGE = {
 
 
 @pytest.mark.parametrize("name", HUGE)
+@pytest.mark.sampled(3)
 def test_huge_lines_are_read_and_hide_nothing(judge, name):
     assert judge(f"bash({HUGE[name]}\ngit push)", deny=["bash(git push *)", "bash(*a*a*a*a*b)"]).verdict != "allow"
 

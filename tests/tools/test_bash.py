@@ -179,6 +179,7 @@ async def test_what_is_kept_of_a_flood_is_its_start_and_its_end_to_the_byte(work
         assert (len(kept), kept == whole[:size]) == (size, True)
 
 
+@pytest.mark.exhaustive
 async def test_a_flood_keeps_its_end_and_says_what_was_not_saved(workspace):
     def measure(seen):
         path = re.search(r"all that was kept, are in (\S+)]", seen.results[0].text)[1]
