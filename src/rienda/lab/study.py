@@ -100,7 +100,7 @@ class Study(Value):
                 stopped=stopped,
                 trials=[notebook.outcomes[trial.id] for trial in trials if trial.id in notebook.outcomes],
             )
-            from rienda.lab.comparison import with_comparisons  # SciPy takes a second, and no trial needs it
+            from rienda.lab.comparison import with_comparisons  # NumPy is slow to load, and no trial needs it
 
             write_results(results := with_comparisons(results, earlier), folder)
             return results

@@ -151,6 +151,6 @@ class Attempt:
 
 
 def _pass_rates(results: Results) -> Comparison:
-    from rienda.lab.comparison import compare  # SciPy takes a second, and a refusal should not wait for it
+    from rienda.lab.comparison import compare  # NumPy is slow to load, and a refusal should not wait for it
 
     return compare([(results.of("current"), results.of("proposed"))], metrics=["passed"])[0]
