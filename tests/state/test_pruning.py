@@ -41,3 +41,23 @@ async def test_pruning_frees_what_only_old_sessions_refer_to(workspace, monkeypa
     async with Agent.from_project(workspace, model=ScriptedModel(), session=SessionChoice(resume=fork.id)) as agent:
         await agent.history.go(await agent.history.plan_undo())
     assert ((workspace / "a.txt").read_text(), (workspace / "new.txt").exists()) == ("first\n", False)
+
+
+async def test_pruning_spares_a_journal_elsewhere_and_a_session_that_has_none_yet(workspace, home, monkeypatch):
+    monkeypatch.chdir(workspace)
+    store = Project.find(workspace).store
+    moved = Path(store.find((await play_project(workspace)).result.session)).rename(home / "kept.jsonl")
+    put(workspace, {"a.txt": "first\n"})
+    elsewhere = SessionChoice(resume=str(moved))
+    await play_project(workspace, bash("echo second > a.txt"), call("write", path="b", content="b"), session=elsewhere)
+    async with Agent.from_project(workspace, model=ScriptedModel()):
+        with pytest.raises(RiendaError, match="another rienda is working"):
+            main(["--prune", "0", "--yes"])
+    remaining = (await play_project(workspace)).result.session
+    Path(store.folder, "sessions/gone.jsonl").symlink_to("nowhere")
+    for path in Path(store.checkpoints).rglob("*"):
+        os.utime(path, (0, 0))
+    assert (main(["--prune", "30", "--yes"]), store.sessions()) == (0, [store.find(remaining)])
+    async with Agent.from_project(workspace, model=ScriptedModel(), session=elsewhere) as agent:
+        await agent.history.go(await agent.history.plan_undo())
+    assert ((workspace / "a.txt").read_text(), (workspace / "b").exists()) == ("first\n", False)

@@ -6,14 +6,10 @@ import os
 import sys
 
 from rienda.cli import options
-from rienda.cli.consent import can_ask, confirmed
 from rienda.cli.stores import add_workspace_flag, find_store, find_workspace
-from rienda.core.boundary import Boundary
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.text import one_line, plural, to_json
-from rienda.environment.host_git import HostGit
-from rienda.harness.folders import home_folder
-from rienda.state import pruning
+from rienda.harness.folders import Folders, home_folder
 from rienda.state.journal import Journal
 from rienda.state.store import Store
 from rienda.state.summaries import SessionSummary, summaries
@@ -46,15 +42,23 @@ def main(arguments: list[str]) -> int:
         print("No session matches." if words else "This project has no sessions yet.", file=sys.stderr)
     sys.stdout.writelines(f"{to_json(summary).decode() if args.json else _row(summary)}\n" for summary in found)
     if found and not words and not args.json and sys.stderr.isatty():
-        size = _megabytes(pruning.size_on_disk(store))
+        from rienda.state.pruning import size_on_disk
+
+        size = _megabytes(size_on_disk(store))
         print(f"They take {size}. `rienda sessions --prune DAYS` removes old ones.", file=sys.stderr)
     return 0
 
 
 def _prune(store: Store, args: argparse.Namespace) -> int:
+    from rienda.cli.consent import can_ask, confirmed
+    from rienda.core.boundary import Boundary
+    from rienda.environment.host_git import HostGit
+    from rienda.state import pruning
+
     if args.query or args.json or args.export or not 0 <= args.prune < 100_000:
         raise UsageError("--prune takes a number of days, and no query, --json or --export")
-    git = HostGit(Boundary(find_workspace(args), home_folder(), (), ()), seconds=3600)
+    workspace = find_workspace(args)
+    git = HostGit(Boundary(workspace, home_folder(), (), ()), seconds=3600)
     try:
         old, before = pruning.older_than(store, args.prune), pruning.size_on_disk(store)
         going = {os.path.basename(path).removesuffix(".jsonl") for path in old}
@@ -64,7 +68,8 @@ def _prune(store: Store, args: argparse.Namespace) -> int:
             raise UsageError(f"this would remove {what}; pass --yes to do it")
         if not (args.yes or confirmed(f"Remove {what}?")):
             return 1
-        pruning.prune(store, set(pruning.older_than(store, args.prune)).intersection(old), git)
+        still_old = set(pruning.older_than(store, args.prune)).intersection(old)
+        pruning.prune(store, still_old, Folders.of_user().company(workspace), git)
     except OSError as error:
         raise RiendaError(f"{error.filename or store.folder}: {error.strerror}") from None
     print(f"{_megabytes(before)} before, {_megabytes(pruning.size_on_disk(store))} now.")

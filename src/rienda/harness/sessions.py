@@ -74,10 +74,11 @@ def _open(choice: SessionChoice, project: Project | None, workspace: str | None)
     if choice.fork is not None:
         return Opened(store.fork(store.find(choice.fork)), store)
     if choice.resume is not None:
-        journal = Journal.open(store.find(choice.resume))
+        journal = Journal.open(path := store.find(choice.resume))
         if journal.header.workspace not in (None, workspace) and os.path.isdir(journal.header.workspace or ""):
             journal.close()
             raise UsageError(f"that session works in {journal.header.workspace}; resume it there, or --fork it")
+        store.welcome(path)
         return Opened(journal, store)
     if choice.latest and (sessions := store.sessions()):
         return Opened(Journal.open(sessions[0]), store)

@@ -33,13 +33,17 @@ def older_than(store: Store, days: float) -> list[str]:
     return [path for path in store.sessions() if os.path.getmtime(path) < time.time() - days * 86_400]
 
 
-def prune(store: Store, journals: Collection[str], git: HostGit) -> None:
-    """The journals go first. So an interruption leaves no session incomplete, and the next call finishes the work."""
+def prune(store: Store, journals: Collection[str], company: str, git: HostGit) -> None:
+    """The journals go first. So an interruption leaves no session incomplete, and the next call finishes the work.
+
+    `company` is the log that the workspace's sessions share.
+    """
     began = time.time()
     stored = [path for part in _BY_NAME for path in Path(store.folder, part).glob("*")]
-    _require_closed(sessions := store.sessions())
-    needed = _mentioned(store, (Path(path) for path in sessions if path not in journals))
-    _require_closed(store.sessions())  # reading may have taken a while
+    sizes = _at_rest(store, company)
+    needed = _mentioned(store, (Path(path) for path in sizes if path not in journals))
+    if _at_rest(store, company) != sizes:  # reading may have taken a while
+        raise RiendaError("a session was at work meanwhile, so nothing was removed; try again")
     for journal in journals:
         os.unlink(journal)
     for path in (path for path in stored if path.name not in needed):
@@ -48,12 +52,18 @@ def prune(store: Store, journals: Collection[str], git: HostGit) -> None:
         _collect_garbage(snapshots, needed, began, git)
 
 
-def _require_closed(journals: Iterable[str]) -> None:
-    """An open session holds snapshots that its journal does not name yet."""
-    for path in journals:
+def _at_rest(store: Store, company: str) -> dict[str, int]:
+    """The size of each journal. No session may be open: it holds files that its journal does not name yet."""
+    sizes = {}
+    for path in (*store.sessions(), *store.guests()):
         with open(path, "rb") as journal:
             if not try_lock(journal.fileno(), shared=True):
-                raise RiendaError(f"session {Path(path).stem} is open, so nothing was removed; end it first")
+                raise RiendaError(f"session {Path(path).resolve().stem} is open, so nothing was removed; end it first")
+            sizes[path] = journal.seek(0, os.SEEK_END)
+    with contextlib.suppress(FileNotFoundError), open(company, "rb") as log:  # a new session has no journal yet
+        if not try_lock(log.fileno()):
+            raise RiendaError("another rienda is working in this folder, so nothing was removed; end it first")
+    return sizes
 
 
 def _mentioned(store: Store, journals: Iterable[Path]) -> set[str]:

@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from rienda.core.errors import RiendaError, UsageError
-from rienda.core.private import write_private
+from rienda.core.private import make_private_folders, write_private
 from rienda.core.text import inert, one_line, scrub
 from rienda.state.journal import Journal, new_id
 
@@ -21,6 +21,7 @@ class Store:
         self.checkpoints = os.path.join(folder, "checkpoints")
         self._sessions = os.path.join(folder, "sessions")
         self._names = os.path.join(folder, "names")
+        self._guests = os.path.join(folder, "guests")
 
     def artifacts(self, session: str) -> str:
         """The folder with the output that did not fit in a session's results. Its sandbox can read it."""
@@ -41,12 +42,18 @@ class Store:
 
     def sessions(self) -> list[str]:
         """The journals' paths, the last one written first. No journal is opened."""
-        try:
-            with os.scandir(self._sessions) as entries:
-                found = [(entry.stat().st_mtime_ns, entry.path) for entry in entries if entry.name.endswith(".jsonl")]
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        return [path for _, path in sorted(found, reverse=True)]
+        return _journals(self._sessions)
+
+    def guests(self) -> list[str]:
+        """Links to the journals that lie elsewhere, and were resumed here by their paths."""
+        return _journals(self._guests)
+
+    def welcome(self, journal: str) -> None:
+        """Notes that `journal` is about to keep its files here, so that they last as long as it does."""
+        if os.path.dirname(journal) != self._sessions:
+            with contextlib.suppress(OSError):  # it has been here before, or nothing can be kept
+                make_private_folders(self._guests)
+                os.symlink(journal, os.path.join(self._guests, f"{digest(os.fsencode(journal))}.jsonl"))
 
     def name(self, session: str) -> str:
         """It is kept beside the journal, where neither a rewind nor a listing has to search for it."""
@@ -86,3 +93,13 @@ class Store:
 
     def _path(self, session: str) -> str:
         return os.path.join(self._sessions, f"{session}.jsonl")
+
+
+def _journals(folder: str) -> list[str]:
+    found = []
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # just removed, or a link to nothing
+                if entry.name.endswith(".jsonl"):
+                    found.append((entry.stat().st_mtime_ns, entry.path))
+    return [path for _, path in sorted(found, reverse=True)]
