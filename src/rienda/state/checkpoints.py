@@ -153,6 +153,8 @@ class Checkpoints:
         if len(touched) > _MANY:  # after a switch of branch and back, say, most are as they were
             await self._run("update-index", "-q", "--refresh")
             touched = await self._touched()
+        # Nor does it list one that has taken the place of a file.
+        new |= {f"{path}/" for path in touched if os.path.lexists(f"{self._boundary.workspace}/{path}/.git")}
         while seeds := {f"{path}.rienda-seed" for path in new if path.endswith("/")} - touched:
             entries = (f"100644 {'1' * 40}\t{seed}" for seed in seeds)
             await self._run("update-index", "--replace", "-z", "--index-info", paths=entries)
