@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import os
 import random
 import shlex
 import shutil
+import sys
 
 import pytest
 from support.gitserver import git_server, store_password
@@ -13,6 +15,7 @@ from support.sandboxes import assert_all_ran, bash, python, require, run_on, uns
 from support.sshd import running_sshd
 
 from rienda.environment.worker.confine import landlock_abi
+from rienda.forge.borrowing import borrow
 
 PASSWORD = "sesame-sesame"
 WRITES = {"allow": ["git(write)"]}
@@ -308,6 +311,18 @@ def test_objects_that_change_while_the_person_decides_have_no_say(workspace, ori
     run(workspace, "git push", approver=swap)
     assert tip(origin) == mine
     assert git(origin, "cat-file", "-s", "main:noise") == f"{size}\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere all are copied")
+def test_many_large_objects_do_not_use_up_the_descriptors(home, monkeypatch):
+    monkeypatch.setattr("rienda.forge.borrowing._LARGEST_COPIED", 0)
+    objects = {f"ab/{number:038x}": str(number) for number in range(300)} | {"pack/large.pack": "packed"}
+    put(home / "objects", objects)
+    borrow(str(home / "objects"), str(lent := home / "lent"), held := [])
+    assert {name: (lent / name).read_text() for name in objects} == objects
+    assert (len(held), (lent / "pack/large.pack").is_symlink()) == (101, True)
+    for descriptor in held:
+        os.close(descriptor)
 
 
 def test_a_malformed_request_is_refused(workspace, origin):

@@ -15,6 +15,7 @@ from rienda.core.errors import RiendaError
 from rienda.environment.host import parent_folder
 
 _LARGEST_COPIED = 1 << 20 if sys.platform == "linux" else sys.maxsize  # only Linux opens a descriptor afresh
+_MOST_HELD = 100  # of loose objects, and as many again for packs. A process usually has 1,024 descriptors in all
 # Loose objects come first, so that one which `git gc` packs meanwhile is not missed.
 _FOLDERS = (*(f"{byte:02x}" for byte in range(256)), "pack")
 _OBJECTS = re.compile(r"[\da-f]+|.+\.(pack|idx|promisor)")
@@ -26,18 +27,19 @@ def borrow(objects: str, folder: str, held: list[int]) -> None:
         try:
             with contextlib.suppress(FileNotFoundError), parent_folder(f"{objects}/{part}/") as source:
                 os.makedirs(f"{folder}/{part}", exist_ok=True)
+                most = 2 * _MOST_HELD if part == "pack" else _MOST_HELD
                 for name in filter(_OBJECTS.fullmatch, os.listdir(f"{objects}/{part}")):
                     with contextlib.suppress(FileNotFoundError, FileExistsError):
-                        _take(name, source, f"{folder}/{part}/{name}", held)
+                        _take(name, source, f"{folder}/{part}/{name}", held if len(held) < most else None)
         except OSError as error:
             if error.errno not in (errno.ELOOP, errno.ENOTDIR):
                 raise
             raise RiendaError(f"{error.filename} among git's objects is a link, and the host follows none") from None
 
 
-def _take(name: str, source: int, path: str, held: list[int]) -> None:
+def _take(name: str, source: int, path: str, held: list[int] | None) -> None:
     with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=source), "rb", 0) as original:
-        if (size := os.fstat(original.fileno()).st_size) > _LARGEST_COPIED:
+        if (size := os.fstat(original.fileno()).st_size) > _LARGEST_COPIED and held is not None:
             held.append(os.dup(original.fileno()))
             os.symlink(f"/proc/self/fd/{held[-1]}", path)
         elif size:  # a pipe has none
