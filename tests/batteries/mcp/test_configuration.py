@@ -13,7 +13,7 @@ from support.sandboxes import processes_named, require
 from rienda import Surroundings
 from rienda.batteries.mcp import variables
 from rienda.batteries.mcp.config import Configuration, Entry
-from rienda.batteries.mcp.programs import is_sandboxed
+from rienda.batteries.mcp.programs import is_sandboxed, start
 from rienda.harness.project import Project
 from rienda.testing import call
 
@@ -193,6 +193,11 @@ async def test_a_server_for_this_project_takes_no_code_from_the_workspace_to_the
         ("uv run --project=. server", True),
         ("uvx --from . server", True),
         ("uvx --from serena-agent serena start --project .", False),
+        ("node ./server.js --directory /data", True),
+        ("uv run -q ./server.py --directory /data", True),
+        ("uv run --directory=/opt/server server.py", False),
+        ("op run -- uv --directory /opt/server run server.py", False),
+        ("op run -- uv --directory . run server", True),
     ],
 )
 def test_the_users_server_is_sandboxed_if_commands_can_change_its_code(workspace, line, sandboxed):
@@ -234,3 +239,11 @@ def test_add_anchors_a_script_and_takes_a_transport(home, workspace):
     assert rienda_here(workspace, "mcp", "add", "--transport", "sse", "old", "https://example.com/sse").code == 0
     servers = read(workspace).servers
     assert (servers["s"].entry.args, servers["old"].entry.type) == ((f"{workspace}/server.py", "."), "sse")
+
+
+async def test_the_script_that_uv_runs_elsewhere_is_never_the_workspaces(home, workspace):
+    put(home, {"bin/uv": '#!/bin/sh\necho "$@"'})
+    (home / "bin/uv").chmod(0o755)
+    entry = Entry(command=str(home / "bin/uv"), args=("--directory", "/opt/server", "run", "./server.py", "./docs"))
+    async with start(entry, "user", Surroundings.of(Project.find(workspace)), in_sandbox=None) as program:
+        assert (await program.stdout.readline()).decode().split()[3:] == ["/opt/server/server.py", f"{workspace}/docs"]

@@ -10,7 +10,7 @@ import signal
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from fnmatch import fnmatchcase
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -48,27 +48,32 @@ def is_sandboxed(entry: Entry, scope: Scope, project: Surroundings) -> bool:
 
 def names_workspace_code(entry: Entry, scope: Scope, project: Surroundings) -> bool:
     folder = _folder(entry, scope, project)
-    for flag, value in pairwise(entry.args):
-        folder = os.path.join(folder, value) if flag == "--directory" else folder  # as uv takes it
     code = [word for word in entry.args if word.endswith(SCRIPTS) and not re.match(r"[-@]|\w+:", word)]
     code += [entry.command] * ("/" in entry.command)
-    return any(_may_be_written(os.path.join(folder, word), project) for word in code)
+    return any(_may_be_written(_located(word, entry, folder), project) for word in code)
+
+
+def _located(word: str, entry: Entry, folder: str) -> str:
+    """The path that a word of the entry stands for. uv looks for a script in its `--directory`."""
+    moves = [place for option, place in _places_of_uv(entry) if option == "--directory" and word.endswith(SCRIPTS)]
+    return str(Path(folder, *moves, word))
 
 
 def starts_in_workspace(entry: Entry, scope: Scope, project: Surroundings) -> bool:
     """Any program may be a launcher, and `npx`, `uv run` or `python -m` runs what it finds in its folder."""
     folder = _folder(entry, scope, project)
-    places = [folder] * bool(entry.cwd) + [os.path.join(folder, place) for place in _places_of_uv(entry)]
+    places = [folder] * bool(entry.cwd) + [os.path.join(folder, place) for _, place in _places_of_uv(entry)]
     return any(_may_be_written(place, project) for place in places)
 
 
-def _places_of_uv(entry: Entry) -> Iterator[str]:
-    """The folders that uv's own options name. Those that follow the server's name are the server's."""
-    words = [part for word in entry.args for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    for before, word in pairwise(["", *words]) if os.path.basename(entry.command) in ("uv", "uvx") else ():
+def _places_of_uv(entry: Entry) -> Iterator[tuple[str, str]]:
+    """Each option of uv's own that names a folder, with it. Those that follow the server's name are the server's."""
+    line = [*dropwhile(lambda word: os.path.basename(word) not in ("uv", "uvx"), (entry.command, *entry.args))][1:]
+    words = [part for word in line for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for before, word in pairwise(["", *words]):
         if before in ("--directory", "--project") or (before in _UV_PACKAGES and word.startswith((".", "/"))):
-            yield word
-        elif not before.startswith("-") and not word.startswith("-") and word not in ("run", "tool"):
+            yield before, word
+        elif word.endswith(SCRIPTS) or not (before.startswith("-") or word.startswith("-") or word in ("run", "tool")):
             return
 
 
@@ -83,7 +88,7 @@ def start(entry: Entry, scope: Scope, project: Surroundings, in_sandbox: Spawn) 
     if is_sandboxed(entry, scope, project):
         return in_sandbox(argv, cwd=cwd, env=env)
     if not entry.cwd:
-        argv = [str(Path(cwd, word)) if word.partition("/")[0] in (".", "..") else word for word in argv]
+        argv = [_located(word, entry, cwd) if word.partition("/")[0] in (".", "..") else word for word in argv]
         os.makedirs(cwd := f"{project.data}/mcp/folder", 0o700, exist_ok=True)
     path = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
     path = [folder for folder in path if os.path.isabs(folder) and not _may_be_written(folder, project)]
