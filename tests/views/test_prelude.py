@@ -50,11 +50,15 @@ def test_early_keys_show_at_once_and_reach_the_editor_in_order(loading, provider
     assert termios.tcgetattr(terminal.device) == terminal.modes_at_start
 
 
-def test_an_interrupt_while_it_loads_leaves_the_terminal_as_it_was(loading):
+@pytest.mark.parametrize("by_key", [True, False], ids=["Ctrl+C", "SIGTERM"])
+def test_an_interrupt_while_it_loads_leaves_the_terminal_as_it_was(loading, by_key):
     terminal, _ = loading
     terminal.press("abc")
     terminal.see("› abc")
-    terminal.press("\x03")
+    if by_key:
+        terminal.press("\x03")
+    else:
+        terminal.process.terminate()
     assert (terminal.wait(), terminal.text) == (130, "")
     assert termios.tcgetattr(terminal.device) == terminal.modes_at_start
     assert terminal.raw.endswith(b"\x1b[?2004l")

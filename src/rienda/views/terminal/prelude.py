@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import os
 import select
+import signal
 import termios
 import threading
 from collections.abc import Callable, Iterator
@@ -27,9 +28,12 @@ def prelude() -> Iterator[Callable[[], str]]:
     modes, unechoed = termios.tcgetattr(0), termios.tcgetattr(0)
     unechoed[_INPUT_MODES] &= ~termios.ICRNL
     unechoed[_LOCAL_MODES] &= ~(termios.ECHO | termios.ICANON)
-    termios.tcsetattr(0, termios.TCSANOW, unechoed)
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:  # that would leave the terminal without echo
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     line = _Line()
     try:
+        termios.tcsetattr(0, termios.TCSANOW, unechoed)
+        line.open()
         yield line.hand_over
     finally:
         with contextlib.suppress(OSError, termios.error):  # the terminal has gone
@@ -41,11 +45,14 @@ def prelude() -> Iterator[Callable[[], str]]:
 
 class _Line:
     def __init__(self) -> None:
-        self.is_open, self._keys = True, ""
+        self.is_open, self._keys = False, ""
         self._room = os.get_terminal_size().columns // 2 - len(PROMPT)  # a character may be two columns wide
         self._woken, self._waking = os.pipe()
-        _show(f"{_BEGIN_PASTES}\r\n\x1b[1{';36' * has_colour()}m{PROMPT}\x1b[0m")
         self._echoing = threading.Thread(target=self._echo, daemon=True)
+
+    def open(self) -> None:
+        self.is_open = True
+        _show(f"{_BEGIN_PASTES}\r\n\x1b[1{';36' * has_colour()}m{PROMPT}\x1b[0m")
         self._echoing.start()
 
     def _echo(self) -> None:
@@ -61,7 +68,8 @@ class _Line:
     def hand_over(self) -> str:
         self.is_open = False
         os.close(self._waking)
-        self._echoing.join()
+        if self._echoing.is_alive():  # an interrupt may have come before it began
+            self._echoing.join()
         os.close(self._woken)
         _show(_BACK_TO_TOP)
         return self._keys
