@@ -138,5 +138,7 @@ async def test_what_a_command_plants_in_the_users_dotfiles_exposes_nothing_there
         played = await play_project(place, unseen(f"cat {home}/private/README.md {home}/private/tool/SKILL.md"))
         assert "hunter" not in played.texts[0] + (system := played.model.requests[0].system)
         assert (listed(played), "Be brief." in system) == ({"own": "Own.", "shared": "Shared."}, True)
+    for cause in ("by a link that a command could have made", f"a command in {dotfiles} could have named it"):
+        assert cause in str(played.notices)
     played = await play_project(workspace, settings={"sandbox": {"readable": ["~/private/tool"]}})
     assert listed(played)["tool (folder)"] == "hunter"

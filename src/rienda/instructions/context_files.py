@@ -144,7 +144,8 @@ class ContextFiles:
             readable = boundary.enforced and boundary.access(path) != "none"
             reachable = readable or (is_under(path, reach) and path.endswith(".md"))
         if not reachable:
-            raise ValueError("it lies outside the boundary; add it to sandbox.readable to load it")
+            doubt = "" if is_under(boundary.workspace, reach) else f", and a command in {reach} could have named it"
+            raise ValueError(f"it lies outside the boundary{doubt}; add it to sandbox.readable to load it")
 
 
 def _read(path: str) -> str:

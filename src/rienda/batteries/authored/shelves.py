@@ -89,7 +89,9 @@ class Shelf(NamedTuple):
         path = f"{parent}/{named.rpartition('/')[2]}"
         direct = parent and not os.path.islink(path)
         if not self.admits(path if direct else named, path := path if direct else os.path.realpath(named)):
-            raise ValueError("it leads outside the boundary, or to what is hidden from the model; see sandbox.readable")
+            how = "" if path == named else ", by a link that a command could have made"
+            problem = f"it leads outside the boundary, or to what is hidden from the model{how}"
+            raise ValueError(f"{problem}; see sandbox.readable")
         return path
 
 
