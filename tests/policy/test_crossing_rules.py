@@ -5,7 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.project import put, rienda_here
+from support.project import commit, git, put, rienda_here
 
 from rienda.core.boundary import Boundary
 from rienda.core.effects import Connect, RefChange, Transfer
@@ -139,3 +139,17 @@ def test_why_explains_connections_and_transfers(workspace):
         "deny",
         "git(write)",
     ]
+
+
+def test_why_judges_a_line_with_the_transfer_that_it_would_make(workspace):
+    commit(workspace, {"harness.toml": '[policy]\nallow = ["git(write)", "git(push up)"]\ndeny = ["git(force-push)"]'})
+    for name in ("origin", "up"):
+        git(workspace, "remote", "add", name, f"git@{name}.test:shop.git")
+    expected = {
+        "git commit && git push": "git(push origin)",
+        "timeout 9 git pull up": "git(fetch up)",
+        "git push up main": "allow",
+        "git push -f up": "deny",
+    }
+    answers = [json.loads(rienda_here(workspace, "why", "--json", "--trust", f"bash({x})").stdout) for x in expected]
+    assert [answer["suggestion"] or answer["verdict"] for answer in answers] == list(expected.values())
