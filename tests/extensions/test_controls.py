@@ -59,6 +59,11 @@ def test_a_command_works_from_the_command_line(workspace, provider):
     assert "Add files" in provider.requests[0].user_texts[0]
     listed = rienda_here(workspace, "-e", str(EXAMPLES / "decisions.py"), "-p", "/decisions")
     assert (listed.code, listed.stderr, len(provider.requests)) == (0, "Nothing has been decided.\n", 1)
+    for said, advice in {"/pln it": "did you mean /plan?", "/mcp": "rienda mcp add", "/undo": "the terminal"}.items():
+        refused = rienda_here(workspace, "--mode", "json", "-p", said)
+        assert (refused.code, advice in refused.stderr, len(provider.requests)) == (2, True, 1)
+    provider.play("Done.", "Done.")
+    assert [rienda_here(workspace, "-p", said).stdout for said in (" /tmp is full", "/etc/hosts?")] == ["Done.\n"] * 2
 
 
 async def test_decisions_follow_undo_and_fork(workspace):

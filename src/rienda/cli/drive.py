@@ -9,7 +9,7 @@ from collections.abc import Callable
 from rienda.cli import collect_garbage_again
 from rienda.cli.prompt import Prompt
 from rienda.core.entries import Result, Status
-from rienda.core.errors import LimitReached, RiendaError
+from rienda.core.errors import LimitReached, RiendaError, UsageError
 from rienda.core.events import Listener
 from rienda.core.signals import ENDING, on_signals
 from rienda.harness.agent import Agent
@@ -96,6 +96,7 @@ async def _expand(agent: Agent, said: str, closes: Listener | None, interrupted:
 
     unsubscribe = agent.subscribe(closing := Closing(closes))
     try:
+        _require_known(said, agent)
         expanded = await agent.extensions.expand(said)
     except RiendaError as error:
         closing.close(agent.state, "limit" if isinstance(error, LimitReached) else "error", str(error))
@@ -106,3 +107,13 @@ async def _expand(agent: Agent, said: str, closes: Listener | None, interrupted:
         return expanded
     ending: tuple[Status, str] = ("aborted", "interrupted") if interrupted() else ("unverified", "no prompt was sent")
     return closing.close(agent.state, *ending)
+
+
+def _require_known(said: str, agent: Agent) -> None:
+    """A model would take a mistyped command for a task, and the run would end with 0."""
+    from rienda.views.terminal.commands import mistyped, parse
+
+    if problem := mistyped(said, agent.extensions.commands, agent.extensions.named):
+        raise UsageError(problem)
+    if (found := parse(said)) and not agent.extensions.named(found[0]):
+        raise UsageError(f"/{found[0]} needs the terminal interface. To send it as a message, put a space first.")
