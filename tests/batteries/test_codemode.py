@@ -139,9 +139,3 @@ async def test_a_busy_loop_is_stopped(how):
         async with asyncio.timeout(20):
             while interpreters():
                 await asyncio.sleep(0.01)
-
-
-async def test_without_the_extra_the_message_names_it(monkeypatch):
-    monkeypatch.setattr("rienda.core.extras.find_spec", lambda name: None)
-    played = await play(None, tools=["codemode"])
-    assert "rienda install --extra codemode" in played.notices[0]

@@ -46,8 +46,9 @@ def test_a_command_says_how_to_get_its_extra(workspace, monkeypatch, extra, line
 
 async def test_a_tool_that_lacks_its_extra_says_so_on_the_roster_and_in_the_toolbox(workspace, monkeypatch):
     monkeypatch.setattr("rienda.core.extras.find_spec", lambda _: None)
-    with pytest.raises(UsageError, match="rienda install --extra browser"):
-        await play(workspace, tools=["+browser"])
+    for name in ("browser", "codemode"):
+        with pytest.raises(UsageError, match=f"rienda install --extra {name}"):
+            await play(workspace, tools=[f"+{name}"])
     opening = call("toolbox", call="browser", arguments={"action": "open", "url": "localhost:1"})
     played = await play(workspace, opening, tools=["+toolbox"])
     assert "rienda install --extra browser (only the user can)" in played.texts[-1]

@@ -50,6 +50,9 @@ class Loader:
         await self._promote()
         self._exclude()
         await self._batteries(batteries.FORWARDING)
+        for name in batteries.FORWARDING:
+            if name in self._names and name not in self.registry.tools and not self._is_excluded(name):
+                raise self._unknown(name, ())
         self._exclude()
         return dict(self.registry.tools)
 
@@ -100,15 +103,18 @@ class Loader:
             elif name not in (*registry.tools, *batteries.FORWARDING):
                 if name in (known := await registry.reach(name)):
                     registry.tools[name] = known[name]
-                elif not roster.is_excluded(name, self._options.excluded()):
+                elif not self._is_excluded(name):
                     raise self._unknown(name, (*at_hand, *known))
 
     def _unknown(self, name: str, known: Iterable[str]) -> UsageError:
         """An extension that did not load is the likely cause, and no view would come to show its notice."""
         problem = f"there is no tool named {name!r}; {did_you_mean(name, dict.fromkeys(known))}"
-        if name in self.registry.dormant:  # its battery woke, and did not add it
+        if name in (*self.registry.dormant, *batteries.FORWARDING):  # its battery did not add it
             problem = f"the tool {name!r} is not available to this agent"
         return UsageError("\n".join((problem, *self._session.held_notices)))
+
+    def _is_excluded(self, name: str) -> bool:
+        return roster.is_excluded(name, self._options.excluded())
 
     def _exclude(self) -> None:
         kept = roster.exclude(self.registry.tools.values(), self._options.excluded())
