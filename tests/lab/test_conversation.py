@@ -129,3 +129,6 @@ command = ["printf", 'Hello.\\n%s', 'LAST']
     ]
     finding, _ = await perform(workspace, experiment.replace("LAST", '{"error": "HTTP 503"}'))
     assert finding.outcome.error == "HTTP 503"
+    crashing = HOST.replace('args = ["--no-tools"]', 'command = ["sh", "-c", "echo no model found >&2; exit 2"]')
+    finding, _ = await perform(workspace, crashing)
+    assert finding.outcome.error == "the agent ended with code 2: no model found"

@@ -60,6 +60,7 @@ class Player:
         # A `cost` is for a model with no price, on which rienda could keep no limit.
         self._keeps_its_share = variant.kind == "rienda" and variant.cost is None
         self.tally = _TALLIES[variant.kind]()
+        self.bad_exit = ""  # the code and the last words of its latest run, unless that exited with 0
         self._carried = {name: f"{at}/{os.path.basename(name)}" for at, name in enumerate(variant.carried)}
         put_texts(bench.scratch, {f"carried/{self._carried[name]}": text for name, text in variant.carried.items()})
         self._writable: dict[str, str] | None = None
@@ -201,10 +202,12 @@ class Player:
         if self._variant.kind == "rienda" and code == 2:
             raise UsageError(f"variant {self._order.trial.variant!r} cannot run: {said.removeprefix('rienda: ')}")
         self._cut |= tally.out_of_money and self._capped()
+        ending = f"the agent ended with code {code}: {said}"
+        self.bad_exit = ending if code else ""
         if not in_time:
             tally.status = "timeout"
         elif tally.failure or tally.broke(code):
-            self._error = tally.failure or f"the agent ended with code {code}: {said}"
+            self._error = tally.failure or ending
         else:
             tally.status = tally.status or f"exit {code}"
 

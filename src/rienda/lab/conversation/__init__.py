@@ -96,6 +96,8 @@ class ConversationTask(Task, kw_only=True):
                 tally.usage, tally.turns = (tally.usage or Usage()) + report.usage, tally.turns + 1
             if report.error:
                 return messages, report.error
+            if plain and player.bad_exit and not text.strip():
+                return messages, player.bad_exit
             messages.append(Message("assistant", text.strip(), report.state or {}))
         return messages, None
 

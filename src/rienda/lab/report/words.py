@@ -104,7 +104,8 @@ def cautions(results: Results) -> Iterator[str]:
     """What to know before trusting the figures."""
     if results.stopped:
         done = sum(trial.error is None for trial in results.trials)
-        yield f"Stopped with {done} of {results.planned} trials judged: {results.stopped}. It can be resumed."
+        why = results.stopped.rstrip(".")
+        yield f"Stopped with {done} of {results.planned} trials judged: {why}. It can be resumed."
     errors = Counter(one_line(trial.error, 300) for trial in results.trials if trial.error)
     for cause, count in errors.most_common(_SHOWN):
         yield f"Not counted ({plural(count, 'trial')}): {cause}"
