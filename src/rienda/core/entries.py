@@ -46,6 +46,11 @@ class RequestFailed(Entry, kw_only=True, tag="request_failed"):
     usage: Usage
     retry_in: float | None = None
 
+    @property
+    def next_step(self) -> str:
+        """For one that is sent again."""
+        return f"trying again in {delay:g} s" if (delay := round(self.retry_in or 0, 1)) else "trying again"
+
 
 class Spent(Entry, kw_only=True, tag="spent"):
     """A request outside the conversation, such as for a summary."""

@@ -43,12 +43,13 @@ class TextView:
                 self._children.add(event.child)
                 return style.dim(f"  {event.name}: {start.name} {one_line(start.subject)}")
             case ToolResult(error=True):
-                # A command's reason for failing comes last; a refusal's, first.
+                # A command's or a script's reason for failing comes last; a refusal's, first.
                 lines = event.text.strip().split("\n")
-                reason = lines[-1] if event.name == "bash" and event.call_id in self._started else lines[0]
+                ran = event.name in ("bash", "codemode") and event.call_id in self._started
+                reason = lines[-1] if ran else lines[0]
                 return style.dim(f"  {event.name}: {one_line(reason, 160)}")
-            case RequestFailed(retry_in=float(delay)):
-                return style.warn(f"{event.error}; trying again in {delay:g} s")
+            case RequestFailed(retry_in=float()):
+                return style.warn(f"{event.error}; {event.next_step}")
             case Reset():
                 return style.warn(event.headline)
             case Compaction():

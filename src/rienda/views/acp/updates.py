@@ -131,7 +131,7 @@ class Updates:
             case RequestFailed():
                 self._said = self._thought = 0
                 if event.retry_in is not None:
-                    yield self.remark(f"{event.error}; trying again in {event.retry_in:g} s")
+                    yield self.remark(f"{event.error}; {event.next_step}")
             case Reset():
                 yield self.remark(event.headline)
             case Compaction():

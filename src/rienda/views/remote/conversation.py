@@ -73,7 +73,7 @@ class Conversation:
             case RequestFailed():
                 self._drop_draft()
                 if event.retry_in is not None:
-                    self._show(blocks.drivers_note, f"{event.error}; trying again in {event.retry_in:.0f} s", "warn")
+                    self._show(blocks.drivers_note, f"{event.error}; {event.next_step}", "warn")
             case CallStart():
                 reaching = {"reaches_hidden": True} if (event.name, event.subject) in self._reaching else {}
                 self._start(event.call_id, event.name, event.within, subject=event.subject, **reaching)

@@ -84,8 +84,7 @@ def failed_request(page: Page, failure: RequestFailed, voided: bool) -> Rows:
     if voided:
         yield from note(page, "!", "The reply above broke off, and is discarded.", YELLOW)
     if failure.retry_in is not None:
-        delay = round(failure.retry_in, 1)
-        yield from note(page, "↻", f"{one_line(failure.error, 300).rstrip('.')}; trying again in {delay:g} s", YELLOW)
+        yield from note(page, "↻", f"{one_line(failure.error, 300).rstrip('.')}; {failure.next_step}", YELLOW)
 
 
 def compaction(page: Page, entry: Compaction | Reset) -> Rows:
