@@ -223,3 +223,10 @@ async def test_a_library_made_by_hand_opens_as_it_is(home):
     assert library.text("registro.md").startswith("## 4 de marzo\nProcesé `inbox/a.md` sin dudas.\n- ")
     assert (check(library).entries, check(library).faults) == (2, [])
     assert library.files.read("fichas/a/ficha.md") == files["fichas/a/ficha.md"]
+
+
+async def test_the_list_follows_the_catalogue_where_a_card_says_nothing(library):
+    edit(library, (await save(library)).entry.card, "- Fecha: 2025-03-04\n", "")
+    assert views.cards(Finder(library))[0]["date"] == "2025-03-04"
+    edit(library, "catalogo.csv", "2025-03-04", "2025-03-09")
+    assert views.cards(Finder(library))[0]["date"] == "2025-03-09"

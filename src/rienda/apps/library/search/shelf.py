@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from hashlib import sha256
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -17,7 +18,7 @@ from rienda.apps.library.words import Damaged, Words
 
 
 class Summary(msgspec.Struct, array_like=True, frozen=True):
-    stamp: tuple[int, ...]  # of the card's file
+    stamp: tuple[int, ...]  # of the card's file, and of the cells that stand in for what it lacks
     sha256: str
     type: str
     date: str
@@ -37,7 +38,8 @@ def shelf(library: Library, cache: Cache) -> list[tuple[Entry, Summary | Damaged
         if entry.card in now:
             continue
         file = library.files.stat(entry.card)
-        stamp = (file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns) if file else ()
+        cells = crc32(ascii((entry.title, entry.type, entry.date)).encode())
+        stamp = (file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns, cells) if file else ()
         try:
             known = before.get(entry.card)
             now[entry.card] = known if known and known.stamp == stamp else _summary(stamp, entry, library.card(entry))
