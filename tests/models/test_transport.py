@@ -40,16 +40,16 @@ def secure(authority, provider, monkeypatch):
 
 
 @contextlib.asynccontextmanager
-async def listening(handle):
+async def listening(handle, tls=None):
     async def serve(reader, writer):
         with contextlib.suppress(OSError), contextlib.closing(writer):
             await handle(reader, writer)
 
-    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+    async with await asyncio.start_server(serve, "127.0.0.1", 0, ssl=tls) as server:
         yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
 
 
-def proxy_to(server, heads, answer=b"200 Connected"):
+def proxy_to(server, heads, answer=b"200 Connected", tls=None):
     """Sends everything to `server`, and keeps the first head of each connection in `heads`."""
 
     async def copy(reader, writer):
@@ -66,7 +66,7 @@ def proxy_to(server, heads, answer=b"200 Connected"):
             far_writer.write(head)
         await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
 
-    return listening(handle)
+    return listening(handle, tls)
 
 
 async def two_runs(model, between=lambda: None):
@@ -174,6 +174,16 @@ async def test_https_is_tunnelled_and_neither_side_sees_the_other_s_secret(secur
     assert heads[0].startswith(f"CONNECT {NAME}:443 ")
     assert ("proxy-authorization" in heads[0], "openai-key" in heads[0]) == (True, False)
     assert "proxy-authorization" not in secure.requests[0].headers
+
+
+async def test_the_proxy_itself_may_speak_tls(authority, secure, trusting, monkeypatch):
+    authority.issue_cert("127.0.0.1").configure_cert(tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    secure.play("One.", "Two.")
+    async with proxy_to(secure, heads := [], tls=tls) as address:
+        monkeypatch.setenv("HTTPS_PROXY", f"https://{address}")
+        monkeypatch.setenv("OPENAI_BASE_URL", f"https://{NAME}/v1")
+        assert await two_runs(CHAT.model) == ("One.", "Two.")
+    assert heads[0].startswith(f"CONNECT {NAME}:443 ")
 
 
 async def test_an_abort_closes_a_tunnel(secure, trusting, monkeypatch):
