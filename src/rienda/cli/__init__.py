@@ -74,5 +74,7 @@ def route(arguments: list[str]) -> tuple[str, list[str]]:
 
 
 def collect_garbage_again() -> None:
+    """A closed agent is a cycle in the oldest generation, which Python's default would leave for many minutes."""
     gc.freeze()
+    gc.set_threshold(*gc.get_threshold()[:2], 1)
     gc.enable()

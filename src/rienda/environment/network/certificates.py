@@ -7,7 +7,7 @@ import os
 import re
 import ssl
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from rienda.environment.host import read_regular
 
@@ -35,7 +35,7 @@ class Certificates:
         self.variables: dict[str, str] = {}
         if added:
             bundles = (ssl.get_default_verify_paths().openssl_cafile, *_SYSTEM_BUNDLES)
-            system = next(filter(None, map(_certificates_in, bundles)), [])
+            system = next(filter(None, map(_certificates_in, bundles)), ())
             with open(bundle := os.path.join(shared, "authorities.pem"), "wb") as file:
                 file.write(b"\n".join([*dict.fromkeys([*system, *added]), b""]))
             self.variables = dict.fromkeys(BUNDLE_VARIABLES, bundle)
@@ -48,8 +48,14 @@ class Certificates:
         return context
 
 
-def _certificates_in(path: str) -> list[bytes]:
+def _certificates_in(path: str) -> tuple[bytes, ...]:
     """Never a key that shares the file."""
     with contextlib.suppress(OSError):
-        return _CERTIFICATE.findall(read_regular(os.path.realpath(path), 1 << 23))
-    return []
+        return _parsed(read_regular(os.path.realpath(path), 1 << 23))
+    return ()
+
+
+@lru_cache(maxsize=8)
+def _parsed(bundle: bytes) -> tuple[bytes, ...]:
+    """Sandboxes share them: a bundle weighs more than all the rest of one."""
+    return tuple(_CERTIFICATE.findall(bundle))

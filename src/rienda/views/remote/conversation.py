@@ -1,7 +1,7 @@
 """Folds a session's events into blocks on a board."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
@@ -136,18 +136,14 @@ class Conversation:
                 self._update(call_id, result=ToolResult(call_id=call_id, name=call.name, text=_CUT_OFF, error=True))
 
     def _show(self, draw: Callable[..., str], *arguments: object, key: str = "") -> str:
-        key = key or next(self._keys)
-
-        def drawn(role: Role) -> dict[str, str]:
-            try:
-                return {"html": draw(self.pens[role], *arguments)}
-            except Exception as error:  # or no page would ever get past this block
-                return {
-                    "html": blocks.note(self.pens[role], f"This could not be drawn: {type(error).__name__}", "warn")
-                }
-
-        self.board.put(key, drawn)
+        self.board.put(key := key or next(self._keys), partial(self._draw, draw, arguments))
         return key
+
+    def _draw(self, draw: Callable[..., str], arguments: tuple[object, ...], role: Role) -> dict[str, str]:
+        try:
+            return {"html": draw(self.pens[role], *arguments)}
+        except Exception as error:  # or no page would ever get past this block
+            return {"html": blocks.note(self.pens[role], f"This could not be drawn: {type(error).__name__}", "warn")}
 
     def _stream(self, text: str) -> None:
         """Plain text as it comes, and Markdown for each paragraph that is whole."""
