@@ -65,11 +65,15 @@ async def test_debugpy_stops_in_a_failing_test_and_reads_a_variable(workspace, m
 
 
 @pytest.mark.exhaustive
-async def test_a_projects_own_interpreter_runs_a_flood_that_is_bounded_and_esc_ends_it(workspace):
+async def test_a_projects_own_interpreter_runs_a_flood_that_is_bounded_and_esc_ends_it(workspace, monkeypatch):
+    from rienda.batteries.debug.printed import Printed
+
+    arrived, add = [], Printed.add  # the output takes two more hops after the program has written it
+    monkeypatch.setattr(Printed, "add", lambda self, text: (add(self, text), arrived.append(len(text))))
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
     program = (
         "import sys, time\nprint(sys.prefix, repr(sys.stdin.read()))\nprint(('x' * 99 + '\\n') * 15_000 + 'the end')\n"
-        "open('reached', 'w').close()\ntime.sleep(300)\n"
+        "time.sleep(300)\n"
     )
     put(workspace, {"main.py": program})
     model = ScriptedModel(debug("launch", command=f"python main.py {mark(workspace)}"))
@@ -77,7 +81,7 @@ async def test_a_projects_own_interpreter_runs_a_flood_that_is_bounded_and_esc_e
     async with Agent(model, workspace=workspace, tools=["+debug"], settings=settings) as agent:
         agent.subscribe(lambda event: event.type == "tool_result" and results.append(event.text))
         running = asyncio.create_task(agent.run("Run it."))
-        while not ((workspace / "reached").exists() or running.done()):
+        while not (sum(arrived) > 1_500_000 or running.done()):
             await asyncio.sleep(0.02)
         assert processes_named(mark(workspace))
         agent.abort()
