@@ -1,8 +1,12 @@
 """A snapshot holds what is on the disk, whatever has become of each path since the last one."""
 
+import asyncio
 import os
 import random
 import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -70,3 +74,24 @@ async def test_any_path_may_become_a_file_a_folder_a_link_or_a_repository(home, 
         held = {path: new for path, (_, new) in (await snapshots.differences(empty, await snapshots.take())).items()}
         contents = await snapshots.read([version.content for version in held.values()])
         assert {path: (new.kind, contents[new.content]) for path, new in held.items()} == dict(on_disk(folder))
+
+
+async def test_a_cancelled_git_closes_its_pipes_though_no_thread_was_free(home, workspace, monkeypatch):
+    snapshots = Checkpoints(shutil.which("git"), str(home / "snapshots"), Boundary(str(workspace), str(home), ()), None)
+    await snapshots.take()
+    loop, busy, started, start = asyncio.get_running_loop(), threading.Event(), asyncio.Queue(), subprocess.Popen
+
+    def recorded(*arguments, **options):
+        started.put_nowait(process := start(*arguments, **options))
+        return process
+
+    monkeypatch.setattr(subprocess, "Popen", recorded)
+    loop.set_default_executor(ThreadPoolExecutor(1))
+    loop.run_in_executor(None, busy.wait, 60)
+    reading = asyncio.create_task(snapshots.read(["0" * 40]))
+    process = await started.get()
+    reading.cancel()
+    await asyncio.wait([reading])
+    busy.set()
+    await asyncio.to_thread(busy.clear)  # whatever was queued before it has now run
+    assert [pipe.closed for pipe in (process.stdin, process.stdout, process.stderr)] == [True] * 3

@@ -312,8 +312,9 @@ class Checkpoints:
             )
         except OSError as error:
             raise CheckpointError(f"git did not start: {error.strerror}") from None
-        try:
-            output, complaint = await asyncio.wait_for(asyncio.to_thread(process.communicate, given), _GIT_SECONDS)
+        talk = asyncio.get_running_loop().run_in_executor(None, process.communicate, given)
+        try:  # shielded, since `communicate` is what closes the pipes, and a cancellation could keep it from starting
+            output, complaint = await asyncio.wait_for(asyncio.shield(talk), _GIT_SECONDS)
         except TimeoutError:
             raise CheckpointError(f"git took more than {_GIT_SECONDS} s") from None
         finally:
