@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import signal
+import sys
 import tempfile
 import threading
 
@@ -42,6 +43,27 @@ def test_a_sweep_takes_only_the_folders_of_a_process_that_is_gone(tmp_path, monk
     assert (tmp_path / "outside/kept").exists()
     held.remove()
     assert not os.path.exists(held.path)
+
+
+@pytest.mark.parametrize("step", ["os.open", "fcntl.flock"])
+def test_a_folder_can_be_swept_from_its_first_moment_and_is_then_made_again(tmp_path, monkeypatch, step):
+    """Its maker may be killed before it has the lock."""
+    module, _, name = step.partition(".")
+    (temporary := tmp_path / "temporary").mkdir()
+
+    def after_a_sweep(*arguments):
+        once.undo()
+        seen.append(len(os.listdir(temporary)))
+        sweep(str(temporary))
+        seen.append(len(os.listdir(temporary)))
+        return getattr(sys.modules[module], name)(*arguments)
+
+    seen = []
+    with monkeypatch.context() as once:
+        once.setattr(step, after_a_sweep)
+        scratch = Scratch(within=str(temporary))
+    sweep(str(temporary))
+    assert (seen, os.listdir(temporary)) == ([1, 0], [os.path.basename(scratch.path)])
 
 
 async def test_a_start_that_met_a_full_disk_leaves_nothing_and_is_tried_again(workspace, tmp_path, monkeypatch):

@@ -19,12 +19,11 @@ class Scratch:
     """A private folder at the resolved `path`. It is held by a lock, which ends with its process however that ends."""
 
     def __init__(self, prefix: str = "rienda-", within: str | None = None) -> None:
-        self.path = os.path.realpath(tempfile.mkdtemp(prefix=prefix, dir=within))
-        lock, parent = _open(self.path), os.path.dirname(self.path)
-        with contextlib.suppress(OSError):  # where folders cannot be locked, it keeps a name that no sweep takes
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            os.rename(self.path, held := os.path.join(parent, prefix + os.urandom(8).hex()))
-            self.path = held
+        parent, lock = os.path.realpath(within or tempfile.gettempdir()), None
+        while lock is None:
+            self.path = os.path.join(parent, prefix + os.urandom(8).hex())
+            os.mkdir(self.path, 0o700)
+            lock = _hold(self.path)
         self._finalizer = weakref.finalize(self, _remove, self.path, lock)
         _sweep_once(parent)
 
@@ -58,6 +57,20 @@ def sweep(parent: str) -> None:
 def _sweep_once(parent: str) -> None:
     """Nothing waits for it. What it has not finished at the exit is left to the next process."""
     threading.Thread(target=sweep, args=(parent,), daemon=True).start()
+
+
+def _hold(path: str) -> int | None:
+    """The lock of a new folder, or None if a sweep has come first and taken it for a leftover."""
+    try:
+        lock = _open(path)
+    except FileNotFoundError:
+        return None
+    with contextlib.suppress(OSError):  # where folders cannot be locked, no sweep takes any
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    if os.path.isdir(path):
+        return lock
+    os.close(lock)
+    return None
 
 
 def _open(path: str) -> int:

@@ -61,6 +61,7 @@ class Company:
         self.unseen: set[str] = set()
         self.tell()
         self.listen()
+        self._heard, self._reported = [], []  # no mark can point to what came before this session
 
     @property
     def present(self) -> bool:
