@@ -12,7 +12,10 @@ import sys
 
 def hold(event, arguments):
     if event == "import" and arguments[0] == "prompt_toolkit":
-        open({gate!r}).read()
+        try:
+            open({gate!r}).read()
+        except KeyboardInterrupt:
+            raise TypeError("as CPython does with one that comes while it builds an ImportError")
 
 sys.addaudithook(hold)
 """
@@ -25,7 +28,8 @@ def loading(workspace, home, provider, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(home / "site"), prepend=os.pathsep)
     terminal = Terminal(workspace, columns=40)
     terminal.see("›")
-    yield terminal, lambda: gate.write_text("")
+    with gate.open("w") as held:
+        yield terminal, held.close
     terminal.close()
 
 

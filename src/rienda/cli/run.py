@@ -89,7 +89,7 @@ def _open_terminal(args: argparse.Namespace) -> int:
 
     if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
         raise UsageError('there is no terminal to work in. For a single run, use `rienda -p "PROMPT"`')
-    with prelude() as take_over:
+    with prelude("rienda.cli.interactive") as take_over:
         from rienda.cli.interactive import interact
 
         return interact(args, take_over)

@@ -8,6 +8,7 @@ import signal
 import termios
 import threading
 from collections.abc import Callable, Iterator
+from importlib import import_module
 
 PROMPT = "\u203a "
 _BEGIN_PASTES, _END_PASTES = "\x1b[?2004h", "\x1b[?2004l"  # between them, the terminal marks a paste
@@ -20,27 +21,45 @@ def has_colour() -> bool:
 
 
 @contextlib.contextmanager
-def prelude() -> Iterator[Callable[[], str]]:
-    """Holds the terminal's modes until it ends, and gives the function that the editor calls as it takes over.
+def prelude(editor: str) -> Iterator[Callable[[], str]]:
+    """Imports the module `editor` behind the line, and holds the terminal's modes until the block ends.
 
-    That returns the keys which were read, and leaves the cursor where the editor's first frame will cover the line.
+    It gives the function that the editor calls as it takes over. That returns the keys which were read, and leaves the
+    cursor where the editor's first frame will cover the line.
     """
     modes, unechoed = termios.tcgetattr(0), termios.tcgetattr(0)
     unechoed[_INPUT_MODES] &= ~termios.ICRNL
     unechoed[_LOCAL_MODES] &= ~(termios.ECHO | termios.ICANON)
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:  # that would leave the terminal without echo
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     line = _Line()
-    try:
-        termios.tcsetattr(0, termios.TCSANOW, unechoed)
-        line.open()
-        yield line.hand_over
-    finally:
+
+    def restore() -> None:
         with contextlib.suppress(OSError, termios.error):  # the terminal has gone
             if line.is_open:
                 line.hand_over()
                 _show(_ERASE_DOWN + _END_PASTES)
             termios.tcsetattr(0, termios.TCSANOW, modes)
+
+    def leave(*_: object) -> None:
+        """Raises nothing, since an import may swallow a KeyboardInterrupt or turn it into another error."""
+        restore()
+        os._exit(130)
+
+    try:
+        _on_interrupt(signal.default_int_handler)  # SIGTERM's default would leave the terminal without echo
+        termios.tcsetattr(0, termios.TCSANOW, unechoed)
+        line.open()
+        _on_interrupt(leave)
+        import_module(editor)
+        _on_interrupt(signal.default_int_handler)
+        yield line.hand_over
+    finally:
+        restore()
+
+
+def _on_interrupt(handler: Callable[..., object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 class _Line:
