@@ -10,13 +10,13 @@ from pathlib import Path
 
 from scaling.stage import Stage
 
-LEAST_CPU = 0.1  # seconds; less cannot be told from noise
+LEAST_CPU, NOISE = 0.1, 0.2  # seconds, and the share by which two runs of one size differ
 TOLERANCE = 1.5
 LEGEND = f"""\
 Each cell is of one run: seconds on the clock / seconds of CPU in all processes / peak MB of the largest process.
 Growth is what the largest size adds to the smallest, over what the middle one adds. That counts as at least
-{LEAST_CPU} s, or as the smallest size's memory, which can hide as much in another process. FASTER marks a row that
-grows over {TOLERANCE} times as much as its job."""
+{LEAST_CPU} s and {NOISE:.0%} of the smallest size's CPU, or as all its memory, which can hide as much in another
+process. FASTER marks a row that grows over {TOLERANCE} times as much as its job."""
 
 
 def growth(values, least):
@@ -41,7 +41,7 @@ def show_part(title, part, rows):
         cells = [name, *(f"{cost.wall:.2f} / {cost.cpu:.2f} / {cost.memory:.0f}" for cost in costs)]
         if job and len(costs) == len(part.SIZES):
             _, cpu, memory = zip(*costs, strict=True)
-            grown = growth(cpu, LEAST_CPU), growth(memory, memory[0])
+            grown = growth(cpu, max(LEAST_CPU, NOISE * cpu[0])), growth(memory, memory[0])
             faster += [name] * (max(grown) > job * TOLERANCE)
             cells.append("FASTER " * (name in faster) + " / ".join(f"{each:.1f}" for each in grown))
         table.append(cells)
