@@ -15,7 +15,8 @@ from rienda.core.text import scrub, to_json
 from rienda.core.usage import Usage
 from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import USUAL_MAX_OUTPUT, HttpModel, Json, Reader, broken_off, stream_cut, valid_arguments
+from rienda.models.reader import Json, Reader, broken_off, stream_cut
+from rienda.models.wire import USUAL_MAX_OUTPUT, HttpModel, valid_arguments
 
 _CACHE = {"type": "ephemeral"}
 _STOPS: dict[str, Stop] = {

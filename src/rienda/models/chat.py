@@ -13,7 +13,8 @@ from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning,
 from rienda.core.text import from_json, scrub, to_json
 from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import HttpModel, Json, Reader, broken_off, inclusive_usage, stream_cut, valid_arguments
+from rienda.models.reader import Json, Reader, broken_off, inclusive_usage, stream_cut
+from rienda.models.wire import HttpModel, valid_arguments
 
 _STOPS: dict[str, Stop] = {"length": "truncated", "model_length": "truncated", "content_filter": "refused"}
 _BROKEN_OFF = ("error", "insufficient_system_resource")

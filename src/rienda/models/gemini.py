@@ -15,16 +15,8 @@ from rienda.core.messages import AssistantMessage, Call, Part, Reasoning, Stop, 
 from rienda.core.text import scrub, to_json
 from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import (
-    HttpModel,
-    Json,
-    Reader,
-    broken_off,
-    inclusive_usage,
-    marking,
-    stream_cut,
-    valid_arguments,
-)
+from rienda.models.reader import Json, Reader, broken_off, inclusive_usage, marking, stream_cut
+from rienda.models.wire import HttpModel, valid_arguments
 
 # Every other reason is a filter of some kind.
 _STOPS: dict[str, Stop] = {"STOP": "done", "MAX_TOKENS": "truncated", "CONTINUATION": "truncated"}

@@ -15,8 +15,9 @@ from rienda.core.text import scrub, to_json
 from rienda.core.usage import Usage
 from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
+from rienda.models.reader import Json, Reader, stream_cut
 from rienda.models.sse import LineSplitter
-from rienda.models.wire import HttpModel, Json, Reader, stream_cut, valid_arguments
+from rienda.models.wire import HttpModel, valid_arguments
 
 _CONTEXT = 32_768  # a model's whole window seldom fits in the memory
 _TAKES_LEVEL = "gpt-oss"

@@ -13,16 +13,8 @@ from rienda.core.messages import AssistantMessage, Call, Image, Part, Reasoning,
 from rienda.core.text import scrub
 from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
-from rienda.models.wire import (
-    HttpModel,
-    Json,
-    Reader,
-    broken_off,
-    inclusive_usage,
-    marking,
-    stream_cut,
-    valid_arguments,
-)
+from rienda.models.reader import Json, Reader, broken_off, inclusive_usage, marking, stream_cut
+from rienda.models.wire import HttpModel, valid_arguments
 
 _STOPS: dict[str, Stop] = {"max_output_tokens": "truncated", "content_filter": "refused"}
 _NO_REASONING = r"gpt-[34]|chatgpt"  # these refuse a request that mentions it
