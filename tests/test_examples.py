@@ -31,7 +31,7 @@ from rienda.cli import COMMANDS
 from rienda.cli.demo import write_cart
 from rienda.core.errors import UsageError
 from rienda.core.tables import read_table
-from rienda.harness.settings import read_layer
+from rienda.harness.layers import read_layer
 from rienda.lab.loading import read_experiment
 from rienda.models.providers import PROVIDERS
 from rienda.repo.features import listing

@@ -16,8 +16,8 @@ from rienda.batteries.task import kinds
 from rienda.core.messages import Call
 from rienda.core.tables import read_text
 from rienda.harness import pi_sessions
+from rienda.harness.layers import read_layer
 from rienda.harness.project import Project
-from rienda.harness.settings import read_layer
 from rienda.models.sse import LineSplitter
 from rienda.models.wire import valid_arguments
 from rienda.repo.features.board import Board

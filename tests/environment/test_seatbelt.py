@@ -17,7 +17,7 @@ from rienda.environment.repository import find_repository
 from rienda.environment.seatbelt import Profile, regex
 from rienda.environment.survey import Survey
 from rienda.harness.boundaries import build_boundary, build_policy
-from rienda.harness.settings import combine
+from rienda.harness.layers import combine
 
 HOSTILE = 'a "b" \\ (allow default) $x [y]+ ;é\n'
 

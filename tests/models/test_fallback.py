@@ -8,8 +8,8 @@ from support.provider import Call, Fail, Say, Stream
 from rienda import Agent
 from rienda.core.errors import UsageError
 from rienda.core.messages import Prefix, UserMessage
+from rienda.harness.layers import combine
 from rienda.harness.roles import Roles
-from rienda.harness.settings import combine
 from rienda.models import fallback
 from rienda.models.contract import Draft, ModelError, Request
 

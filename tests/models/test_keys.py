@@ -17,8 +17,8 @@ from support.provider import Fail, Provider, Request
 from rienda import Agent
 from rienda.core.errors import UsageError
 from rienda.harness.keys import guess_provider, save_key
+from rienda.harness.layers import combine
 from rienda.harness.model_choices import ModelChoice, available_models
-from rienda.harness.settings import combine
 from rienda.testing import call
 
 KEY = "gsk_0123456789abcdefghij"

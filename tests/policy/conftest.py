@@ -4,7 +4,7 @@ from support.project import put
 from rienda.environment.repository import find_repository
 from rienda.harness.boundaries import build_boundary, build_policy, build_sandbox
 from rienda.harness.inspection import explain_call
-from rienda.harness.settings import combine, validated
+from rienda.harness.layers import combine, validated
 from rienda.tools.contract import Place
 
 

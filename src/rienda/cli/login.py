@@ -7,7 +7,8 @@ from rienda.cli import options
 from rienda.core.errors import UsageError
 from rienda.harness.folders import Folders
 from rienda.harness.keys import guess_provider, key_providers, known_providers, remove_key, save_key
-from rienda.harness.settings import FILE_NAME, combine, read_layer
+from rienda.harness.layers import combine, read_layer
+from rienda.harness.settings import FILE_NAME
 
 
 def main(arguments: list[str]) -> int:

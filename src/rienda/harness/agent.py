@@ -26,10 +26,10 @@ from rienda.engine.run import Run
 from rienda.engine.session import Session
 from rienda.engine.setup import Setup
 from rienda.harness.assembly import open_parts
+from rienda.harness.layers import combine, validated
 from rienda.harness.options import Extension, Options, Questioner, ToolChoice
 from rienda.harness.project import Project
 from rienda.harness.sessions import SessionChoice
-from rienda.harness.settings import combine, validated
 from rienda.harness.workspaces import existing_folder
 from rienda.models.contract import Model
 from rienda.state.context import Context

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from rienda.harness.agent import Agent
 from rienda.harness.folders import Folders
+from rienda.harness.layers import combine, read_layer, validated
 from rienda.harness.roles import opened_model
-from rienda.harness.settings import FILE_NAME, Settings, combine, read_layer, validated
+from rienda.harness.settings import FILE_NAME, Settings
 from rienda.models.contract import Model
 from rienda.models.prices import Price, Tariff
 from rienda.state.standing import standing

@@ -13,7 +13,8 @@ from rienda.core.globs import is_under, moved
 from rienda.environment.host import ancestors
 from rienda.harness.extensions.files import PACKAGES, read_starters
 from rienda.harness.folders import Folders, home_folder
-from rienda.harness.settings import FILE_NAME, Layer, Settings, combine, read_layer, validated
+from rienda.harness.layers import Layer, combine, read_layer, validated
+from rienda.harness.settings import FILE_NAME, Settings
 from rienda.harness.workspaces import default_workspace, existing_folder
 from rienda.policy.rules import Rule
 from rienda.state.store import Store

@@ -17,7 +17,7 @@ from rienda.engine.requests import Requests
 from rienda.engine.session import Session
 from rienda.engine.setup import Setup
 from rienda.harness.bare import ABOUT_MODELS, bare_agent
-from rienda.harness.settings import validated
+from rienda.harness.layers import validated
 from rienda.models.contract import Draft, Model, ModelError
 from rienda.policy.limits import Budget, usable
 from rienda.state.context import Context

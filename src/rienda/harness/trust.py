@@ -10,7 +10,8 @@ import msgspec
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Value
 from rienda.core.private import Versioned, read_record, write_private
-from rienda.harness.settings import Layer, Settings
+from rienda.harness.layers import Layer
+from rienda.harness.settings import Settings
 from rienda.tools import roster
 
 _FORMAT = 1

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rienda.core.errors import UsageError
-from rienda.harness.settings import combine
+from rienda.harness.layers import combine
 from rienda.lab.experiment import Variant
 from rienda.lab.sections import sections, without_section
 from rienda.lab.starts import names_in, text_in

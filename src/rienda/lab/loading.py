@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from rienda.core.errors import UsageError
 from rienda.core.tables import explain, parse_toml, read_text, require_known
-from rienda.harness.settings import read_layer
+from rienda.harness.layers import read_layer
 from rienda.lab.agents import PROMPT
 from rienda.lab.coding import CodingTask
 from rienda.lab.conversation import ConversationTask

@@ -16,6 +16,7 @@ from rienda.core.tables import decoded, parse_table
 from rienda.forge.hosting.clone import Clone
 from rienda.harness import settings as harness
 from rienda.harness.folders import home_folder
+from rienda.harness.layers import parse_layer
 from rienda.harness.project import Project
 from rienda.policy.rules import Rule
 
@@ -61,7 +62,7 @@ async def read_base(clone: Clone, commit: str, branch: str, tokens: Collection[s
 
     A check's program is locked only if the commit has it: one in `.venv` or `build` has yet to be written.
     """
-    layer = harness.parse_layer(await clone.read(commit, harness.FILE_NAME), f"{branch}:{harness.FILE_NAME}")
+    layer = parse_layer(await clone.read(commit, harness.FILE_NAME), f"{branch}:{harness.FILE_NAME}")
     project = Project.find(clone.root, workspace=clone.root, committed=layer, **given)
     project = replace(project, settings=_narrowed(project.settings, clone.root, tokens))
     guide = await clone.chain(commit, "AGENTS.md")

@@ -15,7 +15,7 @@ from rienda.core.errors import did_you_mean
 from rienda.core.events import Value
 from rienda.core.tables import Table, read_table
 from rienda.harness.extensions.batteries import DORMANT, FORWARDING
-from rienda.harness.settings import validated
+from rienda.harness.layers import validated
 from rienda.policy.limits import Count
 from rienda.tools.contract import Label
 from rienda.tools.roster import BUILT_IN
