@@ -165,20 +165,68 @@ def test_a_forced_push_loses_nothing_that_arrived_after_the_question(workspace, 
     assert tip(origin) == tip(colleague)
 
 
-def test_a_corrupt_commit_does_not_pass_a_forced_push_off_as_a_plain_one(workspace, origin):
-    def stored(name):
-        return workspace / ".git/objects" / name[:2] / name[2:]
+def falsify(workspace, name, *, parent):
+    """Stores, under the name of one commit, another that has that parent."""
+    false = git(workspace, "commit-tree", "-p", parent, "-m", "False", "HEAD^{tree}").strip()
+    objects = workspace / ".git/objects"
+    (objects / false[:2] / false[2:]).replace(objects / name[:2] / name[2:])
 
+
+def test_a_corrupt_commit_does_not_pass_a_forced_push_off_as_a_plain_one(workspace, origin):
     before = tip(origin)
-    child = git(workspace, "commit-tree", "-p", before, "-m", "Child", "HEAD^{tree}").strip()
     git(workspace, "commit", "--quiet", "--amend", "-m", "Rewritten")
     rewritten = tip(workspace)
     commit(workspace, {"b.txt": ""})
     git(workspace, "push", "--quiet", "origin", "main:other")
-    stored(child).replace(stored(rewritten))
+    falsify(workspace, rewritten, parent=before)
     played = run(workspace, "git push", policy={"allow": ["git(push)"]})
     assert tip(origin) == before
     assert "hash mismatch" in played.texts[0]
+
+
+@pytest.fixture
+def mirror(origin, workspace, home):
+    """A further URL of the remote, which lags by a commit."""
+    git(home, "clone", "--quiet", "--bare", "--template=", origin, "mirror.git")
+    publish(workspace, {"b.txt": ""})
+    git(workspace, "remote", "set-url", "--add", "origin", "../mirror.git")
+    return home / "mirror.git"
+
+
+@pytest.mark.parametrize("scope", ["--global", "--local"])
+def test_a_push_to_several_urls_shows_what_each_would_gain(workspace, origin, mirror, scope):
+    git(workspace, "config", "remote.origin.url", "near:mirror.git", "mirror")
+    git(workspace, "config", scope, "url.../.insteadOf", "near:")
+    commit(workspace, {"c.txt": ""})
+    played = run(workspace, "git push", policy=WRITES, approver=yes)
+    assert not played.results[0].error
+    assert tip(origin) == tip(mirror) == tip(workspace)
+    asked = [(question.reason.split()[4], question.preview.count("\n+")) for question in played.of("approval_request")]
+    assert asked == [(f"({origin})", 1), (f"({mirror})", 2)]
+
+
+def test_a_command_cannot_add_a_url_to_those_of_a_remote(workspace, mirror, home):
+    git(home, "init", "--quiet", "--bare", "other.git")
+    played = run(workspace, f"git -c remote.origin.url={home}/other.git push", policy=EVERYTHING, approver=yes)
+    assert "other.git was no URL for pushes to origin" in played.texts[0]
+    assert git(home / "other.git", "for-each-ref") == ""
+
+
+def test_a_deleted_branch_is_gone_from_each_url_and_forgotten_here(workspace, origin, mirror):
+    assert_all_ran(run(workspace, "git push origin main:new", "git push origin --delete new", policy=EVERYTHING))
+    assert tip(origin, "new") == tip(mirror, "new") == tip(workspace, "remotes/origin/new") == ""
+
+
+@pytest.mark.parametrize("corrupt", [False, True])
+def test_a_plain_push_costs_a_further_url_none_of_its_commits(workspace, origin, mirror, corrupt):
+    first, theirs = tip(mirror), git(workspace, "commit-tree", "-m", "Theirs", "HEAD^{tree}").strip()
+    git(workspace, "push", "--quiet", mirror, f"+{theirs}:refs/heads/main", "main:other")
+    commit(workspace, {"c.txt": ""})
+    if corrupt:
+        falsify(workspace, first, parent=theirs)
+    played = run(workspace, "git push", policy={"allow": ["git(push)", "git(write)"]})
+    assert tip(mirror) == theirs
+    assert played.results[0].error
 
 
 def test_a_push_that_is_behind_or_that_the_remote_declines_fails_as_in_git(workspace, origin, colleague):

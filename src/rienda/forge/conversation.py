@@ -19,13 +19,14 @@ class Conversation:
     def __init__(self, remote: Remote, stage: Stage, gate: Gate) -> None:
         self._remote, self._stage, self._gate = remote, stage, gate
         self._may_fetch = False
-        self._standing: dict[str, str] | None = None  # the remote's refs, before a push
+        self._push_url = ""
+        self._standing: dict[str, str] | None = None  # its refs, before a push
         self._delivered: set[str] = set()
 
     async def answer(self, request: List | Fetch | Push) -> Reply:
         """Raises RiendaError with what git is to print."""
         if isinstance(request, List):
-            return await (self._list_for_push() if request.for_push else self._list())
+            return await (self._list_for_push(request.url) if request.for_push else self._list())
         await self._stage.borrow_objects()
         if request.shallow:
             self._stage.put("shallow", request.shallow)
@@ -41,11 +42,10 @@ class Conversation:
             self._may_fetch = True
 
     def _pushing(self, changes: tuple[RefChange, ...] = (), preview: str = "") -> Transfer:
-        urls = without_credentials(", ".join(self._remote.push_urls))
-        return Transfer("push", self._remote.name, urls, changes, preview)
+        return Transfer("push", self._remote.name, without_credentials(self._push_url), changes, preview)
 
     async def _refs(self, url: str, option: str) -> list[tuple[str, str]]:
-        listed = (await self._stage.reach(self._remote, [url], "ls-remote", option, REMOTE)).checked()
+        listed = (await self._stage.reach(self._remote, url, "ls-remote", option, REMOTE)).checked()
         return re.findall(r"^(.+)\t(.+)$", listed, re.MULTILINE)
 
     async def _list(self) -> Reply:
@@ -55,9 +55,10 @@ class Conversation:
             values.setdefault(ref, value.replace("ref: ", "@"))  # a symbolic ref comes twice, its target first
         return Reply([f"{value} {ref}" for ref, value in values.items()])
 
-    async def _list_for_push(self) -> Reply:
+    async def _list_for_push(self, named: str) -> Reply:
+        self._push_url = self._remote.push_url(named)
         await self._require(self._pushing())
-        self._standing = {ref: value for value, ref in await self._refs(self._remote.push_urls[0], "--refs")}
+        self._standing = {ref: value for value, ref in await self._refs(self._push_url, "--refs")}
         return Reply([f"{value} {ref}" for ref, value in self._standing.items()])
 
     async def _fetch(self, request: Fetch) -> Reply:
@@ -66,8 +67,8 @@ class Conversation:
         options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--stdin"]
         if request.depth:
             options.append(f"--{'deepen' if request.deepen else 'depth'}={request.depth}")
-        urls = [self._remote.fetch_url]
-        ran = await self._stage.reach(self._remote, urls, "fetch", *options, REMOTE, input=request.wants)
+        url = self._remote.fetch_url
+        ran = await self._stage.reach(self._remote, url, "fetch", *options, REMOTE, input=request.wants)
         ran.checked()
         packs = {str(path) for path in self._stage.folder.glob("objects/pack/*.pack")} - self._delivered
         self._delivered |= packs
@@ -89,12 +90,10 @@ class Conversation:
             await self._require(self._pushing(tuple(going.values()), await self._preview(request, going, standing)))
         options = [f"--push-option={option}" for option in request.options]
         options += ["--atomic"] * request.atomic + ["--dry-run"] * request.dry_run
-        # A lease, so that nothing is lost but what the person was shown. A mirror may lag, and then needs a plain push.
-        urls = self._remote.push_urls
-        leased = [ref for ref, change in going.items() if change.destructive or len(urls) == 1]
-        options += [f"--force-with-lease={ref}:{standing.get(ref, '')}" for ref in leased]
+        # A lease, so that nothing is lost but what the person was shown.
+        options += [f"--force-with-lease={ref}:{standing.get(ref, '')}" for ref in going]
         refspecs = [f"{request.updates[ref].new or ''}:{ref}" for ref in going]
-        ran = await self._stage.reach(self._remote, urls, "push", "--porcelain", *options, REMOTE, *refspecs)
+        ran = await self._stage.reach(self._remote, self._push_url, "push", "--porcelain", *options, REMOTE, *refspecs)
         for flag, ref, why in _PUSH_STATUS.findall(ran.output):
             if flag == "!":
                 statuses[ref] = f"error {ref} {why or 'rejected'}"

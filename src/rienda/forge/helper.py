@@ -22,8 +22,8 @@ _OPTIONS = frozenset(
 
 
 class Helper:
-    def __init__(self, path: str, object_format: str, remote: str) -> None:
-        self._object_format, self._remote = object_format, remote
+    def __init__(self, path: str, object_format: str, remote: str, url: str = "") -> None:
+        self._object_format, self._remote, self._url = object_format, remote, url
         self._options: dict[str, list[str]] = {}
         self._shallow_file = Path(_git("rev-parse", "--git-path", "shallow")[0])
         try:
@@ -44,7 +44,7 @@ class Helper:
                 lines = ["fetch", "push", "option", "object-format"]
             elif verb == "list":
                 lines = [f":object-format {self._object_format}"] if "object-format" in self._options else []
-                lines += self._ask("list", for_push=rest == "for-push")["lines"]
+                lines += self._ask("list", for_push=rest == "for-push", url=self._url)["lines"]
             else:
                 batch = [rest, *(line.partition(" ")[2] for line in takewhile(bool, commands))]
                 lines = self._fetch(batch) if verb == "fetch" else self._push(batch)
@@ -111,4 +111,4 @@ def _git(*arguments: str, stdin: Any = subprocess.DEVNULL) -> list[str]:
 
 
 if __name__ == "__main__":
-    Helper(*sys.argv[1:4]).run(line.rstrip("\n") for line in sys.stdin)
+    Helper(*sys.argv[1:5]).run(line.rstrip("\n") for line in sys.stdin)

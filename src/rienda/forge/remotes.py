@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
 from rienda.core.boundary import Boundary
+from rienda.core.errors import RiendaError
 from rienda.core.events import Value
 from rienda.core.globs import is_under
 from rienda.core.text import without_credentials
@@ -28,9 +29,18 @@ class Remote(Value):
 
     name: str
     fetch_url: str
-    push_urls: tuple[str, ...]
+    push_urls: Mapping[str, str]  # by what git in the sandbox may call each, since it lacks the user's `insteadOf`
     own: tuple[Setting, ...]  # by the last part of their key
     refusal: str
+
+    def push_url(self, named: str) -> str:
+        """Git pushes to each URL of a remote in turn, and names it."""
+        first, *others = set(self.push_urls.values())
+        if others and named not in self.push_urls:
+            raise RiendaError(
+                f"{without_credentials(named)} was no URL for pushes to {self.name} when the session began"
+            )
+        return self.push_urls.get(named, first)
 
 
 class Remotes(Value):
@@ -62,10 +72,10 @@ def read_remotes(repository: Repository, boundary: Boundary) -> Remotes | None:
     remotes = {}
     for name in dict.fromkeys(found[1] for key, _ in config if (found := re.fullmatch(r"remote\.(.+)\.url", key))):
         own = tuple((part, value) for part in _OF_A_REMOTE for value in _values(config, f"remote.{name}.{part}"))
-        fetch_url, *push_urls = (_anchored(url, repository.root) for url in _urls(config, name))
-        if not any(_is_in(url, writable) for url in (fetch_url, *push_urls)):
+        fetch_url, push_urls = _urls(config, name, repository.root)
+        if not any(_is_in(url, writable) for url in (fetch_url, *push_urls.values())):
             refusal = next(iter([*doubts, *_doubts(own, writable)]), "")
-            remotes[name] = Remote(name, fetch_url, tuple(push_urls), own, refusal)
+            remotes[name] = Remote(name, fetch_url, push_urls, own, refusal)
     habits = tuple(setting for setting in config if _HABITS.fullmatch(setting[0]))
     object_format = "sha256" if ("extensions.objectformat", "sha256") in config else "sha1"
     return Remotes(git, remotes, transport, _environment(writable), habits, object_format)
@@ -87,8 +97,8 @@ def _values(config: Sequence[Setting], key: str) -> list[str]:
     return [value for name, value in config if name == key]
 
 
-def _urls(config: Sequence[Setting], name: str) -> list[str]:
-    """The URL to fetch from, and then those to push to."""
+def _urls(config: Sequence[Setting], name: str, root: str) -> tuple[str, dict[str, str]]:
+    """The URL to fetch from, and those to push to."""
 
     def rewritten(url: str, kind: str) -> str | None:
         bases = {
@@ -99,12 +109,14 @@ def _urls(config: Sequence[Setting], name: str) -> list[str]:
         longest = max(bases, key=len, default=None)
         return None if longest is None else bases[longest] + url[len(longest) :]
 
-    def final(urls: list[str]) -> list[str]:
-        return [rewritten(url, "insteadof") or url for url in urls]
+    def final(urls: list[str]) -> dict[str, str]:
+        return {url: rewritten(url, "insteadof") or url for url in urls}
 
     urls = _values(config, f"remote.{name}.url")
-    for_pushing = [found for url in urls if (found := rewritten(url, "pushinsteadof"))]
-    return [final(urls)[0], *(final(_values(config, f"remote.{name}.pushurl")) or for_pushing or final(urls))]
+    for_pushing = {url: found for url in urls if (found := rewritten(url, "pushinsteadof"))}
+    pushed = final(_values(config, f"remote.{name}.pushurl")) or for_pushing or final(urls)
+    by_either_name = {named: _anchored(url, root) for given, url in pushed.items() for named in (given, url)}
+    return _anchored(final(urls)[urls[0]], root), by_either_name
 
 
 def _anchored(url: str, root: str) -> str:

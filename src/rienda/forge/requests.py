@@ -15,6 +15,7 @@ class _Request(msgspec.Struct, tag=str.lower, frozen=True):
 
 class List(_Request, frozen=True):
     for_push: bool
+    url: str = ""  # only chooses among those that the host has for the remote
 
 
 class Fetch(_Request, frozen=True):

@@ -78,9 +78,9 @@ class Stage:
             found.append((name, content))
         return found
 
-    async def reach(self, remote: Remote, urls: Sequence[str], *arguments: str, input: Iterable[str] = ()) -> Ran:
-        """Runs git with the user's credentials. `REMOTE` stands for `urls`."""
-        own = [(f"remote.{REMOTE}.{key}", value) for key, value in (*remote.own, *(("url", url) for url in urls))]
+    async def reach(self, remote: Remote, url: str, *arguments: str, input: Iterable[str] = ()) -> Ran:
+        """Runs git with the user's credentials. `REMOTE` stands for `url`."""
+        own = [(f"remote.{REMOTE}.{key}", value) for key, value in (*remote.own, ("url", url))]
         return await self._run(arguments, input, (*self._remotes.settings, *own))
 
     async def look(self, *arguments: str, input: Iterable[str] = ()) -> Ran:

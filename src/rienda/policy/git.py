@@ -30,7 +30,8 @@ _RUNS_A_PROGRAM = {
     **dict.fromkeys(("fetch", "ls-remote", "pull", "push"), r"--(upl|rece|ex(?!it)).*"),
 }
 _SETS_UPSTREAM = r"-[a-z]*u[a-z]*|--set-u.*"
-_DESTRUCTIVE = r"[+:].*|-[a-z]*[fd][a-z]*|--(force|delete|mirror|prune).*"
+_DELETES = r":.*|-[a-z]*d[a-z]*|--(delete|mirror|prune).*"
+_DESTRUCTIVE = rf"{_DELETES}|\+.*|-[a-z]*f[a-z]*|--force.*"
 # Their operands are judged as paths, so they cannot touch a git folder unnoticed.
 _FILE_COMMANDS = frozenset("cp mkdir mv rm rmdir sed tee touch".split())
 
@@ -55,8 +56,11 @@ def may_set_upstream(words: Words) -> bool:
 
 
 def is_plain_push(words: Words) -> bool:
-    """All that it changes in the repository is the record of where the remote's branches stand."""
-    return git_action(words)[0] == "push" and not may_set_upstream(words)
+    """All that it changes in the repository is the record of where the remote's branches stand.
+
+    To forget one, git also rewrites `packed-refs`.
+    """
+    return (action := git_action(words))[0] == "push" and not may_set_upstream(words) and not _has(action, _DELETES)
 
 
 def visible_transfer(words: Words) -> Transfer | None:
