@@ -128,6 +128,24 @@ async def test_a_reply_over_http_that_is_too_deep_or_too_long_fails_its_call(hom
     assert "nested more than 200 deep" in played.texts[0]
 
 
+@pytest.mark.parametrize("form", ["json", "events", "sse"])
+async def test_a_malformed_reply_over_http_fails_its_call_at_once(home, workspace, form):
+    extras, server = {b'"1"': b'0},"result":7,"rest":{"more":0'}, mcp_current.build()
+    app = server.sse_app() if form == "sse" else server.streamable_http_app(json_response=True)
+    with mcp_current.serving(lambda _: padding(app, extras, as_event=form == "events")) as (url, _):
+        configure(home, c={"type": "sse", "url": f"{url}/sse"} if form == "sse" else {"url": f"{url}/mcp"})
+        played = await play(workspace, *(use("c__add", a=0, b=b) for b in (1, 2)))
+    assert [result.error for result in played.results] == [True, False]
+    assert "the server's reply is malformed" in played.texts[0]
+
+
+@pytest.mark.parametrize("noise", ["ping", '{"ping": 1}', '{"jsonrpc": "2.0", "method": "notify", "params": 3}'])
+def test_noise_is_not_taken_for_a_malformed_reply(noise):
+    with pytest.raises(ValueError, match="JSONRPC") as raised:
+        transports.jsonrpc_message_adapter.validate_json(noise)
+    assert transports.unreadable(raised.value) == ""
+
+
 async def test_two_hundred_tools_over_pages_cost_the_prefix_under_a_kilobyte(home, workspace):
     def size(played):
         (declared,) = played.of("prefix")

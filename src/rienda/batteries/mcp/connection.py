@@ -58,8 +58,8 @@ def explain(error: BaseException, server: Configured, entry: Entry) -> str:
         return f"it needs you to sign in: rienda mcp login {server.name}"
     if isinstance(error, ConnectionClosedError) and error.__cause__:
         error = error.__cause__
-    if transports.is_too_deep(error):
-        return transports.TOO_DEEP
+    if why := transports.unreadable(error):
+        return why
     text = (str(error) or type(error).__name__).rstrip(".")
     return without_keys(text.replace(entry.url, server.entry.url), entry)
 
@@ -154,8 +154,8 @@ class Connection:
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._changed.set()
-        elif isinstance(message, Exception) and transports.is_too_deep(message):  # nothing tells which call it answers
-            self._why_ended = transports.TOO_DEEP
+        elif isinstance(message, Exception) and (why := transports.unreadable(message)):
+            self._why_ended = why  # nothing tells which call it answers
             self._ended.set()
 
     async def _subscribe(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
@@ -23,7 +24,8 @@ from rienda.batteries.mcp.programs import LONGEST_MESSAGE
 
 Streams = tuple[Any, Any]  # what the SDK reads from, and what it writes to
 
-TOO_DEEP = "the server's reply is nested more than 200 deep"
+_TOO_DEEP = "the server's reply is nested more than 200 deep"
+_MALFORMED = "the server's reply is malformed"
 
 
 class Stdio:
@@ -84,9 +86,12 @@ class _Envelope(msgspec.Struct):
     method: str = ""
 
 
-def is_too_deep(error: object) -> bool:
-    """Whether the SDK's parser gave up for that reason. Over HTTP, only the text of its error reaches us."""
-    return "Invalid JSON: recursion limit exceeded" in str(error)
+def unreadable(error: object) -> str:
+    """Why the SDK's parser gave up on a reply, if that is the error. Over HTTP, only its text reaches us."""
+    if "Invalid JSON: recursion limit exceeded" in (text := str(error)):
+        return _TOO_DEEP
+    is_a_reply = re.findall(r"(?m)^JSONRPCRequest\.(jsonrpc|id|method)\b", text) == ["method"]  # it lacks only that
+    return _MALFORMED if is_a_reply else ""
 
 
 def _message(line: str) -> JSONRPCMessage | None:
@@ -94,7 +99,7 @@ def _message(line: str) -> JSONRPCMessage | None:
     try:
         return jsonrpc_message_adapter.validate_json(line, by_name=False)
     except ValueError as error:
-        cause = TOO_DEEP if is_too_deep(error) else "the server's reply is malformed"
+        cause = unreadable(error) or _MALFORMED
     with contextlib.suppress(ValueError):
         if not (envelope := msgspec.json.decode(line, type=_Envelope)).method:
             failure = ErrorData(code=PARSE_ERROR, message=cause)
