@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rienda.apps.library.facts import Facts, settle
 from rienda.apps.library.reading import MAX_BYTES, Unreadable, plainly_holds, read
 
 MARKDOWN = """# El año del pan
@@ -97,12 +98,54 @@ def said(transcript):
          ["Reunión", "9 de marzo de 2026, 8:13p.m."], [("Ana Gil", 3, "Hola.")]),
         (docx("0:0:1.0 --> 0:0:3.120\nAna\nHola.", "0:0:4.0 --> 0:0:5.0\nLuis\nAdiós."), [],
          [("Ana", 1, "Hola."), ("Luis", 4, "Adiós.")]),
+        ("[Ana Gil] 14:02:11\nHola.\n\n[iPhone de luis] 14:02:15\nAdiós.\n", [],
+         [("Ana Gil", None, "Hola."), ("iPhone de luis", None, "Adiós.")]),
+        ("Ana Gil - 00:01\nHola.", [], [("Ana Gil", 1, "Hola.")]),
+        ("Ana: Uno.\nAna: Dos.\n1. Primero: tres.\nCuatro.\n2025-03-04: Cinco.\nSeis.\nSiete.\nOcho.", [],
+         [("Ana", None, words) for words in
+          ("Uno.", "Dos.", "1. Primero: tres.", "Cuatro.", "2025-03-04: Cinco.", "Seis.", "Siete.", "Ocho.")]),
     ],
-    ids=range(15),
+    ids=range(18),
 )  # fmt: skip
 def test_each_format_gives_its_words_speakers_and_times(source, header, expected):
     transcript = read(source if isinstance(source, bytes) else source.encode())
     assert (transcript.header, said(transcript)) == (header, expected)
+
+
+@pytest.mark.parametrize(
+    "guest", ["14155550123", "+1 415***0123", "luis@acme.example", "Luis [ACME]", "Sala 2024", "3rd floor", "@1"]
+)
+def test_a_guest_with_an_odd_name_does_not_speak_as_the_one_before(guest):
+    turns = [*[("Ana", "Uno.")] * 9, (guest, "Dos.")]
+    zoom = "".join(f"\n00:00:0{n}.000 --> 00:00:0{n}.900\n{who}: {words}\n" for n, (who, words) in enumerate(turns))
+    teams = docx(*(f"\n{who}   0:0{n}\n{words}" for n, (who, words) in enumerate(turns)))
+    for data in (f"WEBVTT\n{zoom}\n00:00:10.000 --> 00:00:11.000\nTres.".encode(), teams):
+        assert said(read(data))[9] == (guest, 9, "Dos.")
+
+
+NOTICE = "This editable transcript was computer generated and might contain errors."
+TALK = ("00:05:00", "Ana: Uno.", "Luis: Dos.")
+EXPORTS = {
+    "meet": docx("Plan (2025-03-04 10:02 GMT+1) - Transcript", "Attendees", "Ana, Luis", "Transcript", NOTICE, *TALK,
+                 "Meeting ended after 00:32:11 👋"),
+    "meet in Spanish": "\n".join(("Plan - 2025/03/04 10:02 CET - Transcripción", "Asistentes", "Ana, Luis",
+                                  "Transcripción", *TALK, "La reunión finalizó después de 00:32:11")).encode(),
+    "meet as Markdown": "\n\n".join(("Mar 4, 2025", r"## **Plan \- Transcript**", "### 00:05:00 {#00:05:00}", *TALK[1:],
+                                     "### **Transcription ended after 00:32:11**", "&nbsp;", f"*{NOTICE}*")).encode(),
+    "teams": docx("Plan", "4 March 2025, 06:37am", "\nAna started transcription", "\nAna   5:00\nUno.",
+                  "\nLuis   5:00\nDos.", "\nAna stopped transcription"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("program", EXPORTS)
+def test_what_a_meeting_program_adds_gives_facts_and_is_nobodys_words(program):
+    transcript = read(EXPORTS[program])
+    assert said(transcript) == [("Ana", 300, "Uno."), ("Luis", 300, "Dos.")]
+    assert settle(transcript, Facts())[0] == Facts(title="Plan", date="2025-03-04")
+
+
+def test_the_word_transcript_is_no_title():
+    assert settle(read(docx("Transcript", "\nAna   0:04\nHi.")), Facts())[0] == Facts()
 
 
 @pytest.mark.parametrize("source", [MARKDOWN, YOUTUBE, TEAMS, "a «x»"], ids=["markdown", "youtube", "teams", "short"])

@@ -7,6 +7,7 @@ from typing import Literal
 from rienda.apps.library.cards import FIELD
 from rienda.apps.library.dates import is_only_a_date, readings
 from rienda.apps.library.reading import Transcript
+from rienda.apps.library.reading.prose import MEET_TITLE
 from rienda.apps.library.sources import read_url, source_key
 from rienda.apps.library.words import Words, flat
 from rienda.apps.texts import fold
@@ -46,6 +47,7 @@ _LABELS: dict[Field, tuple[str, ...]] = {
     ),
 }
 _ANY_LABEL = re.compile("|".join(group for groups in _LABELS.values() for group in groups))
+_NO_TITLE = re.compile(r"\W*(?:transcript|transcripci[oó]n|attendees|asistentes)\W*", re.IGNORECASE)
 _LONGEST_TITLE = 300
 
 
@@ -101,12 +103,18 @@ def _stated(header: Sequence[str], unlabelled: bool) -> Iterator[tuple[str, str]
     except ValueError:
         fields, rest = {}, "\n".join(header)
     lines = [line for line in rest.split("\n") if line.strip()]
-    pairs = [*fields.items(), *map(_labelled, lines)]
+    pairs = [*fields.items(), *(pair for line in lines for pair in _of_meet(line) or [_labelled(line)])]
     if unlabelled and lines and pairs[len(fields)][0] == "":
         pairs.append(("#", lines[0]))
     for label, value in pairs:
-        if (value := flat(value)) and value not in ("null", "~"):
+        if (value := flat(value)) and value not in ("null", "~") and not (label == "#" and _NO_TITLE.fullmatch(value)):
             yield re.sub("[-_]", " ", fold(label)), value
+
+
+def _of_meet(line: str) -> list[tuple[str, str]]:
+    """Google Meet has the date in its title line."""
+    found = MEET_TITLE.fullmatch(line) if _labelled(line)[0] in ("", "#") else None
+    return [("#", found["title"].replace("\\", "")), ("=", found["date"] or "")] if found else []
 
 
 def _labelled(line: str) -> tuple[str, str]:

@@ -16,13 +16,22 @@ _ADDRESS = re.compile(r"\s*<?https?://\S+\s*")
 _HEADING = re.compile(r"#\s|[#*\s]*transcrip(?:ci[oó]n|t)[*:\s]*$", re.IGNORECASE)
 _RULE = re.compile(r"\s*(?:[-=*_]{3,}|\.{3})\s*")
 _KEY = re.compile(r"\s*[\"']?\w[\w -]*[\"']?\s*:")
-_FOOTER = re.compile(r"\s*Transcribed by https://otter\.ai\s*")
+MEET_TITLE = re.compile(
+    r"[#*\s]*+(?P<title>.{1,300}?)(?:\s(?:\\?[-\u2013]\s|\()(?P<date>\d{4}[-/]\d\d[-/]\d\d)\s[^()]{4,30}\)?)?"
+    r"\s\\?[-\u2013]\sTranscrip(?:t|ci[oó]n)[*\s]*"
+)
+_ATTENDEES = re.compile(r"[#*\s]*(?:attendees|asistentes)[*\s]*", re.IGNORECASE)
+_NOTICE = re.compile(  # what Otter, Teams and Meet write themselves, which is not the last speaker's
+    r"[#*\s]*+(?:Transcribed by https://otter\.ai|[^:]{1,99} (?:stopped transcription|(?:detuvo|ha detenido) la "
+    r"transcripción)|(?:(?:Meeting|Transcription) ended after|La (?:reunión|transcripción) finalizó después de) \d.*"
+    r"|(?:This editable transcript was computer|Esta transcripción editable se) .*|&nbsp;)?\s*"
+)
 _STRAY_LINES, _SHORT = 4, 160
 
 
 def read_prose(source: str, format: Format) -> Transcript:
     lines = source.rstrip().split("\n")
-    if _FOOTER.fullmatch(lines[-1]):
+    while lines and _NOTICE.fullmatch(lines[-1]):
         lines.pop()
     first = _header_length(lines)
     while first < len(lines) and (not lines[first].strip() or _RULE.fullmatch(lines[first])):
@@ -35,12 +44,15 @@ def read_prose(source: str, format: Format) -> Transcript:
 def _header_length(lines: list[str]) -> int:
     """Front matter, then a title and `Fecha: …` lines, among which a few other short lines may stand."""
     length = start = _front_matter_length(lines)
-    strays: list[str] = []
+    strays, above = list[str](), ""
     for at in range(start, len(lines)):
         if not (line := lines[at]).strip() or _RULE.fullmatch(line):
             continue
         is_source = _ADDRESS.fullmatch(line) and len(strays) < 2 and ":" not in "".join(strays)  # not one in a chat
-        if _FIELD.match(line) or is_source or (_HEADING.match(line) and not strays):
+        is_meets = (len(strays) < 2 and MEET_TITLE.fullmatch(line)) or (length and _ATTENDEES.fullmatch(above))
+        is_heading = not strays and (_HEADING.match(line) or _NOTICE.fullmatch(line))
+        above = line
+        if _FIELD.match(line) or is_source or is_meets or is_heading:
             length, strays = at + 1, []
         elif timed_name(line):  # Teams and Otter put the title, the date and the length above the first turn
             return at

@@ -12,7 +12,7 @@ import msgspec
 
 from rienda import write_private
 
-VERSION = 1  # of the files, and of how reading, passages and terms work
+VERSION = 2  # of the files, and of how reading, passages and terms work
 
 T = TypeVar("T")
 
