@@ -22,7 +22,10 @@ def saved_text(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, made `tidy`. Raises NotText."""
     from charset_normalizer import from_bytes
 
-    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # All that decodes fits, so the sample by which the library scores a text can be small.
+    fitting = from_bytes(
+        data, steps=1, chunk_size=16, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
     # UTF-8 never fits by chance.
     match = max(fitting, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)
     if b"\0" not in data and not (match and "utf_8" in match.could_be_from_charset) and _UTF8_SIGN.search(data):
