@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rienda.batteries.authored.front_matter import split
+from rienda.core.front_matter import split
 
 CLEAN = {"name": "tidy", "description": "Use when: it's messy, as in #12"}
 

@@ -7,9 +7,9 @@ from support.project import play_project, put
 from support.provider import Call, Hold, Say, chat_frames, messages_frames
 
 from rienda import Agent
-from rienda.batteries.authored.front_matter import split
 from rienda.batteries.stream_rules.automaton import MATCHED, Pattern
 from rienda.batteries.stream_rules.strings import Strings
+from rienda.core.front_matter import split
 from rienda.testing import Price, Reply, ScriptedModel, call
 
 

@@ -33,18 +33,29 @@ def test_posted_text_stays_text(text):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
-    "labels", ["labels: [factory, 'bug']", "Labels: factory, bug", "labels:\n  - factory\n  - bug"]
+    "labels",
+    [
+        "labels: [factory, 'bug']",
+        "title: ''\nLabels: Factory, bug # until Monday",
+        "labels:\n\n  - factory  # ready\n  # - docs\n  - bug",
+        "title: >-\n  Envío\n  gratis\nlabels : [\n  “factory”,\n  bug\n]",
+    ],
 )
 def test_an_issue_as_people_save_it(encoding, labels):
-    text = f"---\n{labels}\n---\n\n#\xa0Envío gratis\n\nPlease."
+    text = f"---\n{labels}\n---\n\n<!-- Say what\nyou want. -->\n#\xa0Envío gratis\n\nPlease."
     written = markdown.parse(text.replace("\n", "\r\n").encode(encoding), "a.md")
     assert written == markdown.Written("Envío gratis", text, ("factory", "bug"))
 
 
 @pytest.mark.parametrize(
     ("data", "problem"),
-    [(b" \n", "is empty"), ("Envío".encode("cp1252"), "not UTF-8"), (b"a" * 300_000, "larger than 256 KB")],
-    ids=["empty", "cp1252", "large"],
+    [
+        (b" \n", "is empty"),
+        ("Envío".encode("cp1252"), "not UTF-8"),
+        (b"a" * 300_000, "larger than 256 KB"),
+        (b"---\nlabels: [factory:paused]\n# Title", "no closing ---"),
+    ],
+    ids=["empty", "cp1252", "large", "unclosed"],
 )
 def test_an_issue_that_cannot_be_read(data, problem):
     with pytest.raises(UsageError, match=problem):

@@ -10,8 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from rienda import ToolError
-from rienda.batteries.authored.front_matter import flag
 from rienda.batteries.authored.shelves import Document, Shelf, command_name, is_within, shelves
+from rienda.core.front_matter import flag
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI

@@ -11,7 +11,7 @@ from rienda.apps.library.reading.prose import MEET_TITLE
 from rienda.apps.library.sources import read_url, source_key
 from rienda.apps.library.words import Words, flat
 from rienda.apps.texts import fold
-from rienda.batteries.authored import front_matter
+from rienda.core import front_matter
 from rienda.core.events import Value
 
 Field = Literal["title", "type", "date", "url"]

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from rienda.batteries.authored import front_matter
+from rienda.core import front_matter
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI

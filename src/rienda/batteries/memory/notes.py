@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from rienda import estimate_tokens, write_private
-from rienda.batteries.authored import front_matter
 from rienda.batteries.authored.shelves import Shelf, is_within
+from rienda.core import front_matter
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI

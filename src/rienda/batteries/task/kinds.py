@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from rienda import ToolError, from_json
-from rienda.batteries.authored.front_matter import flag
 from rienda.batteries.authored.shelves import Document, Shelf, command_name, is_within, shelves
 from rienda.batteries.task.shapes import answer_type
+from rienda.core.front_matter import flag
 
 if TYPE_CHECKING:
     from rienda import ChildChoices, ExtensionAPI

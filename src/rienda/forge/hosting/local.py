@@ -110,7 +110,7 @@ class LocalForge:
         found, folder = [], await self._in_base(ISSUES)
         for name, entry in (await self._clone.listing(folder.id)).items() if folder and folder.is_folder else ():
             written = await self._committed(path := f"{ISSUES}/{name}", entry) if name.lower().endswith(".md") else None
-            if written and label in written.labels:
+            if written and label.lower() in written.labels:
                 found.append(self._file(path, written, committed=True))
         return found
 

@@ -4,16 +4,15 @@ import codecs
 import re
 import unicodedata
 
+from rienda.core import front_matter
 from rienda.core.errors import UsageError
 from rienda.core.events import Value
 from rienda.core.text import inert, one_line
 
 LARGEST = 256 << 10
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
-_LABELS = re.compile(r"(?im)^labels:(.*(?:\n[ \t]*- .*)*)")
-_TITLE = re.compile(r"(?im)^title:[ \t]*(\S.*)")
-_HEADING = re.compile(r"\A\s*#+[^\S\n]+(\S.*)")
+_BETWEEN_LABELS = re.compile(r"[,\[\]]|(?:^| )- ")
+_COMMENT = re.compile(r"\A(?:\s*<!--.*?-->)+", re.DOTALL)  # a template's advice
 
 
 class Written(Value):
@@ -25,14 +24,17 @@ class Written(Value):
 
 
 def parse(data: bytes, name: str) -> Written:
-    """Its title is that of the front matter, else its opening heading, else its first line."""
+    """Its title is that of the front matter, else its first line. Labels come in lower case, as GitHub's do."""
     text = _decode(data, name)
-    front = found[1] if (found := _FRONT_MATTER.match(text)) else ""
-    rest = text[found.end() :] if found else text
-    if not (title := _TITLE.search(front) or _HEADING.match(rest) or re.search(r"(\S.*)", rest)):
+    try:
+        fields, rest = front_matter.split(text)
+    except ValueError as error:
+        raise UsageError(f"{name}: {error}") from None
+    first_line = _COMMENT.sub("", rest).strip().partition("\n")[0]
+    if not (title := fields.get("title") or re.sub(r"\A#+\s+", "", first_line)):
         raise UsageError(f"{name} is empty")
-    listed = re.split(r"[,\[\]]|\n[ \t]*- ", labels[1]) if (labels := _LABELS.search(front)) else []
-    return Written(one_line(inert(_unquoted(title[1])), 200), text.strip(), tuple(filter(None, map(_unquoted, listed))))
+    labels = (label.strip(" \"'“”") for label in _BETWEEN_LABELS.split(fields.get("labels", "").lower()))
+    return Written(one_line(inert(title), 200), text.strip(), tuple(filter(None, labels)))
 
 
 def slug(name: str) -> str:
@@ -50,7 +52,3 @@ def _decode(data: bytes, name: str) -> str:
     if "\0" in text:
         raise UsageError(f"{name} is not UTF-8 text; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _unquoted(text: str) -> str:
-    return re.sub(r"""\A(["'])(.*)\1\Z""", r"\2", text.strip())
