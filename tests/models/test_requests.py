@@ -8,7 +8,7 @@ import pytest
 from models.wires import CHAT, MESSAGES, REDACTED, WIRES, agent, ask, chunk, png
 from support.provider import Call, Say, Stream
 
-from rienda import Agent
+from rienda import Agent, SchemaTool
 
 CALL = {"index": 0, "id": "x", "function": {"name": "note", "arguments": '{"text": "a"}'}}
 
@@ -129,6 +129,25 @@ async def test_ids_that_are_missing_or_start_again_are_made_unique(provider, wir
     assert list(provider.requests[2].results.values()) == ["noted a", "noted b"]
 
 
+@pytest.mark.parametrize(
+    ("made_up", "sent"), [("note<|channel|>a.b", "note__channel__a_b"), ("", "_"), ("n" * 300, "n" * 64)]
+)
+async def test_a_made_up_tool_name_goes_back_in_a_shape_that_providers_accept(provider, wire, made_up, sent):
+    provider.play(Call(made_up, {}), "Done.")
+    await ask(wire.model)
+    assert set(re.findall(r'"name":"([^"]*)"', provider.requests[1].raw.decode())) == {"note", sent}
+
+
+async def test_alternatives_at_the_root_of_a_schema_become_words(provider, wire):
+    by_id = {"properties": {"id": {"type": "integer"}}, "required": ["id"]}
+    schema = {"type": "object", "properties": {"url": {"type": "string"}}, "oneOf": [by_id, {"required": ["url"]}]}
+    provider.play("Done.")
+    await ask(wire.model, tools=[SchemaTool("find", "Finds.", schema, None)])
+    sent = provider.requests[0].raw.decode()
+    assert '{"type":"object","properties":{"id":{"type":"integer"},"url":{"type":"string"}}}' in sent
+    assert r"Finds.\nThe arguments must also fit this schema: {\"oneOf\":[" in sent
+
+
 async def test_an_empty_reply_is_left_out_of_the_history(provider, wire, tmp_path):
     provider.play("", "Done.")
     for _ in range(2):
@@ -175,10 +194,14 @@ async def test_a_stated_output_size_is_sent(provider, wire):
             "generationConfig",
             {"thinkingConfig": {"includeThoughts": True, "thinkingLevel": "HIGH"}},
         ),
-        (
-            "gemini/gemini-2.5-flash:off",
-            "generationConfig",
-            {"thinkingConfig": {"includeThoughts": False, "thinkingBudget": 0}},
+        *(
+            (f"gemini/gemini-{model}:off", "generationConfig", {"thinkingConfig": {"includeThoughts": False, **least}})
+            for model, least in {
+                "2.5-flash": {"thinkingBudget": 0},
+                "2.5-pro": {"thinkingBudget": 128},
+                "3.5-flash": {"thinkingLevel": "MINIMAL"},
+                "3.1-pro-preview": {"thinkingLevel": "LOW"},
+            }.items()
         ),
     ],
 )

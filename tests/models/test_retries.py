@@ -120,6 +120,23 @@ OVERFLOWS = [
 ]
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "input length and `max_tokens` exceed context limit: 170000 + 32000 > 200000",
+        "Input is too long for requested model.",
+        "Your request exceeded model token limit: 262144",
+        "invalid params, context window exceeds limit",
+        "prompt token count of 130000 exceeds the limit of 128000",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "Range of input length should be [1, 129024]",
+    ],
+)
+async def test_other_providers_words_for_an_overflow(provider, words):
+    provider.play(Call("note", {"text": "old " * 900}), error(400, words), "A summary.", "Done.")
+    assert (await ask(CHAT.model)).result.text == "Done."
+
+
 @pytest.mark.parametrize("overflow", OVERFLOWS)
 async def test_an_overflow_is_recognised_and_makes_room(provider, wire, overflow):
     provider.play(Call("note", {"text": "old " * 900}), overflow, "A summary.", "Done.")

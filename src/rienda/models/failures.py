@@ -17,7 +17,9 @@ _OVERFLOW = (
     r"prompt is too long|request_too_large|exceeds the context window|context_length_exceeded|maximum context length"
     r"|input token count.*exceeds the maximum|maximum prompt length|reduce the length of the messages"
     r"|exceeds the available context size|greater than the context length|context size has been exceeded"
-    r"|exceeds the context length|longer than the context length"
+    r"|exceeds the context length|longer than the (model's )?context length|max_tokens.? exceed context limit"
+    r"|input is too long|exceeded model token limit|context window exceeds limit|prompt token count.*exceeds the limit"
+    r"|range of input length should be"
 )
 _NO_IMAGES = r"image input is not supported|support image input"
 _STATUS_OF_TYPE = {

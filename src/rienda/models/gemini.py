@@ -16,7 +16,7 @@ from rienda.core.text import scrub, to_json
 from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
 from rienda.models.reader import Json, Reader, broken_off, inclusive_usage, marking, stream_cut
-from rienda.models.wire import HttpModel, valid_arguments
+from rienda.models.wire import HttpModel, valid_arguments, valid_name
 
 # Every other reason is a filter of some kind.
 _STOPS: dict[str, Stop] = {"STOP": "done", "MAX_TOKENS": "truncated", "CONTINUATION": "truncated"}
@@ -26,7 +26,9 @@ _UNSIGNED = "skip_thought_signature_validator"  # Google's stand-in, for a call 
 _NO_THINKING = r"gemma|gemini-(1|2\.0)"
 _TAKES_BUDGET = r"gemini-2\.5"
 _BUDGETS = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192}
-_LEVELS = {"off": "MINIMAL", "minimal": "MINIMAL", "low": "LOW", "medium": "MEDIUM"}
+_LEAST_BUDGET_OF_PRO = 128
+_TAKES_MINIMAL = r"gemini-3(\.[0-6])?-flash"
+_LEVELS = {"off": "LOW", "minimal": "LOW", "low": "LOW", "medium": "MEDIUM"}
 
 
 class GeminiModel(HttpModel):
@@ -61,7 +63,10 @@ class GeminiModel(HttpModel):
         if self.thinking is None:
             return {}
         if re.match(_TAKES_BUDGET, self.model_id):
-            return {"thinkingBudget": _BUDGETS.get(self.thinking, 24_576)}
+            least = _LEAST_BUDGET_OF_PRO if "-pro" in self.model_id else 0
+            return {"thinkingBudget": max(least, _BUDGETS.get(self.thinking, 24_576))}
+        if self.thinking in ("off", "minimal") and re.match(_TAKES_MINIMAL, self.model_id):
+            return {"thinkingLevel": "MINIMAL"}
         return {"thinkingLevel": _LEVELS.get(self.thinking, "HIGH")}
 
     def opening(self, request: Request) -> list[Json]:
@@ -96,7 +101,11 @@ class GeminiModel(HttpModel):
 
     def results(self, results: Sequence[ToolResult], request: Request) -> Iterator[Json]:
         responses = [
-            {"id": self.wire_id(r.call_id), "name": r.name, "response": {"error" if r.error else "output": r.text}}
+            {
+                "id": self.wire_id(r.call_id),
+                "name": valid_name(r.name),
+                "response": {"error" if r.error else "output": r.text},
+            }
             for r in results
         ]
         yield {"role": "user", "parts": [{"functionResponse": response} for response in responses]}

@@ -11,9 +11,20 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from rienda.core.choices import Thinking
-from rienda.core.messages import AssistantMessage, Call, Image, Message, Part, Reasoning, ToolResult, UserMessage
+from rienda.core.messages import (
+    AssistantMessage,
+    Call,
+    Image,
+    Message,
+    Part,
+    Reasoning,
+    ToolResult,
+    ToolSpec,
+    UserMessage,
+)
 from rienda.core.nesting import shallow
 from rienda.core.text import from_json, one_line, to_json
 from rienda.models.contract import Draft, Failure, ModelError, Request
@@ -25,6 +36,7 @@ from rienda.models.sse import EventSplitter, LineSplitter
 from rienda.models.transport import Client, Response, TransportError, Unreachable, Untrusted
 
 _NO_IMAGE = "[An image is left out here: this model cannot take it.]"
+_NOT_AT_THE_ROOT = ("allOf", "anyOf", "oneOf", "not")
 USUAL_MAX_OUTPUT = 16_384  # for a wire or a spend limit that needs a size stated, where none is known
 _FAILURES: dict[type[TransportError], Failure] = {Unreachable: "unreachable", Untrusted: "fatal"}
 
@@ -140,6 +152,7 @@ class HttpModel(ABC):
         for encoded in self._encode(request.messages[encoding.count :], request, encoding):
             encoding.add(encoded)
         encoding.count = len(request.messages)
+        request = replace(request, prefix=replace(request.prefix, tools=tuple(map(declared, request.prefix.tools))))
         head = to_json({**self.fields(request), self.conversation_field: []}).removesuffix(b"]}")
         return b"".join((head, encoding.data, b"]}"))
 
@@ -170,7 +183,7 @@ class HttpModel(ABC):
         marks: Json = {}
         for part in message.parts:
             if not isinstance(part, Reasoning):
-                yield part, marks
+                yield replace(part, name=valid_name(part.name)) if isinstance(part, Call) else part, marks
                 marks = {}
             elif message.model == self.name:
                 if "next" in part.opaque:
@@ -197,6 +210,24 @@ class HttpModel(ABC):
         """The most tokens that the reply may have, if anything limits them."""
         stated = self.provider.max_output
         return min(request.max_output, stated or USUAL_MAX_OUTPUT) if request.max_output else stated
+
+
+def declared(tool: ToolSpec) -> ToolSpec:
+    """A provider refuses the whole request for one schema with alternatives at its root, so those become words."""
+    if not (rules := {key: tool.parameters[key] for key in _NOT_AT_THE_ROOT if key in tool.parameters}):
+        return tool
+    properties: Json = {}
+    for schema in (*(each for rule in rules.values() if isinstance(rule, list) for each in rule), tool.parameters):
+        if isinstance(schema, dict) and isinstance(schema.get("properties"), dict):
+            properties |= schema["properties"]
+    root = {key: value for key, value in tool.parameters.items() if key not in rules}
+    description = f"{tool.description}\nThe arguments must also fit this schema: {to_json(rules).decode()}"
+    return ToolSpec(tool.name, description, {**root, "properties": properties})
+
+
+def valid_name(name: str) -> str:
+    """A model may make up any name for a tool. Servers refuse a history that holds one which no tool could have."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "_"
 
 
 def valid_arguments(call: Call) -> str:
