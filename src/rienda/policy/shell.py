@@ -16,12 +16,14 @@ from rienda.core.events import Value
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[[^]]*+])?\+?=", re.ASCII)
 
 _DEEPEST = 40
-_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
-_REDIRECTION = re.compile(r"(?:\d++|\{\w++})?(&>>|&>|<<<|<<-|<<|>>|>\||>&|<&|<>|[<>](?!\())")
+# A continuation beside a blank or inside a plain word changes nothing. Any other could be inside any token.
+_IDLE_CONTINUATION = re.compile(r"(?<![^ \t\n])\\\n|\\\n(?![^ \t\n])|(?<=[A-Za-z])\\\n(?=\w)")
+_BLANKS = re.compile(rf"(?:[ \t]+|{_IDLE_CONTINUATION.pattern})*+(?:#[^\n]*)?")
+_REDIRECTION = re.compile(r"(?:\d++|\{(?:\w|\\\n)++})?(&>>|&>|<<<|<<-|<<|>>|>\||>&|<&|<>|[<>](?!\())")
 _OPERATOR = re.compile(r";;&?|;&|&&|\|\||\|&|[;|&()\n]|\Z")
 _UNQUOTED = re.compile(r"""[^ \t\n;|&()<>'"\\$`]+""")
 _QUOTED = re.compile(r'[^"\\$`]+')
-_PARAMETER = re.compile(r"\$(?:[A-Za-z_]\w*|[\d@*#?$!-]|\{\w+})", re.ASCII)
+_PARAMETER = re.compile(r"\$(?:[A-Za-z_](?:\w|\\\n(?=\w))*|[\d@*#?$!-]|\{\w+})", re.ASCII)
 _HOME = re.compile(r'\$(?:HOME|\{HOME})(?=[/"\s;|&)]|\Z)')
 _VARIABLE = re.compile(r'"?\$\{?(\w+)}?"?')
 _ANSI_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
@@ -162,6 +164,13 @@ class _Reader:
             self._at += len(text)
         return found
 
+    def _continuation(self) -> bool:
+        if self._take(_IDLE_CONTINUATION):
+            return True
+        if found := self._skip("\\\n"):
+            self.steps.append(Command(self._text[max(0, self._at - 40) : self._at + 40], (ANY_WORDS,)))
+        return found
+
     def _operator(self) -> str:
         if found := self._take(_OPERATOR):
             return found[0]
@@ -231,8 +240,8 @@ class _Reader:
             # Unless the delimiter is quoted, a backslash joins two lines, also to spell the delimiter.
             pattern = re.compile(r"([^\n]*)\n?" if quoted else r"((?:[^\n\\]++|\\.?)*+)\n?", re.DOTALL)
             while self._at < len(self._text) and (found := self._take(pattern)):
-                line = found[1].lstrip("\t") if document.strips_tabs else found[1]
-                if line.replace("\\\n", "") == delimiter:
+                line = found[1].replace("\\\n", "")
+                if (line := line.lstrip("\t") if document.strips_tabs else line) == delimiter:
                     break
                 lines.append(line)
             body = "\n".join(lines)
@@ -282,10 +291,12 @@ class _Reader:
         return ANY_WORDS
 
     def _quoted_or_expanded(self, *, leading: bool = False) -> str | None:
+        if self._continuation():
+            return ""
         if self._skip("\\"):
             escaped = self._text[self._at : self._at + 1]
             self._at += len(escaped)
-            return {"\n": "", "": "\\"}.get(escaped, escaped)
+            return escaped or "\\"
         if self._skip("'"):
             start, self._at = self._at, self._text.find("'", self._at) + 1
             if not self._at:
@@ -305,7 +316,7 @@ class _Reader:
         while not (self._skip(closer) if closer else self._at == len(self._text)):
             if found := self._take(_QUOTED):
                 pieces.append(found[0])
-            elif self._skip("\\\n"):
+            elif self._continuation():
                 pass
             elif self._skip("\\"):
                 pieces.append(next((mark for mark in "$`\\" + closer if self._skip(mark)), "\\"))
@@ -321,7 +332,7 @@ class _Reader:
         if found := self._take(_PARAMETER):
             return ANY_WORDS if found[0] == "$@" else unknown
         if found := self._take(_BACKTICKS):
-            self._subshell(re.sub(r'\\([$`\\"])' if in_quotes else r"\\([$`\\])", r"\1", found[1]))
+            self._subshell(re.sub(r'\\(?:([$`\\"])|\n)' if in_quotes else r"\\(?:([$`\\])|\n)", r"\1", found[1]))
         elif self._skip("$("):
             if not self._arithmetic():
                 self._subshell(own_lines=True)
