@@ -84,6 +84,10 @@ def test_whatever_the_debris_no_tag_is_shown_and_the_split_makes_no_difference()
         assert not re.search(r"</?declar|<\s*/?\s*declare\s*>", whole[0]), text
 
 
+def test_a_closing_tag_ends_a_mark_although_a_lone_tag_could_end_later():
+    assert strip(text := "A <verdict</verdict/> B") == strip([text]) == ("A /> B", [])
+
+
 def test_a_stream_that_ends_inside_a_mark_shows_none_of_it_and_declares_nothing():
     for length in range(2, len(LEVEL)):
         assert strip(["Hi. ", LEVEL[:length]]) == ("Hi.", []), LEVEL[:length]

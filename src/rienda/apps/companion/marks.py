@@ -15,7 +15,7 @@ _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u202a-\u202e\u2060
 _FIRSTS = "<&{"  # of an opening
 _MAY_OPEN = re.compile(f"[{_FIRSTS}]")
 _CLOSING = re.compile(r"(?:<|&lt;)\s*+/\s*+(?:declar|verdict)\w*+ *+(?:>|&gt;|(?=[^>&]))", re.IGNORECASE)
-_LONE_TAG = re.compile(r"(?:<|&lt;)(?:\s*+/|[^>{\n]*/>)", re.IGNORECASE)
+_LONE_TAG = re.compile(rf"(?:<|&lt;)(?!\s*+/)(?:(?!{_CLOSING.pattern})[^>{{\n])*/>", re.IGNORECASE)
 _TAG = re.compile(r"[^>{]*+>?\s*")
 _DECLARATION = re.compile(r"<\s*declare\s*>(.*)<\s*/\s*declare\s*>", re.IGNORECASE | re.DOTALL)
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -131,9 +131,7 @@ def _length(text: str) -> int | None:
     """Of the mark that `text` starts with, if it is all there."""
     if text.startswith("{"):
         return found.end() if (found := _OBJECT.match(text)) else None
-    if (lone := _LONE_TAG.match(text)) and lone[0].endswith(">"):
-        return lone.end()
-    return found.end() if (found := _CLOSED.match(text)) else None
+    return found.end() if (found := _LONE_TAG.match(text) or _CLOSED.match(text)) else None
 
 
 def _length_of_unclosed(text: str) -> int:
