@@ -4,7 +4,7 @@ import json
 import re
 
 import rienda.apps.library.reading.word  # noqa: F401  (so that it is instrumented too)
-from rienda.apps.library.reading import Unreadable, clock, holds, read
+from rienda.apps.library.reading import Unreadable, clock, plainly_holds, read
 
 WORDS = [
     *("WEBVTT\n\n", "NOTE ", "1\n", "00:00:01.000 --> 00:00:02.000\n", "00:01,5", " --> ", "[00:10] ", "1:02:03", "9"),
@@ -47,5 +47,5 @@ def check(source):
     assert all(clock(mark.seconds) for mark in transcript.marks if mark.seconds is not None)
     quote = source.pick(re.findall(r"\w+", transcript.text))
     assert transcript.text[slice(*transcript.locate(quote))] == quote
-    assert holds(data, quote)
+    assert not plainly_holds(data, f"{quote} zzz {quote}") or b"zzz" in data
     transcript.locate("hola que", loosely=True)
