@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from support.companion import EVERYTHING, Gate, change, declaring, kinds, say, stored_bytes
+from support.project import put
 from support.provider import Fail, Say, Stream, chat_frames
 
 from rienda import Responder, UsageError
@@ -189,6 +190,29 @@ async def test_a_responder_drops_the_oldest_exchanges_that_do_not_fit_and_keeps_
     async with Responder(model, settings={"limits": {"seconds": 0.01}}) as responder:
         result = await responder.reply("", ["Hi."], lambda _: None)
     assert (result.status, result.reason) == ("limit", "the limit of 0.01 s was reached")
+
+
+async def test_a_given_plan_outlives_an_edit_of_its_action_and_yields_to_the_operators(site):
+    async with Companion(site, ScriptedModel(declaring(**EVERYTHING))) as companion:
+        assert await kinds(companion) == ["text", "action"]
+    change(site / "rules.toml", 'plan = "sprout"\nper_address', "per_address")
+    async with Companion(site, ScriptedModel()) as companion:
+        assert companion.config.rules.plan(companion.store.profile("ana")) == "sprout"
+        companion.store.assign("ana", "guest")
+        assert companion.config.rules.plan(companion.store.profile("ana")) == "guest"
+
+
+@pytest.mark.parametrize("name", ["all.md.txt", "Sprout.MD", "sprout/prices.md", "faq.md"])
+def test_knowledge_that_would_not_reach_the_model_is_refused(site, name):
+    put(site / "knowledge", {name: "It is free.", "all.md~": "", "Thumbs.db": ""})
+    with pytest.raises(UsageError, match=f"{name.partition('/')[0]} is of no plan"):
+        Companion(site, ScriptedModel())
+
+
+def test_a_misspelt_face_is_refused(site):
+    change(site / "persona.toml", "[faces.companion]", "[faces.companon]")
+    with pytest.raises(UsageError, match=r"unknown key 'faces\.companon'.*companion"):
+        Companion(site, ScriptedModel())
 
 
 async def test_what_cannot_be_used_is_refused_at_the_start(site):

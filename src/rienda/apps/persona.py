@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from rienda.core.tables import Table, read_table
+from rienda.core.tables import Table, read_table, require_known
 
 Language = Annotated[str, Meta(pattern=r"\A[a-z]{2,3}\Z")]
 Filled = Annotated[str, Meta(pattern=r"\S")]
@@ -25,7 +25,9 @@ class Persona(Table, kw_only=True):
 
     @classmethod
     def read(cls, path: Path) -> "Persona":
-        return read_table(path, cls)
+        persona = read_table(path, cls)
+        require_known(persona.faces, ("companion", "slack"), table="faces.", where=f"{path}: ")
+        return persona
 
     def instructions(self, face: str) -> str:
         """What every face shares comes first."""

@@ -19,6 +19,7 @@ Refusal = Literal["paused", "visitor_limit", "daily_limit", "busy", "too_long", 
 
 _WORDS = Path(__file__).with_name("texts.toml")
 _EVERY_PLAN = "all"
+_DOCUMENTS = (".md", ".markdown", ".txt", ".docx", ".pdf")  # other files are what editors and systems leave
 
 
 class Limits(Table, kw_only=True):
@@ -86,7 +87,10 @@ def require_companion(folder: Path) -> None:
 
 
 def _knowledge(folder: Path, rules: Rules) -> dict[str, str]:
-    pages = {path.stem: read_text(path).strip() for path in folder.glob("[!.]*.md")}
-    for name in pages.keys() - {_EVERY_PLAN, *rules.plans}:
-        raise UsageError(f"{folder / name}.md is of no plan; {did_you_mean(name, (_EVERY_PLAN, *rules.plans))}")
+    names, pages = [f"{plan}.md" for plan in (_EVERY_PLAN, *rules.plans)], {}
+    for path in folder.glob("[!.]*"):
+        if path.name in names:
+            pages[path.stem] = read_text(path).strip()
+        elif path.is_dir() or path.suffix.lower() in _DOCUMENTS:
+            raise UsageError(f"{path} is of no plan, so the model would not get it; {did_you_mean(path.name, names)}")
     return {plan: "\n".join(filter(None, (pages.get(_EVERY_PLAN), pages.get(plan)))) for plan in rules.plans}

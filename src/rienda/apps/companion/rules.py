@@ -17,7 +17,7 @@ from rienda.core.text import to_json
 
 
 class Profile(Value, kw_only=True):
-    """All that the rules know of a person. `done` names actions, oldest first; `plan` is one that the operator set."""
+    """All that the rules know of a person. `done` names actions, oldest first; `plan` is the one on record."""
 
     facts: Facts = field(default_factory=dict)
     stage: str | None = None

@@ -27,6 +27,7 @@ from rienda.core.text import scrub, to_json
 _VERSION = 1
 _SCHEMA = Path(__file__).with_name("schema.sql")
 _EVERYONE = b""
+_GIVEN = b"+"  # ends the key of a plan that an action gave, which so sorts after the operator's
 _read_facts = msgspec.json.Decoder(Facts).decode
 
 
@@ -106,7 +107,9 @@ class Store(Database):
                     caps = {name.encode(): action.per_day, **self._at(visitor, day, name, action.per_address)}
                     if self._count(day, caps) is None:
                         performed.append(self._record(who, visitor.user, name))
-                        profile = replace(profile, done=(*profile.done, name))
+                        if action.plan:  # it is theirs now, whatever becomes of the action
+                            db.execute("REPLACE INTO plans VALUES (?, ?)", [who + _GIVEN, action.plan])
+                        profile = replace(self._read(who)[1], facts=profile.facts)
         return Settled(performed, put_off=any(name not in rules.due(before) for name in rules.due(profile)))
 
     def profile(self, user: str) -> Profile:
@@ -185,7 +188,8 @@ class Store(Database):
         found = run("SELECT number, facts, stage FROM profiles WHERE who = ?", [who]).fetchone()
         number, facts, stage = found or (None, "{}", None)
         done = tuple(name for (name,) in run("SELECT action FROM actions WHERE who = ? ORDER BY number", [who]))
-        (plan,) = run("SELECT plan FROM plans WHERE who = ?", [who]).fetchone() or (None,)
+        plans = run("SELECT plan FROM plans WHERE who IN (?, ?) ORDER BY who", [who, who + _GIVEN])
+        (plan,) = next(iter(plans.fetchall()), (None,))
         return number, Profile(facts=_read_facts(facts), stage=stage, done=done, plan=plan)
 
     def _count(self, day: int, caps: Mapping[bytes, int]) -> bytes | None:
