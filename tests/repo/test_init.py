@@ -12,6 +12,8 @@ from rienda.repo.init import initialise
 from rienda.repo.init.ecosystems import recognise
 from rienda.repo.init.tree import Tree
 
+TESTED, UNITTEST = '{"scripts": {"test": "jest"}}', "python3 -m unittest"
+
 
 async def init(workspace, *, full=False, run=True, **settings):
     project = Project.find(workspace, overrides=settings)
@@ -85,8 +87,21 @@ async def test_without_a_sandbox_nothing_is_run(workspace, home):
         ({"pom.xml": "", "mvnw": ""}, ["./mvnw -q -B test"]),
         ({"Gemfile": "", "spec/a_spec.rb": ""}, ["bundle exec rspec"]),
         ({"packages/api/go.mod": "", "examples/Cargo.toml": ""}, ["go test ./..."]),
+        ({"Cargo.toml": "[package]\n[workspace]"}, ["cargo test --workspace"]),
+        ({"package.json": '{"devDependencies": {"prettier": "3"}}', "api/go.mod": ""}, ["go test ./..."]),
+        ({"package.json": '{"workspaces": ["web"]}', "yarn.lock": "", "web/package.json": TESTED}, ["yarn test"]),
+        ({"manage.py": "", "setup.cfg": "[tool:pytest]"}, ["python3 -m pytest -q"]),
+        (dict.fromkeys(["tests/__init__.py", "tests/a/__init__.py", "tests/a/test_a.py"], "TestCase"), [UNITTEST]),
     ],
 )
 def test_each_ecosystem_is_recognised(tmp_path, files, expected):
     put(folder := tmp_path / "project", files)
     assert [test for each in recognise(Tree.of(Project.find(folder))) for test in each.tests[:1]] == expected
+
+
+async def test_a_python_project_gets_what_its_tests_need_and_its_whole_first_sentence(workspace):
+    project = '[project]\ndescription = "Reads sheets, e.g. Excel ones. Fast."\n[dependency-groups]\ndev = ["pytest"]\n'
+    put(workspace, {"pyproject.toml": project, "requirements-test.txt": "", "requirements-docs.txt": ""})
+    (suite,) = (await init(workspace, run=False)).suites
+    assert suite.ecosystem.install.endswith("install -q -r requirements-test.txt -e '.' --group dev")
+    assert "\nReads sheets, e.g. Excel ones.\n" in (workspace / "AGENTS.md").read_text()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _PACKAGE_HOMES = ("packages", "apps", "services", "libs", "crates")
 _NO_PACKAGES = ("docs", "examples", "tests", "test", "fixtures", "testdata", "benchmarks")
 _MOST_PACKAGES = 12
+_REQUIREMENTS = re.compile(r"(?:(?:dev|test)[-_])?requirements(?:[-_](?:dev|tests?))?\.txt")
 
 
 class Ecosystem(Value):
@@ -23,12 +25,13 @@ class Ecosystem(Value):
 
 
 def recognise(tree: Tree) -> list[Ecosystem]:
-    """Those at the root, or else those of the packages below it. A task runner's `test` speaks for its folder."""
-    if found := _in_folder(tree):
+    """Those at the root, and if it has no tests, the packages below it. A task runner's `test` speaks for a folder."""
+    found = _in_folder(tree)
+    if any(each.tests for each in found):
         return found
     children = [tree / name for name in tree.folders if name not in _NO_PACKAGES]
     nested = [home / name for home in children if home.folder in _PACKAGE_HOMES for name in home.folders]
-    return [each for package in (*children, *nested) for each in _in_folder(package)][:_MOST_PACKAGES]
+    return found + [each for package in (*children, *nested) for each in _in_folder(package)][:_MOST_PACKAGES]
 
 
 def _in_folder(tree: Tree) -> list[Ecosystem]:
@@ -63,32 +66,45 @@ def _python(tree: Tree) -> Ecosystem | None:
     locks["Pipfile.lock"] = ("pipenv run", "pipenv install --dev")
     launcher, install = next((tool for lock, tool in locks.items() if tree.has(lock)), ("", ""))
     venv = next((name for name in (".venv", "venv") if tree.exists(f"{name}/bin/python")), "")
-    files = [name for name in ("requirements.txt", "requirements-dev.txt") if tree.has(name)]
-    extras = tree.value("pyproject.toml", "project", "optional-dependencies") or ()
-    extra = next((f"[{name}]" for name in ("dev", "test", "tests") if name in extras), "")
-    packaged = tree.has("setup.py") or tree.value("pyproject.toml", "project")
-    wanted = " ".join([*(f"-r {name}" for name in files), *([f"-e '.{extra}'"] if packaged else [])])
-    if wanted and not install:
-        install = f"python3 -m venv {venv or '.venv'} && {venv or '.venv'}/bin/python -m pip install -q {wanted}"
+    files = [name for name in tree.files if _REQUIREMENTS.fullmatch(name)]
+    install = install or _pip_install(tree, venv or ".venv", files)
+    configured = "".join(map(tree.text, ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", *files)))
     python = f"{venv}/bin/python" if venv else f"{launcher} python" if launcher else "python3"
-    if tree.has("manage.py") and "pytest" not in tree.text("pytest.ini") + tree.text("pyproject.toml"):
+    if tree.has("manage.py") and "pytest" not in configured:
         return Ecosystem("Python", [f"{python} manage.py test"], install)
     discover = f" discover -s {home}" if home and not (tree / home).has("__init__.py") else ""
     tests = [f"{python} -m pytest -q", f"{python} -m unittest{discover}"]
     suite = tree / home if home else tree
-    sources = [suite.text(name) for name in suite.files if re.fullmatch(r"test.*\.py", name)][:20]
-    configured = "".join(map(tree.text, ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", *files)))
+    folders = [suite, *(suite / name for name in suite.folders if home and (suite / name).has("__init__.py"))]
+    texts = (folder.text(name) for folder in folders for name in folder.files if re.fullmatch(r"test.*\.py", name))
+    sources = list(islice(texts, 20))
     plain = sources and "pytest" not in configured and all("TestCase" in text for text in sources)
     return Ecosystem(
         "Python", tests[::-1] if plain else tests if "TestCase" in "".join(sources) else tests[:1], install
     )
 
 
+def _pip_install(tree: Tree, venv: str, requirements: list[str]) -> str:
+    def for_tests(*table: str) -> str | None:
+        named = tree.value("pyproject.toml", *table) or ()
+        return next((name for name in ("dev", "test", "tests") if name in named), None)
+
+    pip, extra = f"{venv}/bin/python -m pip install -q", for_tests("project", "optional-dependencies")
+    steps, wanted = [f"python3 -m venv {venv}"], [f"-r {name}" for name in requirements]
+    if tree.has("setup.py") or tree.value("pyproject.toml", "project"):
+        wanted.append(f"-e '.[{extra}]'" if extra else "-e '.'")
+    if group := for_tests("dependency-groups"):
+        steps.append(f"{pip} 'pip>=25.1'")  # the first that knows groups
+        wanted.append(f"--group {group}")
+    return " && ".join([*steps, " ".join([pip, *wanted])]) if wanted else ""
+
+
 def _node(tree: Tree) -> Ecosystem | None:
     if not tree.has("package.json"):
         return None
     locks = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock*": "bun"}
-    manager = next((name for lock, name in locks.items() if tree.has(lock)), "npm")
+    is_member = tree.folder and (tree.top.has("pnpm-workspace.yaml") or tree.top.value("package.json", "workspaces"))
+    manager = next((name for lock, name in locks.items() if (tree.top if is_member else tree).has(lock)), "npm")
     scripts = found if isinstance(found := tree.value("package.json", "scripts"), dict) else {}
     script = str(scripts.get("test", "no test specified"))
     tests = [] if "no test specified" in script else ["bun run test" if manager == "bun" else f"{manager} test"]
@@ -96,9 +112,15 @@ def _node(tree: Tree) -> Ecosystem | None:
         tests = [f"CI=true {tests[0]}"]
     if not tests and (tree.has("*.test.*js") or (tree / "test").has("*js")):
         tests = ["node --test"]
-    install = "npm ci" if tree.has("package-lock.json") else f"{manager} install"
+    install = "" if is_member else "npm ci" if tree.has("package-lock.json") else f"{manager} install"
     others = tuple(f"{manager} run {name}" for name in ("lint", "typecheck", "build") if name in scripts)
     return Ecosystem("Node", tests, install, others)
+
+
+def _rust(tree: Tree) -> Ecosystem | None:
+    """In a workspace whose root is a package, a bare `cargo test` leaves out all the others."""
+    whole = " --workspace" * (tree.value("Cargo.toml", "workspace") is not None)
+    return Ecosystem("Rust", [f"cargo test{whole}"], "cargo fetch") if tree.has("Cargo.toml") else None
 
 
 def _java(tree: Tree) -> Ecosystem | None:
@@ -133,7 +155,7 @@ _LANGUAGES = (
     _python,
     _node,
     _marked_by("go.mod", "Go", "go test ./...", "go mod download", "go vet ./..."),
-    _marked_by("Cargo.toml", "Rust", "cargo test", "cargo fetch"),
+    _rust,
     _java,
     _ruby,
     _php,

@@ -94,7 +94,7 @@ def _purpose(tree: Tree) -> str:
     prose = (
         text.strip() for text in paragraphs[:4] if re.match(r"\s*[^\W\d_]", text) and not re.search("[=-]{3}", text)
     )
-    sentence = re.split(r"(?<=[.!?])\s", str(stated or next(prose, "")))[0]
+    sentence = re.split(r"(?<=[.!?])(?<!\.\w\.)\s+(?=[^a-z\s])", str(stated or next(prose, "")))[0]
     return one_line(sentence, 240).replace("@", "\\@")  # an agent would import the file that @name stands for
 
 

@@ -34,6 +34,10 @@ class Tree:
     def __truediv__(self, name: str) -> Tree:
         return Tree(self._boundary, os.path.join(self.folder, name))
 
+    @cached_property
+    def top(self) -> Tree:
+        return Tree(self._boundary)
+
     def has(self, *patterns: str) -> bool:
         return any(matching(self._entries, pattern) for pattern in patterns)
 
@@ -43,7 +47,7 @@ class Tree:
     @cached_property
     def folders(self) -> list[str]:
         """Those that hold the project's own work."""
-        ignored = {line.strip().strip("/") for line in Tree(self._boundary).text(".gitignore").splitlines()}
+        ignored = {line.strip().strip("/") for line in self.top.text(".gitignore").splitlines()}
         names = (name for name, is_folder in self._entries.items() if is_folder and name[0] != ".")
         return [n for n in names if n not in (*_NOT_THE_PROJECTS, *ignored) and not n.endswith(".egg-info")]
 
