@@ -116,6 +116,21 @@ def test_markdown_becomes_mrkdwn_that_hides_nothing():
     assert [post.count("```") for post in posts_of("```\n" + "a line of code\n" * 600 + "```")] == [2, 2, 2]
 
 
+@pytest.mark.parametrize(
+    ("reply", "post"),
+    [
+        ("**Run `make` first**, *then* 2 * 3 * 4 or a*b*c", "*Run `make` first*, _then_ 2 * 3 * 4 or a*b*c"),
+        (
+            "### Item **101**: `*pdf*`\n* [`a.py`](https://a.example)",
+            "*Item 101: `*pdf*`*\n• `a.py` (https://a.example)",
+        ),
+        ("```python\nprint(1)\n```", "```\nprint(1)\n```"),
+    ],
+)
+def test_emphasis_and_code_keep_their_meaning(reply, post):
+    assert posts_of(reply) == [post]
+
+
 PIECES = ["<", ">", "&", "!channel", "@U1", "|", "\n", " ", "```", "[a](https://b.example)", "ñ" * 1300, "<" * 700]
 
 

@@ -7,12 +7,16 @@ from rienda.core.text import inert, scrub
 LONGEST = 3900  # Slack asks for 4,000 characters at most
 _FENCE = "```"
 _CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]+`)", re.DOTALL)
+_FOR_CODE = "\0"
+_LANGUAGE = re.compile(r"(?<=\A```)[a-z][\w+#-]*(?=\n)")  # Slack would show it as the first line
 _DIRECTION = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")  # these can make an address read backwards
 _AUTHORITY = re.compile(r"://[^\s/?#]+")
+_LINK = re.compile(rf"!?\[([^\[\]\n]*)\]\((\w+:[^\s\[{_FOR_CODE}]+)\)")
 _REWRITES = [
-    (re.compile(r"!?\[([^\[\]\n]*)\]\((\w+:[^\s\[]+)\)"), lambda m: m[2] if m[1] in ("", m[2]) else f"{m[1]} ({m[2]})"),
+    (_LINK, lambda m: m[2] if m[1] in ("", m[2]) else f"{m[1]} ({m[2]})"),
     (re.compile(r"<(https?://[^\s<>|]+)>"), lambda m: m[1]),
-    (re.compile(r"^#{1,6} +(.+)", re.MULTILINE), lambda m: f"*{m[1].strip('* ')}*"),
+    (re.compile(r"(?<![^\s(])\*(?=\w)([^*\n]+)(?<!\s)\*(?![\w*])"), lambda m: f"_{m[1]}_"),
+    (re.compile(r"^#{1,6} +(.+)", re.MULTILINE), lambda m: f"*{m[1].replace('**', '').strip()}*"),
     (re.compile(r"\*\*(?=\S)([^*\n]+)\*\*"), lambda m: f"*{m[1]}*"),
     (re.compile(r"~~(?=\S)([^~\n]+)~~"), lambda m: f"~{m[1]}~"),
     (re.compile(r"^( *)[*-] ", re.MULTILINE), lambda m: f"{m[1]}• "),
@@ -28,9 +32,7 @@ def escape(text: str) -> str:
 
 def posts_of(markdown: str) -> list[str]:
     """A code block that is split is closed, and opened again."""
-    pieces = _CODE.split(markdown)
-    pieces[::2] = map(_as_mrkdwn, pieces[::2])
-    rest, posts = escape("".join(pieces)).strip(), []
+    rest, posts = escape(_as_mrkdwn(markdown)).strip(), []
     while len(rest) > LONGEST:
         cut = _cut(rest[: LONGEST - len(_FENCE) - 1])
         post, rest = rest[:cut].rstrip(), rest[cut:].lstrip("\n")
@@ -40,10 +42,13 @@ def posts_of(markdown: str) -> list[str]:
     return [post for post in (*posts, rest) if post.strip()]
 
 
-def _as_mrkdwn(prose: str) -> str:
+def _as_mrkdwn(markdown: str) -> str:
+    """A sign stands in for each piece of code, so that emphasis or a link may hold one."""
+    pieces = _CODE.split(markdown.replace(_FOR_CODE, ""))
+    prose, code = _FOR_CODE.join(pieces[::2]), (_LANGUAGE.sub("", piece) for piece in pieces[1::2])
     for pattern, replacement in _REWRITES:
         prose = pattern.sub(replacement, prose)
-    return prose
+    return re.sub(_FOR_CODE, lambda _: next(code), prose)
 
 
 def _cut(room: str) -> int:
