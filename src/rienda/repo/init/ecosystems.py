@@ -58,7 +58,8 @@ def _task_runner(tree: Tree) -> Ecosystem | None:
 
 
 def _python(tree: Tree) -> Ecosystem | None:
-    home = next((name for name in ("tests", "test") if (tree / name).has("test*.py", "*_test.py", "conftest.py")), None)
+    signs = ("test*.py", "*_test.py", "conftest.py", "__init__.py")
+    home = next((name for name in ("tests", "test") if (tree / name).has(*signs)), None)
     beside = tree.has("test*.py", "*_test.py")
     if not (home or beside or tree.has("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "manage.py")):
         return None
