@@ -204,3 +204,13 @@ class TestTypedAnswers:
             with pytest.raises(RunFailed) as failure:
                 await agent.run("Is it fixed?", output=bool)
         assert failure.value.result.status == "failed"
+
+
+async def test_a_persons_command_reaches_the_model_after_the_session_was_closed(workspace, tmp_path):
+    model = ScriptedModel("One.", "Two.")
+    async with Agent(model, workspace=workspace, journal=tmp_path / "journal") as agent:
+        await agent.run("First.")
+        await agent.shell("echo mine")
+    async with agent:
+        await agent.run("Second.")
+    assert [message.text for message in model.requests[-1].messages[2:]] == ["I ran:\n$ echo mine\nmine\n", "Second."]

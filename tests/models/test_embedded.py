@@ -61,6 +61,14 @@ async def test_its_name_opens_it_again_from_another_folder(toy, home, workspace,
     assert (first.name, again.name, again.context) == (toy, toy, 512)
 
 
+async def test_each_thinking_level_uses_the_one_server(toy):
+    first = await open_model(toy, None, {}, None)
+    again = await open_model(f"{toy}:high", None, {}, None, opened=[first])
+    assert (again.server is first.server, first.thinking, again.thinking) == (True, None, "high")
+    await first.close()
+    await again.close()
+
+
 async def test_once_downloaded_it_is_found_when_nothing_else_is(toy, monkeypatch):
     monkeypatch.setattr(embedded, "downloaded", lambda: toy)
     await (model := await open_model(None, None, {}, None)).close()

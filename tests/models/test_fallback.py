@@ -117,3 +117,13 @@ async def test_a_chain_belongs_to_its_role_or_model_alone(provider, model, key, 
 async def test_a_mistake_in_a_chain_shows_at_the_start(provider, options, shown):
     with pytest.raises(UsageError, match=shown):
         await run_agent(chained(**options), None, "Go.")
+
+
+async def test_a_resumed_session_goes_back_to_the_chosen_model_and_its_level(provider, tmp_path):
+    provider.play(Fail(503), "One.", "Two.", "Three.")
+    async with chained("openai/a:high", journal=tmp_path / "journal") as running:
+        await running.run("Go.")
+        await running.run("Again.")
+        assert (running.state.chosen_model, running.state.thinking) == ("openai/a", "high")
+    await run_agent(chained(journal=tmp_path / "journal"), None, "Once more.")
+    assert (asked(provider), provider.requests[-1].body["reasoning_effort"]) == ("abba", "high")

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.project import put, rienda, start_rienda
 from support.protocols import hold_to_schema, rpc
-from support.provider import Call, Hold
+from support.provider import Call, Fail, Hold
 
 from rienda import UsageError
 from rienda.testing import ModelError, ScriptedModel, call
@@ -250,6 +250,23 @@ async def test_the_end_of_input_denies_what_is_open_and_the_run_ends(workspace):
         client.writer.close()
         end = await client.until("run_end")
     assert (end["status"], end["changed"], len(end["denied"])) == ("blocked", [], 2)
+
+
+async def test_a_level_and_a_model_are_changed_apart_also_during_an_outage(workspace, provider):
+    provider.play(Fail(503), "Stood in.")
+    async with rpc(workspace, "openai/a:low", settings={"fallback": {"openai/a": ["openai/b"]}}) as client:
+
+        async def after(type, **fields):
+            await client.ask(type, **fields)
+            state = await client.ask("get_state")
+            return state["model"], state["thinking"]
+
+        await client.run("Go.")
+        assert await after("get_state") == ("openai/b", "low")
+        assert await after("set_thinking_level", level="high") == ("openai/a", "high")
+        assert await after("set_model", modelId="openai/c") == ("openai/c", "high")
+        assert await after("set_model", modelId="openai/d:off") == ("openai/d", "off")
+        assert await after("set_thinking_level", level=None) == ("openai/d", None)
 
 
 def test_piped_commands_get_their_events_and_nothing_else_reaches_stdout(workspace, provider, tmp_path):

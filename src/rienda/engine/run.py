@@ -90,7 +90,7 @@ class Run:
                 f"This session has yet to pass an earlier run's check: {command}. A new session is free of it."
             )
         self._session.answer_open_calls()
-        session.record(RunStart(model=setup.model.name, thinking=setup.thinking, checks=self._checks))
+        session.record(RunStart(model=setup.chosen_model, thinking=setup.thinking, checks=self._checks))
         prefix, earlier = make_prefix(setup, self._context_files), context.prefix
         if (prefix.system, prefix.tools) != (earlier.system, earlier.tools):
             change = "the roster changed" if prefix.tools != earlier.tools else "the instructions changed"

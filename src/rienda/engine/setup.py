@@ -65,5 +65,10 @@ class Setup(Value, kw_only=True):
     tracked: bool = True  # whether a run takes snapshots, to find what it has changed
 
     @property
+    def chosen_model(self) -> str:
+        """The model's name, also while another stands in for it."""
+        return getattr(self.model, "chosen", self.model.name)
+
+    @property
     def hooks(self) -> Hooks:
         return self.registry.hooks

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from msgspec.structs import replace
 
@@ -200,9 +200,11 @@ class Agent:
             command.cancel()
         return self.take_back()
 
-    async def set_model(self, model: str | Model, thinking: Thinking | None = None) -> None:
-        """For the runs that follow."""
+    async def set_model(self, model: str | Model, thinking: Thinking | Literal["same"] | None = None) -> None:
+        """For the runs that follow. "same" keeps the level, unless the model's name ends in one."""
         setup = await self._open()
+        if thinking is None or thinking == "same":
+            thinking = self._roles.level_in(model) or (setup.thinking if thinking else None)
         opened = await self._roles.open(model, thinking)
         tools = self._options.tools_for(opened.name, setup.registry.tools)
         self._setup = replace(setup, model=opened, thinking=thinking, tools=tools)
@@ -282,7 +284,9 @@ class Agent:
     async def close(self) -> None:
         self.abort()
         async with self._turn:
-            self._setup = None
+            setup, self._setup = self._setup, None
+            if setup and setup.session.context.messages:
+                _keep_own_commands(self._inbox, setup.session)
             await self._closing.aclose()
 
     @property
@@ -334,6 +338,14 @@ def _resumption(context: Context) -> UserMessage | None:
         raise UsageError("the prompt is empty, and there is no earlier work to resume")
     said_last = isinstance(context.messages[-1], AssistantMessage) and not context.unanswered()
     return UserMessage(text="Continue.", source="harness") if said_last else None
+
+
+def _keep_own_commands(inbox: Inbox, session: Session) -> None:
+    """The model sees them when the session is opened again. No view is told, since it may show another by now."""
+    if commands := [note for note in inbox.notes if note.source == "shell"]:
+        for entry in (*session.context.unanswered(), *commands):
+            session.journal.append(entry)
+    inbox.notes.clear()
 
 
 def _attach(data: bytes, session: Session) -> Image:

@@ -199,4 +199,4 @@ async def _model(options: Options, session: Session, roles: Roles) -> tuple[Mode
         thinking = options.thinking or cast("Thinking | None", last.thinking)
         with contextlib.suppress(UsageError):
             return await roles.open(last.model, thinking), thinking
-    return await roles.open(options.model, options.thinking), options.thinking
+    return await roles.open(options.model, options.thinking), options.thinking or roles.level_in(options.model)

@@ -44,14 +44,19 @@ class Roles:
             return model
         from rienda.models.fallback import Fallback
 
-        return Fallback(model, chain, lambda name: self._open_alone(name, thinking))
+        return Fallback(model, chain, lambda name: self._open_alone(name, self.level_in(name) or thinking))
+
+    def level_in(self, choice: str | Model | None) -> Thinking | None:
+        """The thinking level that ends a model's name, or that of a role's model."""
+        name = self._name(choice or "default") if choice is None or isinstance(choice, str) else None
+        return split_thinking(name or "")[1]
 
     async def _open_alone(self, choice: str, thinking: Thinking | None) -> Model:
         name = self._name(choice)
         if (name, thinking) not in self._opened:
             cache = f"{self._folders.cache}/models" if self._folders else None
             self._opened[name, thinking] = await open_model(
-                name, thinking, self._settings.models, cache, self._providers()
+                name, thinking, self._settings.models, cache, self._providers(), self._opened.values()
             )
         return self._require_priced(self._opened[name, thinking])
 

@@ -12,6 +12,7 @@ class State(Value, kw_only=True):
     cwd: str
     workspace: str | None
     model: str
+    chosen_model: str  # it differs while `model` stands in for it
     thinking: Thinking | None
     mode: str
     sandbox: str | None  # its tier, "off", or None until it has started
@@ -34,6 +35,7 @@ def describe(setup: Setup, *, running: bool) -> State:
         cwd=setup.place.cwd,
         workspace=setup.boundary.workspace if setup.boundary else None,
         model=setup.model.name,
+        chosen_model=setup.chosen_model,
         thinking=setup.thinking,
         mode=setup.permissions.policy.mode,
         sandbox=tier,

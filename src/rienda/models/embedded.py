@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
+from copy import copy
 from http.client import HTTPConnection
 from typing import Any
 
@@ -16,6 +17,7 @@ from rienda.core.choices import Thinking
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.extras import has_extra, require_extra
 from rienda.models.chat import ChatModel
+from rienda.models.contract import Model
 from rienda.models.prices import FREE
 from rienda.models.providers import Provider
 from rienda.models.select import ModelSettings, NotDownloaded
@@ -65,10 +67,15 @@ def download() -> str:
         raise RiendaError(f"{DEFAULT_DESCRIPTION} could not be downloaded: {error}") from None
 
 
-async def open_embedded(name: str, known: Mapping[str, ModelSettings], thinking: Thinking | None) -> EmbeddedModel:
-    """`name` is `local`, `local/PATH` or a path that ends in .gguf."""
+async def open_embedded(
+    name: str, known: Mapping[str, ModelSettings], thinking: Thinking | None, opened: Iterable[Model]
+) -> EmbeddedModel:
+    """`name` is `local`, `local/PATH` or a path that ends in .gguf. If it is among the `opened`, it shares a server."""
     _require_extra()
     name, by_name = lasting_name(name), {lasting_name(key): value for key, value in known.items()}
+    if twin := next((copy(model) for model in opened if isinstance(model, EmbeddedModel) and model.name == name), None):
+        twin.thinking = thinking
+        return twin
     settings = by_name.get(name) or known.get("local") or ModelSettings()
     path = (settings.path or downloaded()) if name == "local" else name.removeprefix("local/")
     if path is None:

@@ -21,7 +21,7 @@ class _Link(Struct):
 
 
 class Fallback:
-    """Its name, tariff and context are those of the model that was last asked.
+    """Its name, tariff and context are those of the model that was last asked. `chosen` names the first.
 
     A failure is never hidden: it is raised as one to retry at once, so the engine records it, charges it at the right
     price and voids its deltas. The retry then goes to the next model. Whoever opens the models closes them.
@@ -29,7 +29,7 @@ class Fallback:
 
     def __init__(self, first: Model, others: Sequence[str], open_model: Callable[[str], Awaitable[Model]]) -> None:
         self._links = [_Link(first.name, first), *map(_Link, others)]
-        self._open_model = open_model
+        self.chosen, self._open_model = first.name, open_model
         self._become(first)
 
     def _become(self, model: Model) -> None:

@@ -1,7 +1,7 @@
 """From a name such as `anthropic/claude-sonnet-5-6:high`, or from nothing, to a model."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from importlib import import_module
 from typing import Annotated, get_args
@@ -88,12 +88,13 @@ async def open_model(
     known: Mapping[str, ModelSettings],
     cache_folder: str | None,
     providers: Mapping[str, Provider] = PROVIDERS,
+    opened: Iterable[Model] = (),
 ) -> Model:
     name, level = split_thinking(name or await discover(providers))
     if (provider := provider_of(name, providers)) is None:
         from rienda.models.embedded import open_embedded
 
-        return await open_embedded(name, known, thinking or level)
+        return await open_embedded(name, known, thinking or level, opened)
     if not (model_id := name.partition("/")[2] or _default(provider) or next(iter(await served_models(provider)), "")):
         raise UsageError(
             f"{provider.base_url.rpartition('@')[2]} lists no model; start it, or name one: {provider.name}/ID"

@@ -125,9 +125,9 @@ class SetModel(Command, kw_only=True, tag="set_model"):
 
 
 class SetThinking(Command, kw_only=True, tag="set_thinking_level"):
-    """For the runs that follow."""
+    """For the runs that follow. Null is the provider's default."""
 
-    level: Thinking
+    level: Thinking | None
 
 
 class SetMode(Command, kw_only=True, tag="set_mode"):

@@ -72,10 +72,10 @@ class Driver:
                 self.require_rest(command)
                 return await outcome(self.work.start("Compacting", agent.window.compact(command.custom_instructions)))
             case commands.SetModel():
-                await agent.set_model("/".join(filter(None, (command.provider, command.model_id))))
+                await agent.set_model("/".join(filter(None, (command.provider, command.model_id))), "same")
                 return outcomes.ChosenModel(agent.state.model)
             case commands.SetThinking():
-                await agent.set_model(agent.state.model, command.level)
+                await agent.set_model(agent.state.chosen_model, command.level)
             case commands.SetMode():
                 agent.set_mode(command.mode)
                 return outcomes.ChosenMode(agent.state.mode)

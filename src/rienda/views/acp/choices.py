@@ -1,15 +1,13 @@
 """What the editor's menus offer: the mode, the model and the thinking level."""
 
 from collections.abc import Iterator, Mapping
-from typing import get_args
 
-from rienda.core.choices import Thinking
+from rienda.core.choices import LEVELS
 from rienda.core.entries import Custom
 from rienda.core.errors import UsageError, did_you_mean
 from rienda.core.events import Event
 from rienda.harness.agent import Agent
 from rienda.harness.settings import Settings
-from rienda.models.select import split_thinking
 from rienda.views.acp.plans import is_planning
 from rienda.views.acp.wire import Json
 
@@ -20,7 +18,6 @@ _MODES = {
     "read-only": "Nothing can be written",
     "plan": "Read-only until you approve a plan",
 }
-_LEVELS: dict[str, Thinking | None] = {"default": None, **{level: level for level in get_args(Thinking)}}
 
 
 class Choices:
@@ -50,8 +47,8 @@ class Choices:
         state = self._agent.state
         return [
             _menu("mode", "mode", self._mode(), {mode: _MODES[mode] for mode in self._modes()}),
-            _menu("model", "model", state.model, dict.fromkeys((state.model, *self._models))),
-            _menu("thinking", "thought_level", state.thinking or "default", dict.fromkeys(_LEVELS)),
+            _menu("model", "model", state.chosen_model, dict.fromkeys((state.chosen_model, *self._models))),
+            _menu("thinking", "thought_level", state.thinking or "default", dict.fromkeys(LEVELS)),
         ]
 
     def changes(self) -> list[Json]:
@@ -64,14 +61,13 @@ class Choices:
         if option == "mode":
             await self._set_mode(value)
         elif option == "model":
-            name, level = split_thinking(value)
-            await agent.set_model(name, level or state.thinking)
+            await agent.set_model(value, "same")
         elif option != "thinking":
             raise UsageError(f"there is no option {option!r}; {did_you_mean(option, ('mode', 'model', 'thinking'))}")
-        elif value not in _LEVELS:
-            raise UsageError(f"there is no thinking level {value!r}; {did_you_mean(value, _LEVELS)}")
+        elif value not in LEVELS:
+            raise UsageError(f"there is no thinking level {value!r}; {did_you_mean(value, LEVELS)}")
         else:
-            await agent.set_model(state.model, _LEVELS[value])
+            await agent.set_model(state.chosen_model, LEVELS[value])
 
     async def _set_mode(self, wanted: str) -> None:
         agent = self._agent

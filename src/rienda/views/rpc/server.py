@@ -117,7 +117,7 @@ class RpcServer:
         await self._feed.caught_up()
         earlier = self._agent
         chosen = earlier.state if earlier and self._chose_model else None
-        model = {"model": chosen.model, "thinking": chosen.thinking} if chosen else {}
+        model = {"model": chosen.chosen_model, "thinking": chosen.thinking} if chosen else {}
         listener = self._feed.listener(self._write, lambda entry_id: self._work.agent.history.entry(entry_id))
         agent = self._agent = await open_agent(self._make_agent, self._desk, plan, listener, session=session, **model)
         agent.subscribe(listener)

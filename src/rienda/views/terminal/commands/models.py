@@ -3,25 +3,23 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from typing import get_args
+from typing import Literal
 
 from prompt_toolkit.application import in_terminal
 
-from rienda.core.choices import Thinking
+from rienda.core.choices import LEVELS, Thinking
 from rienda.core.errors import RiendaError, UsageError, did_you_mean
 from rienda.harness import keys
 from rienda.harness.model_choices import available_models
 from rienda.harness.roles import default_model
 from rienda.models import embedded
-from rienda.models.select import NoModel, NotDownloaded, split_thinking
+from rienda.models.select import NoModel, NotDownloaded
 from rienda.views.terminal.dialogs import Choice, Line, Option
 from rienda.views.terminal.terminal import Terminal
 
-_LEVELS: tuple[Thinking, ...] = get_args(Thinking)
-
 
 async def model(terminal: Terminal, name: str) -> None:
-    current = terminal.agent.state.model
+    current = terminal.agent.state.chosen_model
     if not name:
         found = await available_models(terminal.sessions.project().settings)
         options = [
@@ -31,37 +29,32 @@ async def model(terminal: Terminal, name: str) -> None:
         selected = next((at for at, option in enumerate(options) if option.value == current), 0)
         name = await terminal.screen.show(Choice("Model", options, selected=selected)) or ""
     if name:
-        name, level = split_thinking(name)
-        await _use(terminal, name, level or terminal.agent.state.thinking)
+        await _use(terminal, name, "same")
 
 
-async def _use(terminal: Terminal, name: str, level: Thinking | None) -> None:
+async def _use(terminal: Terminal, name: str, level: Thinking | Literal["same"] | None) -> None:
     try:
         await terminal.agent.set_model(name, level)
     except NotDownloaded:
         if not await _download(terminal):
             return
         await terminal.agent.set_model(name, level)
-    terminal.sessions.arguments.update(model=name, thinking=level)
     state = terminal.agent.state
+    terminal.sessions.arguments.update(model=name, thinking=state.thinking)
     later = ", once this run has ended" if state.running else ""
     terminal.screen.hint(f"{state.model}, thinking {state.thinking or 'as it likes'}{later}")
 
 
 async def thinking(terminal: Terminal, level: str) -> None:
-    state = terminal.agent.state
-    at = _LEVELS.index(state.thinking) if state.thinking else -1
+    state, names = terminal.agent.state, list(LEVELS)
+    at = names.index(state.thinking or "default")
     if level == "next":
-        level = _LEVELS[(at + 1) % len(_LEVELS)]
-    level = (
-        level
-        or await terminal.screen.show(Choice("Thinking", [Option(x, x) for x in _LEVELS], selected=max(0, at)))
-        or ""
-    )
-    if chosen := next((known for known in _LEVELS if known == level), None):
-        await _use(terminal, state.model, chosen)
+        level = names[(at + 1) % len(names)]
+    level = level or await terminal.screen.show(Choice("Thinking", [Option(x, x) for x in names], selected=at)) or ""
+    if level in LEVELS:
+        await _use(terminal, state.chosen_model, LEVELS[level])
     elif level:
-        raise UsageError(f"there is no thinking level {level!r}; {did_you_mean(level, _LEVELS)}")
+        raise UsageError(f"there is no thinking level {level!r}; {did_you_mean(level, names)}")
 
 
 async def login(terminal: Terminal, provider: str) -> None:
