@@ -192,8 +192,30 @@ async def test_a_long_paste_arrives_whole_unsent_and_inert(terminal):
     assert not terminal.sent
     await terminal.type(paste("y" * 1001) + paste("a\rb") + "\r")
     assert terminal.sent == [
-        ("see [paste #1 +500 lines][paste #2 1001 chars]a\nb", f"see @src/cart.py {LOG}{'y' * 1001}a\nb", [])
+        ("see [paste #1 +500 lines][paste #2 1001 chars]a\nb", f"see @src/cart.py {LOG}{'y' * 1001}a\nb", [], ())
     ]
+
+
+async def test_the_prompt_of_a_command_gets_what_was_typed_after_it(terminal):
+    await terminal.type(
+        f'/plan @src/cart.py @"a shot.png" @.env @"my notes.md" {terminal.editor._clips.add_image(b"i")}\r'
+    )
+    (command,), held = terminal.sent, '\n\n<file path="my notes.md">\nnotes\n</file>'
+    prompt = f'Plan @src/cart.py @"a shot.png" @"my notes.md" @src{held}'
+    draft = terminal.editor.prompted(command, prompt)
+    assert draft.text == f'{prompt}\n\n<file path="src/cart.py">\ntotal = 1\n</file>\n\n<image path="a shot.png"/>'
+    assert draft.images == [b"i", PNG]
+    with pytest.raises(UsageError, match="hidden from the model"):
+        terminal.editor.prompted(command, "See @.env")
+    terminal.editor.restore(draft.text)
+    assert terminal.editor.text == command.shown
+
+
+async def test_an_image_that_did_not_come_back_with_its_message_is_not_taken_for_another(terminal):
+    assert terminal.editor._clips.add_image(PNG) == "[image #1]"
+    terminal.editor.restore("From before a restart: [image #1]")
+    await terminal.type("\r")
+    assert (terminal.sent, "paste the image again" in terminal.errors[0]) == ([], True)
 
 
 @pytest.mark.parametrize("keys", [BACKSPACE, CTRL_W, LEFT + DELETE, ESC + BACKSPACE, HOME + RIGHT * 3 + BACKSPACE])
@@ -327,7 +349,7 @@ async def test_the_clipboard_and_a_message_that_comes_back(terminal, install, cw
     assert first.images == [PNG]
     async with Terminal(cwd).running() as other:
         await other.type(UP + "\r")
-    assert "was not kept in history" in other.errors[0]
+    assert "was not kept" in other.errors[0]
 
 
 async def test_an_outside_editor_sees_pastes_in_full_and_sends_nothing(terminal, install, monkeypatch):

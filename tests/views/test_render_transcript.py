@@ -8,13 +8,14 @@ from wcwidth import wcswidth
 
 from rienda import Agent
 from rienda.core.compaction import Compaction
-from rienda.core.entries import ApprovalAnswer, ApprovalRequest, CallStart, Checked, Custom, RequestFailed
+from rienda.core.entries import ApprovalAnswer, ApprovalRequest, CallStart, Checked, Custom, RequestFailed, RunStart
 from rienda.core.events import Entry, Notice, OutputDelta, ReasoningDelta, TextDelta
 from rienda.core.messages import ToolResult, UserMessage
 from rienda.core.usage import Usage
 from rienda.testing import Reply, ScriptedModel, call
 from rienda.views.attachments import attach_file, attach_listing
 from rienda.views.terminal.render import Transcript
+from rienda.views.work import Settled
 
 
 def plain(lines):
@@ -117,6 +118,13 @@ def test_running_calls_share_the_live_rows():
     assert (
         fed(ToolResult(call_id="a", name="bash", text=""), Checked(results=()), transcript=transcript).live(80, 7) == []
     )
+
+
+@pytest.mark.parametrize("following", [RunStart(model="m", checks=()), Settled()])
+def test_a_check_that_a_command_has_tried_does_not_stay_in_sight(following):
+    transcript = fed(Notice(text="Checking: make"))
+    assert transcript.live(80, 7) != []
+    assert fed(following, transcript=transcript).live(80, 7) == []
 
 
 def test_a_persons_command_is_shown_once():

@@ -318,7 +318,7 @@ def test_costs_are_in_sight_and_the_model_changes_mid_session(start, workspace, 
     terminal.until(lambda: re.search(r"bash +\d+", terminal.text))
     converse(terminal, provider, "Hello.", "Hi there.")
     terminal.send("/context")
-    terminal.see("of 128,000", "Context files: AGENTS.md")
+    terminal.see("of 128,000", "\nAGENTS.md  ", "Context files: AGENTS.md")
     terminal.send("/model anthropic/scripted")
     terminal.send("/thinking high")
     terminal.see("anthropic/scripted, thinking high")
@@ -329,6 +329,8 @@ def test_costs_are_in_sight_and_the_model_changes_mid_session(start, workspace, 
         {"effort": "high"},
         ["Hello.", "Again."],
     )
+    terminal.send("/thinking default")
+    terminal.see("thinking as it likes")
 
 
 def test_what_is_typed_during_compaction_is_delivered_afterwards_once_and_in_order(start, provider):
@@ -497,7 +499,7 @@ def test_an_extensions_command_neither_blocks_escape_nor_takes_a_draft_for_an_an
     terminal.press(ESCAPE)
     terminal.idle()
     terminal.press(f"/later{ENTER}half a ")
-    terminal.see("Your name?")
+    terminal.see("\nslow.py: Your name?")
     terminal.press(f"thought{ENTER}")
     terminal.choose("Answer it")
     terminal.send("Ada")
@@ -597,6 +599,25 @@ def test_a_message_taken_back_after_a_resume_attaches_its_files_once(start, work
     terminal.press(ENTER)
     terminal.see("Seen again.")
     assert provider.requests[0].raw.count(b"attached words") == 1
+
+
+@pytest.mark.exhaustive
+def test_commands_take_attachments_and_a_copy_of_a_resumed_session_is_whole(start, workspace, provider):
+    put(workspace, {"notes.md": "attached words\n", "more.md": "further words\n"})
+    provider.play("Seen.")
+    terminal = start("/plan first", "@notes.md", idle=False)
+    terminal.see("Seen.")
+    terminal.idle()
+    converse(terminal, provider, "/plan and @more.md too", "Seen again.")
+    assert [provider.requests[0].raw.count(words) for words in (b"attached words", b"further words")] == [1, 1]
+    terminal.quit()
+    terminal = start("--no-session")
+    terminal.send("/resume")
+    terminal.choose("attached words")
+    terminal.send("/clone")
+    terminal.see("Forked into")
+    converse(terminal, provider, "Go on.", "Going.")
+    assert b"further words" in provider.requests[0].raw
 
 
 def test_a_first_run_can_stop_the_download_and_take_a_local_server(start, home, provider, monkeypatch):

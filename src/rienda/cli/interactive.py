@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from rienda.cli import collect_garbage_again
 from rienda.cli.agent_flags import agent_arguments
-from rienda.core.errors import UsageError
 from rienda.core.signals import on_signals
+from rienda.views.terminal.commands import parse
 from rienda.views.terminal.editor import Draft
 from rienda.views.terminal.screen import Screen
 
@@ -70,9 +70,9 @@ def _first_message(args: argparse.Namespace) -> Draft | None:
     from rienda.cli.prompt import read_prompt
 
     prompt = read_prompt(args.words)
-    first = Draft(" ".join(args.words), prompt.text, list(prompt.images))
-    if not args.plan:
-        return first if first.text.strip() else None
-    if first.images:
-        raise UsageError("--plan takes no image in its first prompt; attach it to a later one")
-    return Draft(f"/plan {first.shown or 'on'}", f"/plan {first.text.strip() or 'on'}", [])
+    shown, images = " ".join(args.words), list(prompt.images)
+    if args.plan:
+        return Draft(f"/plan {shown or 'on'}", f"/plan {prompt.text.strip() or 'on'}", images)
+    if parse(prompt.said):
+        return Draft(prompt.said, prompt.said, images, prompt.attached)
+    return Draft(shown, prompt.text, images) if prompt.text.strip() else None

@@ -125,7 +125,10 @@ class Conversation:
                 self._show(blocks.child, event.name, event.status, key=f"child {event.child}")
                 if event.answer:
                     self._show(Pen.prose, event.answer.text)
+            case RunStart():  # a command may have tried a check, of which no result follows
+                self._drop_call("check")
             case Settled():
+                self._drop_call("check")
                 for text in (*event.errors, *(f"Not sent: {message}" for message in event.unsent)):
                     self._show(blocks.drivers_note, text, "warn")
 

@@ -37,7 +37,7 @@ def _press(screen: Screen, key: str, _: object) -> None:
 
 
 async def ask(question: Question, screen: Screen) -> str | None:
-    title = f"{question.extension}: {question.text}"
+    title = f"{question.extension.rpartition('/')[2]}: {question.text}"
     if question.draft:
         return await _edit(question.draft, screen)
     if question.options:

@@ -85,7 +85,11 @@ class Sessions:
             used = bool(agent.history.entries())
             if used and not agent.state.kept:
                 raise UsageError("this session is not kept, so that applies from /new on")
-            self.wanted = SessionChoice(resume=agent.state.session) if used else self.fresh
+            self.wanted = (
+                SessionChoice(resume=agent.state.session)
+                if used
+                else SessionChoice(keep=self.fresh.keep, name=agent.history.name)
+            )
             await self.close()
         await self.open(self.wanted, replay=False)
 

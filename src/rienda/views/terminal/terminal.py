@@ -99,7 +99,7 @@ class Terminal:
         elif own_command:
             self.work.start("Running", self._shell(text))
         elif name:
-            self.work.start("Running", self._extension(self.agent.extensions.run(name, argument), request.follow_up))
+            self.work.start("Running", self._extension(self.agent.extensions.run(name, argument), request))
         else:
             self._send(request)
 
@@ -108,18 +108,29 @@ class Terminal:
         self.screen.hint(reason)
 
     def _send(self, request: Submitted) -> None:
-        draft = request.draft
         try:
-            (self.agent.follow_up if request.follow_up else self.agent.steer)(draft.text, images=draft.images)
+            self._queue(request)
         except UsageError as error:
             self._refuse(request, str(error))
         else:
             self.work.send_queued()
 
-    async def _extension(self, running: Awaitable[str | None], follow_up: bool = False) -> None:
+    async def _extension(self, running: Awaitable[str | None], request: Submitted | None = None) -> None:
         """Text that an extension's command or key returns is the person's prompt."""
-        if prompt := await running:
-            (self.agent.follow_up if follow_up else self.agent.steer)(prompt)
+        if not (prompt := await running):
+            return
+        if request is None:
+            self.agent.steer(prompt)
+            return
+        try:
+            self._queue(request._replace(draft=self.screen.editor.prompted(request.draft, prompt)))
+        except UsageError:
+            self.screen.editor.restore(request.draft.shown)
+            raise
+
+    def _queue(self, request: Submitted) -> None:
+        draft = request.draft
+        (self.agent.follow_up if request.follow_up else self.agent.steer)(draft.text, images=draft.images)
 
     async def _shell(self, line: str) -> None:
         if not (command := line.lstrip("!").strip()):

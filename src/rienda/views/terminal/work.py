@@ -23,6 +23,7 @@ class ShownWork(Work):
         self._activities: dict[asyncio.Task[Any], Activity] = {}
         self._ticking: asyncio.TimerHandle | None = None
         self.listeners.append(lambda settled: self.give_back(settled.unsent))
+        self.listeners.append(display.feed)
 
     @property
     def agent(self) -> Agent:

@@ -4,11 +4,10 @@ import os
 from binascii import b2a_base64
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from rienda.core.errors import UsageError
 from rienda.core.messages import AssistantMessage
 from rienda.core.text import one_line
+from rienda.harness.sessions import SessionChoice
 from rienda.state.summaries import SessionSummary, summaries
 from rienda.views.terminal.commands.rewind import point_option
 from rienda.views.terminal.dialogs import Choice, Option
@@ -41,7 +40,7 @@ async def resume(terminal: Terminal, chosen: str) -> None:
     here = terminal.agent.state.session
     others = [summary for summary in summaries(terminal.sessions.project().store) if summary.id != here]
     if chosen := chosen or await pick_session(terminal, others) or "":
-        await terminal.sessions.open(replace(terminal.sessions.fresh, resume=chosen, keep=True))
+        await terminal.sessions.open(SessionChoice(resume=chosen))
 
 
 async def fork(terminal: Terminal, _: str) -> None:
@@ -60,7 +59,7 @@ async def clone(terminal: Terminal, _: str) -> None:
 
 async def _fork(terminal: Terminal, point: str | None) -> None:
     copy, prompt = terminal.agent.history.fork(point)
-    await terminal.sessions.open(replace(terminal.sessions.fresh, resume=copy))
+    await terminal.sessions.open(SessionChoice(resume=copy))
     terminal.display.say(f"Forked into session {copy}. The files are as they were.")
     if prompt:
         terminal.screen.editor.restore(prompt)

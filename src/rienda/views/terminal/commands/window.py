@@ -10,7 +10,9 @@ async def context(terminal: Terminal, _: str) -> None:
     window, state = terminal.agent.window, terminal.agent.state
     shares = window.breakdown()
     total = sum(share.tokens for share in shares)
-    rows = [(s.name, f"{s.tokens:>9,}  {'▪' * round(_BAR * s.tokens / max(1, total))}") for s in shares]
+    rows = [
+        (display(s.name, state.cwd), f"{s.tokens:>9,}  {'▪' * round(_BAR * s.tokens / max(1, total))}") for s in shares
+    ]
     of_window = f" of {state.window:,} ({total / state.window:.0%})" if state.window else "; the window is unknown"
     terminal.display.table([*rows, ("tokens in all", f"{total:>9,}{of_window}")])
     loaded, problems = window.context_files()

@@ -40,6 +40,10 @@ class Clips:
         """`text` from history, with its labels renumbered to fit among ours."""
         return LABEL.sub(lambda found: self._hold(found[0], clips[found[0]]) if found[0] in clips else found[0], text)
 
+    def without_images(self, text: str) -> str:
+        """`text` from elsewhere. Its images did not come with it, so their labels must not stand for ours."""
+        return self.adopt(text, {label: None for label in LABEL.findall(text) if label.startswith("[image")})
+
     def expand(self, text: str) -> str:
         """`text` with its pastes in full. An image's label stays, so that the words can refer to it."""
         return LABEL.sub(lambda found: clip if isinstance(clip := self._held.get(found[0]), str) else found[0], text)
@@ -55,7 +59,7 @@ class Clips:
         clips = self.used_in(text)
         for label, clip in clips.items():
             if clip is None:
-                raise UsageError(f"{label} was not kept in history; delete it, or paste the image again")
+                raise UsageError(f"{label} was not kept with its message; delete it, or paste the image again")
         return [clip for clip in clips.values() if isinstance(clip, bytes)]
 
     def _hold(self, template: str, clip: Clip) -> str:

@@ -6,7 +6,7 @@ import asyncio
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from prompt_toolkit.application import get_app, run_in_terminal
@@ -44,6 +44,7 @@ class Draft(NamedTuple):
     shown: str
     text: str
     images: list[bytes]
+    files: Sequence[str] = ()  # of a command on the command line. They go before the prompt that it gives
 
 
 class Editor:
@@ -90,12 +91,8 @@ class Editor:
         from rienda.core.text import scrub
 
         shown = self.text.lstrip("\n").rstrip()  # the first line keeps its indentation
-        text, images = self._clips.expand(shown), []
-        if not _COMMAND.match(shown):
-            attached = mentions.attachments(shown, self.cwd, self.hides)  # what a collapsed paste mentions is text
-            text = "\n\n".join((text, *(each.text for each in attached)))
-            images = self._clips.images(shown) + [each.image for each in attached if each.image]
-        draft = Draft(scrub(shown), scrub(text), images)
+        draft = Draft(scrub(shown), scrub(self._clips.expand(shown)), [])
+        draft = draft if _COMMAND.match(shown) else self._with_attachments(draft)
         self.clear()
         self.buffer.reset()
         if shown and not re.match(r"/login\s", shown):  # a key is easily given there by mistake
@@ -103,12 +100,27 @@ class Editor:
             self._remember(Entry(draft.shown, self._clips.used_in(shown)))
         return draft
 
+    def prompted(self, command: Draft, prompt: str) -> Draft:
+        """The `prompt` that a command gave, with the files and images that were typed after it. Raises UsageError."""
+        draft = self._with_attachments(command._replace(text="\n\n".join((*command.files, prompt))), prompt)
+        self._taken.appendleft(draft)
+        return draft
+
+    def _with_attachments(self, draft: Draft, prompt: str = "") -> Draft:
+        """What a collapsed paste mentions is text."""
+        from rienda.core.text import scrub
+
+        attached = mentions.attachments(draft.shown, self.cwd, self.hides, prompt)
+        images = [*draft.images, *self._clips.images(draft.shown), *(each.image for each in attached if each.image)]
+        return Draft(draft.shown, scrub("\n\n".join((draft.text, *(each.text for each in attached)))), images)
+
     def restore(self, text: str) -> None:
         """Puts one message before what is there. If it was taken from here, it returns as it was typed."""
         self._close_search(keep=False)
-        typed = next((draft.shown for draft in self._taken if draft.text == text), None)
+        typed = next((draft.shown for draft in self._taken if text in (draft.text, draft.shown)), None)
+        typed = typed or self._clips.without_images(_clean(mentions.as_typed(text, self.cwd)))
         self.buffer.save_to_undo_stack()
-        self._show("\n\n".join(filter(None, (typed or _clean(mentions.as_typed(text, self.cwd)), self.text))))
+        self._show("\n\n".join(filter(None, (typed, self.text))))
 
     def clear(self) -> None:
         """Empties the editor. Undo brings the text back."""

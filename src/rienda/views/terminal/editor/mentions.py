@@ -56,13 +56,20 @@ def dropped_images(pasted: str, cwd: str) -> str | None:
     return " ".join(map(spell, names)) if names and all(map(is_image, names)) else None
 
 
-def attachments(text: str, cwd: str, hides: Callable[[str], bool] | None) -> list[Attachment]:
+def attachments(text: str, cwd: str, hides: Callable[[str], bool] | None, prompt: str = "") -> list[Attachment]:
     """What `text` mentions, each thing once. Raises UsageError.
 
     What is hidden from the model takes `@!name`: "never read @.env" must not send the keys. Images are exempt,
     because screenshots seldom lie in the workspace.
+
+    If `text` is a command, only what its `prompt` still mentions counts, and no file that the prompt already holds.
     """
     distinct = {os.path.realpath(mention.path): mention for mention in _mentions(text, cwd)}
+    if prompt:
+        from rienda.views.attachments import is_image_file
+
+        due = _mentioned(prompt, cwd) - {path for path in _attached(prompt, cwd) if not is_image_file(path)}
+        distinct = {path: mention for path, mention in distinct.items() if path in due}
     return [_attach(mention, hides) for mention in distinct.values()]
 
 
@@ -71,9 +78,15 @@ def as_typed(message: str, cwd: str) -> str:
     if not (first := _ATTACHED.search(message)) or not message.endswith(">"):
         return message
     words = message[: first.start()]
-    mentioned = {os.path.realpath(mention.path) for mention in _mentions(words, cwd)}
-    attached = {os.path.realpath(_locate(name, cwd)) for name in _ATTACHED.findall(message)}
-    return words if attached == mentioned else message
+    return words if _attached(message, cwd) == _mentioned(words, cwd) else message
+
+
+def _mentioned(text: str, cwd: str) -> set[str]:
+    return {os.path.realpath(mention.path) for mention in _mentions(text, cwd)}
+
+
+def _attached(message: str, cwd: str) -> set[str]:
+    return {os.path.realpath(_locate(name, cwd)) for name in _ATTACHED.findall(message)}
 
 
 def _mentions(text: str, cwd: str) -> Iterator[_Mention]:

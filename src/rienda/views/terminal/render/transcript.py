@@ -113,6 +113,8 @@ class Transcript:
             case Checked():
                 self._running.pop("check", None)
                 self._excerpt(partial(notes.checks, event))
+            case Event(type="run_start" | "agent_settled"):  # a command has tried a check, and no result follows
+                self._running.pop("check", None)
             case Result():
                 self._end_reply()
                 self._running = {call: running for call, running in self._running.items() if call == "shell"}
