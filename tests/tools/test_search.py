@@ -46,6 +46,12 @@ async def test_grep_names_file_and_line(workspace, search):
     ]
 
 
+async def test_grep_finds_the_ends_of_lines_in_files_saved_on_windows(workspace, search):
+    put(workspace, {"plain": "use a;\n", "windows": "\ufeffuse a;\r\n"})
+    found = await search(*(call("grep", pattern=pattern) for pattern in ("^use", ";$", "^(?=use).*;$", r"\r$")))
+    assert found == [*["plain:1:use a;\nwindows:1:use a;"] * 3, "windows:1:use a;"]
+
+
 async def test_find_takes_globs(workspace, search):
     put(workspace, {"a.py": "", "src/b.py": "b", "src/deep/c.py": "\0", "src/d.ts": "d"})
     (workspace / "link.py").symlink_to("a.py")

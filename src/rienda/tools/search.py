@@ -147,16 +147,20 @@ class GrepTool(_SearchTool[GrepArguments]):
     async def run(self, args: GrepArguments, call: CallContext) -> Output:
         if "\0" in args.pattern or "\n" in args.pattern:
             raise ToolError("A pattern matches within one line, so it cannot hold a line feed or a NUL character.")
-        query = f"-n -H {'-i' * args.ignore_case} -e {shlex.quote(args.pattern)}"
-        ripgrep = f"--engine auto --field-match-separator '\\x00' {query}"
-        folder, output, code, note = await _search(ripgrep, f"-I -P {query}", call)
+        # A line starts after a byte-order mark, and ends before its CR unless the pattern is about that.
+        pattern = re.sub(r"^\^(?![*+?{])", "^(?:\ufeff)?", args.pattern)
+        crlf = "$" in pattern and not re.search(r"\r|\\r|\\x\{?0?[dD]", pattern)
+        flags = f"-n -H {'-i' * args.ignore_case}"
+        ripgrep = f"{flags} {'--crlf' * crlf} --engine auto --field-match-separator '\\x00' -e {shlex.quote(pattern)}"
+        git = f"{flags} -I -P -e {shlex.quote('(*ANYCRLF)' * crlf + pattern)}"
+        folder, output, code, note = await _search(ripgrep, git, call)
         if code > 1 and "\0" not in output and output.strip():
             raise ToolError(f"The search failed: {inert(output).strip()}")
         select, rows, at = cache(_selector(args.glob, folder, call)), [], 0
         while match := _MATCH.match(output, at):
             (file, number, line), at = match.groups(), match.end()
             if shown := select(file):
-                text = inert(line[:_LONGEST_MATCH].rstrip("\r").replace("\r", " "))
+                text = inert(line[:_LONGEST_MATCH].removeprefix("\ufeff").rstrip("\r").replace("\r", " "))
                 rows.append((shown, int(number), text + "…" * (len(line) > _LONGEST_MATCH)))
         return Output(("\n".join(f"{file}:{n}:{line}" for file, n, line in sorted(rows)) or "No matches.") + note)
 
