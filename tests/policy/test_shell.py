@@ -122,17 +122,24 @@ def test_a_command_that_is_classed_as_read_only_writes_nothing(workspace):
         assert files() == before, words
 
 
-@pytest.mark.parametrize(
-    "tail",
-    "restore a|checkout -- a|stash|stash list|add a|branch new|branch -av|branch --sort HEAD|tag v1|tag -n".split("|"),
-)
-def test_a_git_command_is_classed_as_writing_if_it_changes_the_repository(workspace, tail):
+GIT_LINES = """
+    restore a|checkout -- a|stash|stash list|add a|stage a|commit -am -h|commit -h|hash-object a|hash-object -w a
+    branch new|branch -av|branch -v newer|branch -a --list x|branch --sort HEAD|branch -rd self/main|remote -v
+    tag v1|tag -n|tag -a v2 -m Two|tag -l v2|notes add -m One|notes show|reflog|reflog delete HEAD@{0}|remote update
+    remote set-head self main|symbolic-ref HEAD|symbolic-ref HEAD refs/heads/new|pack-refs --all
+    push --dry-run self HEAD
+"""
+
+
+def test_a_git_command_is_classed_as_writing_if_it_changes_the_repository(workspace):
     commit(workspace, {"a": "1"})
-    (workspace / "a").write_text("22")
+    git(workspace, "remote", "add", "--fetch", "self", ".")
 
     def state():
         return {path: path.stat().st_ino for path in (workspace / ".git").rglob("*")}
 
-    before = state()
-    git(workspace, *tail.split())
-    assert programs.writes_to_git(("git", *tail.split())) == (state() != before)
+    for number, tail in enumerate(GIT_LINES.strip().replace("\n", "|").split("|")):
+        (workspace / "a").write_text(f"version {number}")
+        before = state()
+        subprocess.run(words := ("git", *tail.split()), cwd=workspace, capture_output=True)
+        assert programs.writes_to_git(words) == (state() != before), words

@@ -15,7 +15,8 @@ _ACTIONS = ("write", "fetch", "push", "force-push")
 _EVERYDAY = frozenset(
     """
     add am apply bisect branch checkout cherry-pick clean commit describe diff fetch log ls-files ls-remote merge mv
-    pull push rebase remote reset restore rev-parse revert rm show stash status switch tag update-index
+    notes pull push rebase reflog remote reset restore rev-parse revert rm show stage stash status submodule switch tag
+    update-index
 """.split()
 )
 # Global options and variables that name no program. Words are joined by NUL, which none of them holds.
@@ -24,9 +25,12 @@ _PLAIN_OPTIONS = re.compile(
     rf"(\0(--no-pager|-P|-C\0[^\0]*|-c\0((user|color|advice|commit|pull)\.[^\0]*|(core|sequence)\.{_IDLE_EDITOR})))*"
 )
 _PLAIN_VARIABLE = re.compile(rf"(?is)(GIT_(AUTHOR|COMMITTER)_\w+|TZ|LANG|LC_\w+)=.*|(GIT_(SEQUENCE_)?)?{_IDLE_EDITOR}")
-_RUNS_A_PROGRAM = {
+# With these it runs a program, or wipes out the way back to discarded commits.
+_NOT_EVERYDAY = {
     "bisect": "run",
     "rebase": r"-[a-z]*x.*|--ex.*",
+    "reflog": "delete|expire",
+    "submodule": "foreach",
     **dict.fromkeys(("fetch", "ls-remote", "pull", "push"), r"--(upl|rece|ex(?!it)).*"),
 }
 _SETS_UPSTREAM = r"-[a-z]*u[a-z]*|--set-u.*"
@@ -42,7 +46,7 @@ def everyday_action(words: Words, assignments: Words) -> GitAction | None:
     if not action or action[0] not in _EVERYDAY or not all(map(_PLAIN_VARIABLE.fullmatch, assignments)):
         return None
     options = "".join(f"\0{word}" for word in words[1 : -len(action)])
-    if not _PLAIN_OPTIONS.fullmatch(options) or _has(action, _RUNS_A_PROGRAM.get(action[0], "(?!)")):
+    if not _PLAIN_OPTIONS.fullmatch(options) or _has(action, _NOT_EVERYDAY.get(action[0], "(?!)")):
         return None
     return "push" if action[0] == "push" else "fetch" if action[0] in ("fetch", "ls-remote") else "write"
 

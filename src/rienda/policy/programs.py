@@ -65,13 +65,29 @@ _VALUE_OPTIONS = {
     for name in names.split()
 }
 _GIT_READS = _names(
-    "blame cat-file describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show status"
+    "blame cat-file check-ignore cherry describe diff diff-tree for-each-ref grep log ls-files ls-tree merge-base "
+    "name-rev range-diff rev-list rev-parse shortlog show show-ref status"
 )
 _GIT_WRITES = _names(
-    "add am bisect checkout cherry-pick commit fetch gc merge mv pull push read-tree rebase reset restore revert rm "
-    "switch update-index update-ref"
+    "add am bisect checkout cherry-pick commit commit-tree fetch gc merge merge-tree mv pack-refs prune pull push "
+    "read-tree rebase repack reset restore revert rm stage switch update-index update-ref write-tree"
 )
-_GIT_LISTING = r"-[arv]*l|-[arv]+$|-n\d*$|--(list|all|remotes|(no-)?contains|(no-)?merged|points-at|sort|format)"
+# These write only with such an argument.
+_GIT_WRITES_WITH = {
+    "apply": r"--(index|cached|3way)|-3",
+    "branch": r"--(un)?set-upstream|--delete|-[arv]*[dD]",
+    "hash-object": r"-w$",
+    "notes": r"(add|append|copy|edit|merge|prune|remove)$",
+    "reflog": r"(delete|expire)$",
+    "remote": r"(prune|set-head|update)$",
+    "submodule": r"update$",
+}
+# These write if they are given a name, unless an option makes it a pattern, or its value.
+_GIT_FILTERS = r"--(list|(no-)?contains|(no-)?merged|points-at|sort|format)"
+_GIT_LISTS_WITH = {
+    "branch": rf"{_GIT_FILTERS}|--(all|remotes)|-[arv]*l|-v*[ar][arv]*$",
+    "tag": rf"{_GIT_FILTERS}|--verify|-l|-v$|-n\d*$",
+}
 # Wrappers that change nothing about what a command may do, as long as their options look like this.
 _TRANSPARENT = _names("builtin command env exec nice nohup stdbuf time timeout xargs")
 _TRANSPARENT_OPTION = r"-(-|[0iprtuv]+|[InPLdske].*|\d+|oL|o0|-(null|no-run-if-empty|foreground|signal|kill-after).*)"
@@ -162,17 +178,17 @@ def git_action(words: Words) -> Words:
 
 def writes_to_git(words: Words) -> bool:
     action = git_action(words) if program(words) == "git" else ()
-    if not action or not {"--help", "-h", "--dry-run"}.isdisjoint(action):
+    if not action or action[1:2] in (("--help",), ("-h",)):
         return False
-    if action[0] == "stash":
-        return action[1:2] not in (("list",), ("show",))
-    if action[0] == "branch" and _has(action, "--(un)?set-upstream"):
+    if (verb := action[0]) in _GIT_WRITES_WITH and _has(action, _GIT_WRITES_WITH[verb]):
         return True
-    if action[0] in ("branch", "tag"):
-        return bool(_operands(action)) and (_has(action, r"-[dD]|--delete") or not _has(action, _GIT_LISTING))
-    if action[0] == "apply":
-        return _has(action, r"--(index|cached|3way)|-3")
-    return action[0] in _GIT_WRITES
+    if verb in _GIT_LISTS_WITH:
+        return bool(_operands(action)) and not _has(action, _GIT_LISTS_WITH[verb])
+    if verb == "stash":
+        return action[1:2] not in (("list",), ("show",))
+    if verb == "symbolic-ref":
+        return len(_operands(action)) > 1
+    return verb in _GIT_WRITES and not (verb == "push" and "--dry-run" in action)  # other dry runs take a lock
 
 
 def unwrap(words: Words) -> tuple[Words, bool]:
