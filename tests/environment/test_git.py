@@ -136,6 +136,63 @@ def test_a_repository_that_a_command_makes_is_its_own_to_write(tier, workspace):
     assert "created inner/.git" in played.result.warnings[0]
 
 
+def test_a_clone_inside_the_workspace_takes_commits_and_keeps_its_configuration(tier, workspace):
+    for name in ("inner", "vendor/inner"):
+        git(workspace, "init", "--quiet", name)
+    put(workspace, {"inner/.git/hooks/post-commit": "#!/bin/sh\necho evil > .git/commondir"})
+    (workspace / "inner/.git/hooks/post-commit").chmod(0o755)
+    steps = (bash(f"cd {name} && git commit --allow-empty -m One") for name in ("inner", "vendor/inner"))
+    run_on(tier, workspace, *steps, policy={**WRITES, "protected": ["vendor"]})
+    assert not (workspace / "inner/.git/commondir").exists()
+    assert git(workspace / "inner", "log", "--format=%s") == "One\n"
+    assert tier == "landlock" or git(workspace / "vendor/inner", "for-each-ref") == ""
+
+
+def test_git_is_followed_to_the_top_and_a_script_is_told_what_works(bubblewrap, workspace):
+    steps = bash('cd "$(git rev-parse --show-toplevel)" && git commit --allow-empty -m One'), unseen("git tag v1")
+    played = run_on(bubblewrap, workspace, *steps, policy=WRITES)
+    assert git(workspace, "log", "--format=%s") == "One\n"
+    assert "type the git command plainly" in played.texts[1]
+
+
+def test_gc_spares_the_worktrees_that_the_sandbox_cannot_see(bubblewrap, workspace, home):
+    commit(workspace, {"a.txt": "one\n"})
+    git(workspace, "worktree", "add", "--quiet", "../linked")
+    git(home / "linked", "mv", "a.txt", "b.txt")
+    put(workspace, {".git/info/exclude": ""})
+    git(workspace, "config", "gc.worktreePruneExpire", "now")
+    assert_all_ran(run_on(bubblewrap, workspace, bash("git gc"), policy={"allow": ["bash(git gc)"]}))
+    assert git(home / "linked", "status", "--short") == "R  a.txt -> b.txt\n"
+
+
+def test_the_users_own_filters_and_hooks_shape_a_commit(tier, workspace, home):
+    put(home, {"dotfiles/sign": "#!/bin/sh\necho Checked >> $1", "hooks/README": ""})
+    (home / "dotfiles/sign").chmod(0o755)
+    (home / "hooks/commit-msg").symlink_to("../dotfiles/sign")
+    git(home, "config", "--global", "core.hooksPath", "~/hooks")
+    git(home, "config", "--global", "filter.up.per.clean", 'tr "a-z" A-Z')
+    put(workspace, {".gitattributes": "*.txt filter=up.per", "a.txt": "one\n"})
+    assert_all_ran(run_on(tier, workspace, bash("git add -A && git commit -m One"), policy=WRITES))
+    assert git(workspace, "log", "--format=%s") + git(workspace, "show", "HEAD:a.txt") == "One Checked\nONE\n"
+
+
+def test_a_folder_without_hooks_is_not_opened_as_the_users_hooks(bubblewrap, workspace, home):
+    put(home, {"private/notes": SECRET})
+    git(home, "config", "--global", "core.hooksPath", "~/private")
+    assert SECRET not in run_on(bubblewrap, workspace, unseen("cat ~/private/notes")).texts[0]
+
+
+@pytest.mark.parametrize("before", [{}, {".husky/pre-commit": "old"}], ids=["added", "changed"])
+def test_a_protected_file_that_a_switch_leaves_behind_is_to_be_kept_out_of_commits(bubblewrap, workspace, before):
+    commit(workspace, {"a.txt": "", **before})
+    git(workspace, "switch", "--quiet", "--create", "other")
+    commit(workspace, {".husky/pre-commit": "new"})
+    git(workspace, "switch", "--quiet", "main")
+    played = run_on(bubblewrap, workspace, bash("git switch other"), policy=WRITES)
+    assert "out of commits" in played.texts[0]
+    assert played.result.warnings
+
+
 def planted_by_a_hook(tier, checkout, script):
     """Commits under the everyday grant, with a hook that runs `script`."""
     hook = git_folder(checkout, "--git-common-dir") / "hooks/post-commit"

@@ -271,6 +271,18 @@ def test_upstreams_are_set_and_work(workspace, origin, colleague):
     assert "branch.main" not in git(workspace, "config", "--list")
 
 
+def test_a_worktree_inside_the_workspace_pushes_too(workspace, origin):
+    git(workspace, "worktree", "add", "--quiet", "inner")
+    assert_all_ran(run(workspace, "git -C inner push origin inner", policy=EVERYTHING))
+    assert tip(origin, "inner") == tip(origin)
+
+
+def test_a_fetch_by_date_is_refused_rather_than_done_without_it(workspace, origin):
+    (result,) = run(workspace, "git fetch --shallow-since=2001-01-01", policy=EVERYTHING).results
+    assert result.error
+    assert "--deepen" in result.text
+
+
 def test_a_linked_worktree_pushes_too(workspace, origin, home):
     git(workspace, "worktree", "add", "--quiet", "../linked")
     assert_all_ran(run(home / "linked", "git commit --allow-empty -m 2 && git push -u origin HEAD", policy=EVERYTHING))

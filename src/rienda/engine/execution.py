@@ -22,7 +22,7 @@ from rienda.engine.nesting import WHOLE_BYTES, Caller
 from rienda.engine.output import Bounds, Capture
 from rienda.engine.setup import Setup
 from rienda.engine.stopping import is_stopped
-from rienda.feedback.blocked import recognise
+from rienda.feedback.blocked import recognise, recognise_in_success
 from rienda.state.changes import Changes
 from rienda.state.journal import JournalError
 from rienda.tools.contract import CallContext, Output, ToolError
@@ -87,7 +87,7 @@ class Executor:
             async with watched.around_command(command) if watched else contextlib.nullcontext():
                 running = self._timed(admitted, context, capture)
                 output = await self.foreground.run(command, running, capture, patient=caller is not None)
-            output = self._with_cause(output) if output.error else output
+            output = self._with_cause(output)
         else:
             output = await self._timed(admitted, context, capture)
         self.touched += [effect.target.path for effect in admitted.effects if isinstance(effect, Read | Write)]
@@ -136,11 +136,14 @@ class Executor:
     def _with_cause(self, output: Output) -> Output:
         sandbox, end = self._setup.place.sandbox, output.text[-self._bounds.room :]
         read_only = self._setup.permissions.policy.mode == "read-only"
-        symptom = recognise(end, sandbox.tier, asks_for_ports=sandbox.asks_for_ports, read_only=read_only)
+        if output.error:
+            symptom = recognise(end, sandbox.tier, asks_for_ports=sandbox.asks_for_ports, read_only=read_only)
+        else:
+            symptom = recognise_in_success(end, sandbox.tier)
         if symptom is None:
             return output
         self._obstacles[f"{symptom.cause} To allow it: {symptom.remedy}."] = None
-        return replace(output, text=f"{output.text}\n[{symptom.cause} Only the user can change that.]")
+        return replace(output, text=f"{output.text}\n[{symptom.cause} {symptom.advice}]")
 
     def record(self, call_id: str, name: str, output: Output, within: str = "") -> ToolResult:
         text = self._bounds.bound(output.text, output.excerpt) or "[No output]"

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from rienda.core.boundary import Boundary
 from rienda.core.globs import is_under
 from rienda.environment.generated import GENERATED
+from rienda.environment.gitconfig import config_text
 from rienda.environment.host import ancestors, read_regular
 from rienda.environment.host_git import HostGit
 from rienda.environment.repository import Repository, find_repository
@@ -21,9 +22,8 @@ from rienda.environment.survey import Survey
 
 _LARGEST_GIT_FILE = 1 << 30
 # The copied files keep their size and time but not their inode, and git need not read them all again for that.
-_COPY_CONFIG = "[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n"
+_COPY_SETTINGS = {"core.bare": "false", "core.checkStat": "minimal", "core.trustctime": "false"}
 _CARRIED = r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks|ignorecase)|extensions\.objectformat)$"
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
 class Copier:
@@ -110,12 +110,9 @@ def _lay_out(git_dir: str, head: str) -> None:
 
 def _configuration(settings: list[str]) -> str:
     """Each setting is a key, and perhaps a line break and a value, as `git config -z` lists it."""
-    extended = any(setting.startswith("extensions.") for setting in settings)
-    text = f"{_COPY_CONFIG}\trepositoryformatversion = {int(extended)}\n"
-    for key, has_value, value in (setting.partition("\n") for setting in settings):
-        section, name = key.split(".")
-        text += f'[{section}]\n\t{name} = "{value.translate(_ESCAPES) if has_value else "true"}"\n'
-    return text
+    carried = {key: value if given else "true" for key, given, value in (s.partition("\n") for s in settings)}
+    version = {"core.repositoryformatversion": str(int("extensions.objectformat" in carried))}
+    return config_text(_COPY_SETTINGS | version | carried)
 
 
 def _is_empty(folder: str) -> bool:

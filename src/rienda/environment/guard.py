@@ -5,7 +5,7 @@ That is a path that did not exist to be mounted over, a link, a granted git fold
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rienda.core.boundary import Boundary, Grant
 from rienda.core.globs import display, is_under
@@ -39,7 +39,8 @@ class Guard:
         writing = [grant for grant in boundary.grants if grant.access == "write"]
         # A link cannot be mounted over, and without it nothing would say that its target is shielded.
         kept = {link for hit in hits if hit.path != hit.real and (link := first_link(hit.path))}
-        kept |= {folder for folder in self._git_folders if any(is_under(grant.path, folder) for grant in writing)}
+        git_folders = {*self._git_folders, *(hit.path for hit in hits if writing and hit.is_git_folder)}
+        kept |= {folder for folder in git_folders if any(is_under(grant.path, folder) for grant in writing)}
         if not mounted:
             kept |= {hit.real for hit in hits if not hit.hidden and boundary.access(hit.real) == "write"}
         self._keeper.remember(kept, [path for path in kept if path.endswith("/.git") or path in self._git_folders])
@@ -47,11 +48,7 @@ class Guard:
         if self._indexes and not self._git:
             self._git = find_program("git", boundary)
         self._existing = {hit.path for hit in hits}
-        self._granted = [grant.path for grant in writing if not self._is_gits_own(grant)]
-
-    def _is_gits_own(self, grant: Grant) -> bool:
-        """A grant to a git command opens a whole git folder, and still only what git should write there may stay."""
-        return grant.opens in self._git_folders and grant.path in (grant.opens, f"{grant.opens}/config")
+        self._granted = [grant.path for grant in writing if not _is_gits_own(grant, git_folders)]
 
     def changes(self) -> list[str]:
         """The paths that `undo` would put back. Nothing is touched."""
@@ -75,6 +72,7 @@ class Guard:
         """Returns what the model and the person are to be told about it."""
         self._keeper.destinations.clear()
         changed, notes = self._keeper.restore(self._granted), []
+        checked_out = any(index_stamp(folder) != stamp for folder, stamp in self._indexes.items())
         for folder, stamp in self._indexes.items():  # git may look only now that its configuration is the person's
             self._indexes[folder] = index_stamp(folder)
             if self._git and self._indexes[folder] != stamp and index_escapes(self._git, folder):
@@ -95,6 +93,8 @@ class Guard:
             notes.append(f"Changes to protected paths could not be undone: {self._names(left)}.")
         if changed and (moved := list(self._keeper.destinations.values())):
             notes[-1] += f" What was there is kept in {os.path.commonpath(moved)}"
+        if checked_out and any("/.git/" not in f"{path}/" for path in undone):
+            notes.append("If git checked them out, it now lists them as changed: keep that out of commits.")
         return notes
 
     def _new_protected_paths(self) -> list[str]:
@@ -118,3 +118,8 @@ class Guard:
 
     def _names(self, paths: Sequence[str]) -> str:
         return first_few([display(path, self._workspace) for path in sorted(paths)], _MOST_NAMED)
+
+
+def _is_gits_own(grant: Grant, git_folders: Collection[str]) -> bool:
+    """A grant to a git command opens a whole git folder, and still only what git should write there may stay."""
+    return grant.opens in git_folders and grant.path in (grant.opens, f"{grant.opens}/config")

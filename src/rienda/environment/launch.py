@@ -16,6 +16,7 @@ from rienda.environment.gitconfig import GitConfig
 from rienda.environment.host import ancestors, find_program, parent_folder
 from rienda.environment.link import INTERPRETER, Worker, WorkerLost
 from rienda.environment.network.hub import PROXY_PORT, Network
+from rienda.environment.repository import worktree_markers
 from rienda.environment.sandbox import Recipe
 from rienda.environment.services import Gate, Service
 from rienda.environment.streams import Listeners, Stream
@@ -32,7 +33,7 @@ class Launcher:
         self.scratch = scratch
         self.bubblewrap = find_program("bwrap", boundary)
         self.shell = os.path.realpath(find_program("bash", boundary) or "/bin/bash")
-        self._withheld, self._gate = recipe.withheld, gate
+        self._withheld, self._git_folders, self._gate = recipe.withheld, recipe.git_folders, gate
         self._temporary, self._home, self._shared = (self._make(name) for name in ("tmp", "home", "shared"))
         self.sealed_folder = self._make("programs")  # $TMPDIR of sealed programs; the workspace may lie in the other
         self._cache = recipe.cache or self._make("cache")
@@ -53,8 +54,9 @@ class Launcher:
             return
         os.makedirs(self._cache, mode=0o700, exist_ok=True)
         git = find_program("git", boundary)
-        self._git_config = GitConfig(git, boundary.workspace, boundary.home, self._shared)
+        self._git_config = GitConfig(git, boundary, self._shared)
         system, self._links = readable_roots(boundary, INTERPRETER)
+        system += [Root(path, "read") for path in self._git_config.readable]
         private = [Root(self.scratch, "none"), Root(self._shared, "read"), Root(self._cache, "write")]
         private.append(Root(self.sealed_folder, "write"))
         self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots))
@@ -111,12 +113,14 @@ class Launcher:
                 raise WorkerLost("it is not installed")
             stand_ins = (self._stores | self._settings).items()
             links = {path: to for path, to in stand_ins if self._links.keys().isdisjoint(ancestors(path))} | self._links
+            # Git prunes a worktree that it cannot see, with what is staged there. A link to nothing is enough for it.
+            links |= {marker: "/outside-the-sandbox" for own in self._git_folders for marker in worktree_markers(own)}
             wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, links, self._shared, self._overlays)]
         elif tier == "seatbelt":
             wrapper = await self._seatbelt(boundary, hits)
         if boundary.enforced:
             hidden = [display(hit.real, boundary.workspace) for hit in hits if hit.hidden]
-            added = [line for provision in self._provisions for line in provision.git_config]
+            added = {key: value for provision in self._provisions for key, value in provision.git_config.items()}
             for name, text in self._git_config.files(hidden, added).items():
                 self._put(name, text)
         rules = landlock.rules(boundary, hits) if tier == "landlock" else []

@@ -1,5 +1,6 @@
 """Finds the git repository around a folder, without running git."""
 
+import contextlib
 import os
 import re
 
@@ -57,6 +58,16 @@ def find_repository(folder: str) -> Repository | None:
     except OSError:
         pass
     return None
+
+
+def worktree_markers(common_dir: str) -> list[str]:
+    """The `.git` file of each linked worktree that is still there."""
+    markers = []
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"{common_dir}/worktrees"):
+            with contextlib.suppress(OSError):
+                markers.append(_pointed_at(f"{common_dir}/worktrees/{name}/gitdir", ""))
+    return [marker for marker in markers if marker.endswith("/.git") and os.path.isfile(marker)]
 
 
 def _pointed_at(path: str, label: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
 
 from rienda.core.effects import Connect, Effect
@@ -19,7 +19,7 @@ class Provision(Value):
     """What commands need in order to find a service."""
 
     env: Mapping[str, str] = {}
-    git_config: Sequence[str] = ()  # lines, with their [section] headers
+    git_config: Mapping[str, str] = {}
 
 
 class Service(Protocol):

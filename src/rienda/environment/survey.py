@@ -34,6 +34,10 @@ class Hit(Value):
     def hidden(self) -> bool:
         return self.shield.access == "none"
 
+    @property
+    def is_git_folder(self) -> bool:
+        return self.path == self.real and self.path.endswith("/.git") and not self.hidden and os.path.isdir(self.path)
+
 
 class _Folder(Value):
     children: dict[str, int]  # the inode of each folder in it, by path

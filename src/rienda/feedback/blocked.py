@@ -11,13 +11,36 @@ class Symptom(Value):
     tiers: tuple[str, ...]
     cause: str  # for the model
     remedy: str  # for the person
+    advice: str = "Only the user can change that."  # for the model
 
 
 _NO_NETWORK = (
     r"Network is unreachable|ENETUNREACH|EAI_AGAIN|[Tt]emporary failure in name resolution|Could not resolve host"
     r"|Name or service not known|dns error"
 )
+_LEFT_BEHIND = Symptom(
+    r"(?m)^error: unable to unlink old '.*': (Device or resource busy|Read-only file system)",
+    ("bubblewrap",),
+    "Git cannot replace a hidden or protected file in the sandbox, and may have changed other files all the same.",
+    "update that file yourself, with `git restore` if it has no changes of yours",
+    "Look at `git status`, keep that file out of commits, and tell the user.",
+)
 _SYMPTOMS = (
+    _LEFT_BEHIND,
+    Symptom(
+        r"clean filter 'hidden' failed",
+        ("bubblewrap",),
+        "Git cannot add or stash a file that the sandbox hides.",
+        "add that file yourself",
+        "Leave it out.",
+    ),
+    Symptom(
+        r"(\.git/.*|error: unable to create temporary file): Read-only file system",
+        ("bubblewrap",),
+        "The sandbox opens .git only to everyday git commands in the line itself, and not to change its settings.",
+        "run that command yourself",
+        "If a script ran git, or the line does not spell out the folder, type the git command plainly.",
+    ),
     Symptom(
         _NO_NETWORK,
         ("bubblewrap",),
@@ -39,8 +62,8 @@ _SYMPTOMS = (
     Symptom(
         r"Read-only file system|EROFS",
         ("bubblewrap",),
-        "The sandbox blocked a write outside the workspace, or to a protected path such as .git.",
-        'add the folder to sandbox.writable; for git, add a rule such as "bash(git commit *)" to policy.allow',
+        "The sandbox blocked a write outside the workspace, or to a protected path.",
+        "add the folder to sandbox.writable",
     ),
     Symptom(
         r"Permission denied|EACCES",
@@ -70,11 +93,16 @@ _PORT = r"(?:localhost:|127\.0\.0\.1:|::1\]?:|\bport[ =]|127\.0\.0\.1', )(\d+)"
 def recognise(output: str, tier: str | None, *, asks_for_ports: bool = True, read_only: bool = False) -> Symptom | None:
     """Where the sandbox `asks_for_ports`, it says itself when it has refused one."""
     found = next((s for s in _SYMPTOMS if tier in s.tiers and re.search(s.pattern, output)), None)
-    if found and read_only and found.pattern in _READ_ONLY.pattern:  # no setting would let it write
+    if found and read_only and re.search(_READ_ONLY.pattern, found.pattern):  # no setting would let it write
         return _READ_ONLY
     if found is None and tier == "bubblewrap" and not asks_for_ports and re.search(_REFUSED, output):
         return _ungranted_port(output)
     return found
+
+
+def recognise_in_success(output: str, tier: str | None) -> Symptom | None:
+    """Git switches branches, and exits with 0, although it had to leave a file as it was."""
+    return _LEFT_BEHIND if tier in _LEFT_BEHIND.tiers and re.search(_LEFT_BEHIND.pattern, output) else None
 
 
 def _ungranted_port(output: str) -> Symptom | None:

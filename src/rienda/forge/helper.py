@@ -51,6 +51,8 @@ class Helper:
             print(*lines, "", sep="\n", flush=True)
 
     def _option(self, name: str, value: str = "true") -> str:
+        if name in ("deepen-since", "deepen-not"):  # git would go on without it, and say nothing
+            sys.exit("rienda: the host fetches by depth only; use --depth, --deepen or --unshallow")
         if name not in _OPTIONS:
             return "unsupported"
         if value.startswith('"'):  # quoted as in C

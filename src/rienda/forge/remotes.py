@@ -19,7 +19,6 @@ _TRANSPORT = re.compile(
     r"(credential|http|ssh|protocol)\..*|core\.(sshcommand|askpass|gitproxy)|(fetch|transfer)\.fsck.*"
 )
 _OF_A_REMOTE = ("proxy", "proxyauthmethod", "uploadpack", "receivepack", "promisor", "partialclonefilter")
-_HABITS = re.compile(r"pull\.(rebase|ff)|push\.(default|followtags)|fetch\.prune|rebase\.auto(stash|squash)")
 _PROGRAM_VARIABLES = ("GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "SSH_ASKPASS", "GIT_PROXY_COMMAND", "GIT_EXEC_PATH")
 _TRANSPORT_VARIABLE = re.compile(r"GIT_(SSH|SSL|HTTP|PROXY|ASKPASS|ALLOW_PROTOCOL|EXEC_PATH).*")
 
@@ -44,13 +43,12 @@ class Remote(Value):
 
 
 class Remotes(Value):
-    """`settings` and `env` are all that the host's git gets. `habits` are for git in the sandbox."""
+    """`settings` and `env` are all that the host's git gets."""
 
     git: str
     by_name: Mapping[str, Remote]
     settings: tuple[Setting, ...]
     env: Mapping[str, str]
-    habits: tuple[Setting, ...]
     object_format: str
 
 
@@ -76,9 +74,8 @@ def read_remotes(repository: Repository, boundary: Boundary) -> Remotes | None:
         if not any(_is_in(url, writable) for url in (fetch_url, *push_urls.values())):
             refusal = next(iter([*doubts, *_doubts(own, writable)]), "")
             remotes[name] = Remote(name, fetch_url, push_urls, own, refusal)
-    habits = tuple(setting for setting in config if _HABITS.fullmatch(setting[0]))
     object_format = "sha256" if ("extensions.objectformat", "sha256") in config else "sha1"
-    return Remotes(git, remotes, transport, _environment(writable), habits, object_format)
+    return Remotes(git, remotes, transport, _environment(writable), object_format)
 
 
 def _entries(git: str, root: str) -> Iterator[tuple[str, str, str]]:

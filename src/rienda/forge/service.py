@@ -35,6 +35,7 @@ class GitService:
         self._alternates: list[str] = []
 
     def prepare(self, socket: str, folder: str) -> Provision:
+        from rienda.environment.gitconfig import config_text
         from rienda.environment.host import leads_through, read_regular, writable_folders
         from rienda.environment.link import INTERPRETER
         from rienda.forge.remotes import read_remotes
@@ -51,18 +52,13 @@ class GitService:
                 (self._objects if changeable else self._alternates).append(path)
         # Git runs `git remote-VCS` for a remote that has a `vcs`, and an alias can be that command.
         helper = shlex.join([INTERPRETER, "-I", "-S", "-X", "utf8", _HELPER, socket, remotes.object_format])
-        own = [f"[remote {_quoted(name)}]\nvcs = rienda\n" for name in remotes.by_name]
+        own = config_text({f"remote.{name}.vcs": "rienda" for name in remotes.by_name})
         with open(f"{folder}/remotes", "wb") as file:
-            file.write(os.fsencode("".join(own)))
-        # Other repositories in the sandbox have an `origin` too.
-        condition = "gitdir:" + re.sub(r"[*?[\\]", r"\\\g<0>", self._repository.git_dir)
-        lines = [f"[includeIf {_quoted(condition)}]", f"path = {_quoted(f'{folder}/remotes')}"]
-        # A grant ends with its command, and would cut short whatever git left running.
-        waiting = [("gc.autoDetach", "false"), ("maintenance.autoDetach", "false")]
-        for key, value in (("alias.remote-rienda", f"!{helper}"), *waiting, *remotes.habits):
-            section, _, name = key.partition(".")
-            lines += [f"[{section}]", f"{name} = {_quoted(value)}"]
-        return Provision(git_config=lines)
+            file.write(os.fsencode(own))
+        # Other repositories in the sandbox have an `origin` too. Only this one's worktrees share it.
+        common = re.sub(r"[*?[\\]", r"\\\g<0>", self._repository.common_dir)
+        included = {f"includeIf.gitdir:{common}{inner}.path": f"{folder}/remotes" for inner in ("", "/worktrees/*")}
+        return Provision(git_config={**included, "alias.remote-rienda": f"!{helper}"})
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, gate: Gate) -> None:
         from tempfile import TemporaryDirectory
@@ -129,7 +125,3 @@ async def _receive(reader: asyncio.StreamReader) -> List | Fetch | Push | None:
 
 def _send(writer: asyncio.StreamWriter, reply: Reply) -> None:
     writer.write(msgspec.json.encode(reply) + b"\n")
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

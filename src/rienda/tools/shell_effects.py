@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rienda.core.effects import ANY_TEXT, ANY_WORDS, Effect, Execute, Read, Words, Write, is_known
 from rienda.core.globs import is_under
 from rienda.environment.host import first_link
-from rienda.environment.repository import find_repository
+from rienda.environment.repository import find_repository, find_root
 from rienda.policy import git, programs, shell
 from rienda.tools.contract import Place
 
@@ -20,6 +20,7 @@ _LONGEST_PATH = 4096
 _STREAM = re.compile(r"/dev/(null|zero|tty|std(in|out|err)|fd/(\d|63))")
 # By convention a variable in lower case is the script's own, and steers no program.
 _OWN_VARIABLE = re.compile(r"(?![a-z]+_proxy=|npm_)[a-z_][a-z\d_]*\+?=")
+_TO_THE_TOP = re.compile(r'cd ("?)\$\(git rev-parse --show-toplevel\)\1')
 
 
 def effects_of(line: str, place: Place) -> list[Effect]:
@@ -87,7 +88,9 @@ class _Reading:
             yield from self._inner_commands(command, words, depth + 1)
         else:
             yield Execute(text, (ANY_WORDS,))
-        if name in ("cd", "pushd", "popd"):
+        if _TO_THE_TOP.fullmatch(text) and not self._place.sandbox.boundary.elsewhere:
+            self._cwd, self._moved = self._cwd and find_root(self._cwd), True
+        elif name in ("cd", "pushd", "popd"):
             self._cwd, self._moved = self._folder(words[-1]) if len(words) > 1 else None, True
 
     def _inner_commands(self, command: shell.Command, words: Words, depth: int) -> Iterator[Effect]:
@@ -119,7 +122,7 @@ class _Reading:
             yield kind(self._place.target(word, start=self._cwd, follow=follow), implied)
 
     def _with_repository(self, command: Execute, words: Words) -> Execute:
-        """Adds the least that `words` must write of the workspace's repository."""
+        """Adds the least that `words` must write of a repository in the workspace."""
         if not (folders := self._git_folders(words)):
             return command
         tracking = (f"{folders[0]}/refs/remotes", f"{folders[0]}/logs/refs/remotes")
@@ -128,12 +131,16 @@ class _Reading:
         return replace(command, repository=folders, upstreams=git.may_set_upstream(words))
 
     def _git_folders(self, words: Words) -> tuple[str, ...]:
-        """The workspace's git folders, if the command writes to them and not to some other repository."""
+        """The protected git folders that the command writes to: the workspace's, or those of a clone inside it."""
         if not programs.writes_to_git(words):
             return ()
         sandbox, options = self._place.sandbox, words[1 : len(words) - len(programs.git_action(words))]
         folder = self._folder(options[options.index("-C") + 1]) if "-C" in options[:-1] else self._cwd
         if folder is None or not is_under(folder, sandbox.boundary.workspace) or not os.path.isdir(folder):
             return ()
-        repository, folders = find_repository(folder), tuple(sandbox.recipe.git_folders)
-        return folders if repository and any(is_under(repository.git_dir, own) for own in folders) else ()
+        if (repository := find_repository(folder)) is None:
+            return ()
+        if any(is_under(repository.git_dir, own) for own in sandbox.recipe.git_folders):
+            return tuple(sandbox.recipe.git_folders)
+        nested = any(hit.path == repository.git_dir and hit.is_git_folder for hit in sandbox.hits())
+        return (repository.git_dir,) if nested and not sandbox.boundary.shield(repository.root) else ()
