@@ -62,6 +62,18 @@ def test_an_issue_that_cannot_be_read(data, problem):
         markdown.parse(data, "a.md")
 
 
+async def test_a_renamed_issue_keeps_its_key_and_a_copy_gets_its_own(workspace):
+    text = "---\nlabels: [factory]\n---\n# Open\n"
+    commit(workspace, {"issues/open.md": text})
+    async with open_factory(workspace) as factory:
+        assert [issue.key for issue in await factory.forge.issues("factory")] == ["open"]
+        git(workspace, "mv", "issues/open.md", "issues/01-open.md")
+        commit(workspace, {"issues/copy.md": text})
+        assert [issue.key for issue in await factory.forge.issues("Factory")] == ["open", "copy"]
+        (workspace / "issues/copy.md").rename(workspace / "later.md")
+        assert (await factory.forge.issue(str(workspace / "later.md"))).key == "copy"
+
+
 def test_a_log_drops_a_torn_line_and_refuses_other_damage(tmp_path):
     path = tmp_path / "log"
     one, other = Log(str(path), int), Log(str(path), int)

@@ -108,9 +108,12 @@ class LocalForge:
     async def issues(self, label: str) -> list[Issue]:
         """Those in `issues/` on the base branch: to commit one there is to vouch for it."""
         found, folder = [], await self._in_base(ISSUES)
-        for name, entry in (await self._clone.listing(folder.id)).items() if folder and folder.is_folder else ():
-            written = await self._committed(path := f"{ISSUES}/{name}", entry) if name.lower().endswith(".md") else None
+        listing = await self._clone.listing(folder.id) if folder and folder.is_folder else {}
+        paths = {f"{ISSUES}/{name}": entry for name, entry in listing.items() if name.lower().endswith(".md")}
+        for path, entry in paths.items():
+            written = await self._committed(path, entry)
             if written and label.lower() in written.labels:
+                self._follow_rename(path, written, lambda old: old.startswith(f"{ISSUES}/") and old not in paths)
                 found.append(self._file(path, written, committed=True))
         return found
 
@@ -224,7 +227,9 @@ class LocalForge:
             data = read_regular(path, markdown.LARGEST)
         except OSError as error:
             raise UsageError(f"the issue {name} cannot be read: {error.strerror}") from None
-        return self._file(display(path, self._clone.root), markdown.parse(data, name), committed=False)
+        path, written = display(path, root := self._clone.root), markdown.parse(data, name)
+        self._follow_rename(path, written, lambda old: not os.path.lexists(os.path.join(root, old)))
+        return self._file(path, written, committed=False)
 
     async def _in_base(self, path: str) -> Entry | None:
         return await self._clone.entry(tip, path) if (tip := await self.tip(self.base)) else None
@@ -240,10 +245,19 @@ class LocalForge:
                 self._notify(str(error))
         return self._blobs[entry.id]
 
+    def _follow_rename(self, path: str, written: markdown.Written, is_gone: Callable[[str], bool]) -> None:
+        """A new file with the text of one that is gone takes its key, or its work would be done a second time."""
+        filed, path = self._filed().values(), scrub(path)
+        if all(each.path != path for each in filed):
+            old = next((each for each in filed if each.written == written and is_gone(each.path)), None)
+            if old:
+                self._log.append(_Filed(old.key, path, written, old.committed))
+
     def _file(self, path: str, written: markdown.Written, *, committed: bool) -> Issue:
         """A file keeps its key, and no other file with the same name gets it."""
         filed, path, stem = self._filed(), scrub(path), markdown.slug(Path(path).stem)
-        key = next(key for key in numbered(stem) if key not in filed or filed[key].path == path)
+        own = (key for key, each in filed.items() if each.path == path)
+        key = next(own, None) or next(key for key in numbered(stem) if key not in filed)
         if filed.get(key) != (entry := _Filed(key, path, written, committed)):
             self._log.append(entry)
         return self._issue(entry)
