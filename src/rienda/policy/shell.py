@@ -250,7 +250,7 @@ class _Reader:
                     body = self._double_quoted("")
             document.input.append(body)
 
-    def _word(self) -> _Word | None:
+    def _word(self, *, in_array: bool = False) -> _Word | None:
         """Its value is without quotes. A leading `~` stays, and `$HOME` becomes one."""
         start = self._at
         pieces: list[str] = []
@@ -262,7 +262,7 @@ class _Reader:
             elif self._skip("<(") or self._skip(">("):
                 self._subshell(own_lines=True)
                 pieces.append(ANY_WORDS if self.steps[-1] == Subshell([]) else "/dev/fd/63")  # `<()` vanishes
-            elif self._text.startswith("=(", self._at - 1) and self._at > start:
+            elif self._text.startswith("=(", self._at - 1) and self._at > start and not in_array:
                 pieces.append(self._array())
             elif (piece := self._quoted_or_expanded(leading=not pieces)) is not None:
                 pieces.append(piece)
@@ -271,6 +271,8 @@ class _Reader:
         if self._at == start:
             return None
         raw, value = self._text[start : self._at].replace("\\\n", ""), "".join(pieces)
+        if bare.count("[") > bare.count("]") and re.match(r"\w*\[" if in_array else r"\w+\[", raw):
+            raise _Unreadable  # a subscript, which bash reads on to its bracket
         braced = bare.partition("{")[2].rpartition("}")[0]
         if "," in braced or ".." in braced:
             value = value.partition("{")[0] + ANY_WORDS + value.rpartition("}")[2]
@@ -279,12 +281,13 @@ class _Reader:
         return _Word(raw, value)
 
     def _array(self) -> str:
+        """It holds only words. Given anything else, bash drops the rest of the line, and runs the next."""
         start = self._at
         self._at += 1
         with self._nested():
-            while self._next_word([]) or (operator := self._operator()) == "\n":
+            while self._take(_BLANKS) and (self._word(in_array=True) or self._skip("\n")):
                 pass
-        if operator != ")":
+        if not self._skip(")"):
             raise _Unreadable
         if re.search(r"]\+?=", self._text[start : self._at]):
             self._evaluates(start)
