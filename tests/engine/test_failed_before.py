@@ -57,6 +57,15 @@ async def test_a_failure_is_older_only_if_the_earlier_tree_has_it_too(workspace,
     assert ("failed before this run" in "\n".join(evidence_lines(run.result, Style(False)))) == older
 
 
+@pytest.mark.parametrize(("check", "older"), [("git diff --quiet HEAD && grep -q 1 a", False), ("grep -q 3 a", True)])
+async def test_the_earlier_tree_is_never_judged_against_a_later_commit(workspace, check, older):
+    require("bubblewrap")
+    commit(workspace, {"a": "1"})
+    settings = {**ONCE, "policy": {"allow": ["git(write)"]}}
+    run = await play(workspace, bash("echo 2 > a; git commit -am Two"), checks=[check], settings=settings)
+    assert (run.result.status, run.result.checks[0].failed_before) == ("failed", older)
+
+
 async def test_finding_out_leaves_the_workspace_and_granted_folders_alone(workspace, home, tmp_path):
     project(workspace, "")
     (shared := home / "shared").mkdir()

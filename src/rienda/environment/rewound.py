@@ -52,6 +52,8 @@ def rewind(
     borrowed = [path for path in copier.ignored if not _is_new(path, to) and not _is_disposable(path)]
     if any(_changed_since(path, to.time_ns) for path in borrowed):
         raise Unknowable("ignored files have changed")
+    if repository and os.stat(repository.git_dir).st_ctime_ns < to.time_ns:  # else its HEAD and index are today's
+        borrowed.append(f"{workspace}/.git")
     return replace(_in_place(boundary, copy, borrowed), local_ports=())
 
 
@@ -60,7 +62,7 @@ def mirror(boundary: Boundary, repository: Repository | None, scratch: str) -> B
     copier = Copier(boundary, repository, scratch)
     copier.copy_files(copy := os.path.join(scratch, "tree"), seen_at=boundary.workspace)
     borrowed = [path for path in copier.ignored if not (_is_disposable(path) or _is_built(path))]
-    shown = _in_place(boundary, copy, borrowed)
+    shown = _in_place(boundary, copy, [*borrowed, f"{boundary.workspace}/.git"])
     caches = (f"{path}/{name}" for path in borrowed if path.endswith("/node_modules") for name in _REPORTS)
     present = (path for path in caches if os.path.isdir(path) and not first_link(path))
     emptied = [Root(path, "write", tempfile.mkdtemp(dir=scratch)) for path in present]  # test runners write there
@@ -73,7 +75,7 @@ def _in_place(boundary: Boundary, copy: str, borrowed: list[str]) -> Boundary:
         raise Unknowable(f"more than {_MOST_MOUNTS} ignored paths would have to be shown in the copy")
     for link in filter(os.path.islink, borrowed):  # mounting one would open wherever it leads
         os.symlink(os.readlink(link), copy + link[len(workspace) :])
-    shown = [path for path in (*borrowed, f"{workspace}/.git") if not os.path.islink(path)]
+    shown = [path for path in borrowed if not os.path.islink(path)]
     roots = [replace(root, access="read") if root.access == "write" else root for root in boundary.roots]
     roots += [Root(workspace, "write", copy), *(Root(path, "read") for path in shown)]
     return replace(boundary, roots=tuple(roots))
