@@ -13,7 +13,7 @@ from rienda.environment.host import leads_through, read_regular, writable_folder
 # What decides the commits that git makes. Without a filter such as that of Git LFS, it would store the wrong content.
 _CARRIED = "|".join(
     r"""
-    user\.(name|email) init\.defaultbranch core\.(autocrlf|eol|commentchar|quotepath|excludesfile|hookspath)
+    user\.(name|email) init\.defaultbranch core\.(autocrlf|eol|commentchar|excludesfile|hookspath)
     pull\.(rebase|ff) push\.(default|followtags) fetch\.prune rebase\.(autostash|autosquash|updaterefs)
     merge\.(ff|conflictstyle) branch\.autosetup(merge|rebase) filter\..+\.(clean|smudge|process|required)
 """.split()

@@ -40,9 +40,9 @@ class Launcher:
         self._links: dict[str, str] = {}
         self._services, self._listeners = recipe.services if boundary.enforced else (), Listeners()
         self._sockets = self._make("shared/sockets")
-        self._provisions = [
-            s.prepare(f"{self._sockets}/{s.name}", self._make(f"shared/{s.name}")) for s in self._services
-        ]
+        self._for_git: dict[str, str] = {}
+        for service in self._services:
+            self._for_git |= service.prepare(f"{self._sockets}/{service.name}", self._make(f"shared/{service.name}"))
         self._overlays: list[str] = []
         self._stores: dict[str, str] = {}
         self._settings: dict[str, str] = {}  # by its path in the home folder, each file that stands in for the user's
@@ -120,8 +120,7 @@ class Launcher:
             wrapper = await self._seatbelt(boundary, hits)
         if boundary.enforced:
             hidden = [display(hit.real, boundary.workspace) for hit in hits if hit.hidden]
-            added = {key: value for provision in self._provisions for key, value in provision.git_config.items()}
-            for name, text in self._git_config.files(hidden, added).items():
+            for name, text in self._git_config.files(hidden, self._for_git).items():
                 self._put(name, text)
         rules = landlock.rules(boundary, hits) if tier == "landlock" else []
         rules.append((self._sockets, "connect"))
@@ -175,7 +174,6 @@ class Launcher:
             proxy = self._open_proxy
         return {
             **folders,
-            **{name: value for provision in self._provisions for name, value in provision.env.items()},
             **caches.cache_variables(self._cache),
             **self.network.variables(*proxy),
             **QUIET,
@@ -190,5 +188,3 @@ class Launcher:
         await self._listeners.close()
         if self.network:
             await self.network.close()
-        for service in self._services:
-            await service.close()

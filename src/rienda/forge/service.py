@@ -14,7 +14,7 @@ import msgspec
 from rienda.core.boundary import Boundary
 from rienda.core.errors import RiendaError
 from rienda.environment.repository import Repository
-from rienda.environment.services import Gate, Provision
+from rienda.environment.services import Gate
 
 if TYPE_CHECKING:  # none of these is needed before the first request
     from rienda.forge.remotes import Remotes
@@ -34,14 +34,14 @@ class GitService:
         self._objects: list[str] = []
         self._alternates: list[str] = []
 
-    def prepare(self, socket: str, folder: str) -> Provision:
+    def prepare(self, socket: str, folder: str) -> dict[str, str]:
         from rienda.environment.gitconfig import config_text
         from rienda.environment.host import leads_through, read_regular, writable_folders
         from rienda.environment.link import INTERPRETER
         from rienda.forge.remotes import read_remotes
 
         if (remotes := read_remotes(self._repository, self._boundary)) is None:
-            return Provision()
+            return {}
         self._remotes, self._folder = remotes, folder
         self._objects = [objects := os.path.realpath(f"{self._repository.common_dir}/objects")]
         with contextlib.suppress(OSError):
@@ -58,7 +58,7 @@ class GitService:
         # Other repositories in the sandbox have an `origin` too. Only this one's worktrees share it.
         common = re.sub(r"[*?[\\]", r"\\\g<0>", self._repository.common_dir)
         included = {f"includeIf.gitdir:{common}{inner}.path": f"{folder}/remotes" for inner in ("", "/worktrees/*")}
-        return Provision(git_config={**included, "alias.remote-rienda": f"!{helper}"})
+        return {**included, "alias.remote-rienda": f"!{helper}"}
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, gate: Gate) -> None:
         from tempfile import TemporaryDirectory
@@ -87,9 +87,6 @@ class GitService:
             _send(writer, Reply(messages=f"{error}\n", failed=True))
             with contextlib.suppress(OSError):
                 await writer.drain()
-
-    async def close(self) -> None:
-        """Each conversation cleans up after itself."""
 
 
 async def _reply_and_receive(
