@@ -66,8 +66,9 @@ async def test_a_broken_reply_is_asked_for_again(provider, frames):
     assert (played.result.text, played.of("call_start"), len(played.of("request_failed"))) == ("Done.", [], 1)
 
 
-async def test_a_refused_prompt_is_not_retried(provider):
-    provider.play(Stream(ending("failed", error={"code": "invalid_prompt", "message": "Flagged"})), "Never sent.")
+@pytest.mark.parametrize("code", ["invalid_prompt", "bio_policy", "misalignment_policy_violation"])
+async def test_a_refused_prompt_is_not_retried(provider, code):
+    provider.play(Stream(ending("failed", error={"code": code, "message": "Flagged"})), "Never sent.")
     assert "Flagged" in (await ask(RESPONSES.model)).result.reason
 
 

@@ -6,7 +6,7 @@ from base64 import b64encode
 from email.utils import formatdate
 
 import pytest
-from models.wires import CHAT, agent, ask, png
+from models.wires import CHAT, MESSAGES, agent, ask, png
 from support.provider import Call, Drop, Fail, Stream
 
 
@@ -105,6 +105,24 @@ async def test_a_key_that_the_provider_echoes_is_not_recorded(provider, tmp_path
     provider.play(error(401, "Incorrect key: openai-key-0123456789"))
     assert "Incorrect key" in (await ask(CHAT.model, journal=tmp_path / "journal")).result.reason
     assert "key-0123456789" not in (tmp_path / "journal").read_text()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "messages.1.content.0: Invalid `signature` in `thinking` block",
+        "The encrypted content for item rs_1 could not be verified.",
+        "Corrupted thought signature.",
+    ],
+)
+async def test_reasoning_that_the_provider_rejects_is_dropped(provider, all_wires, tmp_path, words):
+    provider.play(Stream(MESSAGES.thoughtful), error(400, words), "Done.")
+    for _ in range(2):
+        played = await ask(MESSAGES.model, journal=tmp_path / "journal")
+    assert ([b"c2ln" in request.raw for request in provider.requests], played.result.text) == (
+        [False, True, False],
+        "Done.",
+    )
 
 
 OVERFLOWS = [

@@ -124,16 +124,24 @@ class Replies:
             self._requests.record_failure(error, usage, retry_in=0.0 if first_of_its_kind else None)
             if not (first_of_its_kind and await self._compactor.recover()):
                 raise self._compactor.full(self._bounds.redact(str(error)))
-        elif first_of_its_kind and self._blames_an_image(error):
+        elif first_of_its_kind and error.kind == "rejected" and (reset := self._cure(error)):
             self._requests.record_failure(error, usage, retry_in=0.0)
-            self._session.record(Reset(reason="the provider rejected an image", drop_images=True))
+            self._session.record(reset)
         else:
             await self._requests.await_retry(failures, usage)
+
+    def _cure(self, error: ModelError) -> Reset | None:
+        """Any reset drops the earlier reasoning, which a provider may refuse, as when another account's key is used."""
+        if re.search("(?i)signature.*thinking|thought.?signature|encrypted.content", str(error)):
+            return Reset(reason="the provider rejected earlier reasoning")
+        return (
+            Reset(reason="the provider rejected an image", drop_images=True) if self._blames_an_image(error) else None
+        )
 
     def _blames_an_image(self, error: ModelError) -> bool:
         messages = self._session.context.messages
         shown = [at for at, m in enumerate(messages) if not isinstance(m, AssistantMessage) and m.images]
-        if error.kind != "rejected" or not shown:
+        if not shown:
             return False
         is_new = not any(isinstance(message, AssistantMessage) for message in messages[shown[-1] :])
         return is_new or bool(re.search("image|vision|modal", str(error), re.IGNORECASE))

@@ -29,6 +29,9 @@ _STATUS_OF_TYPE = {
     "permission_error": 403,
     "not_found_error": 404,
     "invalid_prompt": 400,
+    "bio_policy": 403,
+    "data_residency_mismatch": 403,
+    "misalignment_policy_violation": 403,
 }
 
 
@@ -54,9 +57,8 @@ def stream_failure(error: Any) -> ModelError:
     """An error that came inside a 200 response. With no sign of its cause, it counts as the server's."""
     fields = error if isinstance(error, dict) else {}
     code = str(fields.get("code"))
-    status = (
-        int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF_TYPE.get(str(fields.get("type") or code), 500)
-    )
+    named = _STATUS_OF_TYPE.get(code) or _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
+    status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else named
     if "image" in code:
         status = 400
     return ModelError(one_line(_message(error) or str(error), 400), _kind(status, str(error)))

@@ -16,7 +16,7 @@ from rienda.core.text import scrub, to_json
 from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
 from rienda.models.reader import Json, Reader, broken_off, inclusive_usage, marking, stream_cut
-from rienda.models.wire import HttpModel, valid_arguments, valid_name
+from rienda.models.wire import HttpModel, valid_arguments
 
 # Every other reason is a filter of some kind.
 _STOPS: dict[str, Stop] = {"STOP": "done", "MAX_TOKENS": "truncated", "CONTINUATION": "truncated"}
@@ -101,11 +101,7 @@ class GeminiModel(HttpModel):
 
     def results(self, results: Sequence[ToolResult], request: Request) -> Iterator[Json]:
         responses = [
-            {
-                "id": self.wire_id(r.call_id),
-                "name": valid_name(r.name),
-                "response": {"error" if r.error else "output": r.text},
-            }
+            {"id": self.wire_id(r.call_id), "name": r.name, "response": {"error" if r.error else "output": r.text}}
             for r in results
         ]
         yield {"role": "user", "parts": [{"functionResponse": response} for response in responses]}

@@ -17,7 +17,7 @@ from rienda.models.contract import Draft, Request
 from rienda.models.failures import stream_failure
 from rienda.models.reader import Json, Reader, stream_cut
 from rienda.models.sse import LineSplitter
-from rienda.models.wire import HttpModel, valid_arguments, valid_name
+from rienda.models.wire import HttpModel, valid_arguments
 
 _CONTEXT = 32_768  # a model's whole window seldom fits in the memory
 _TAKES_LEVEL = "gpt-oss"
@@ -75,8 +75,7 @@ class OllamaModel(HttpModel):
 
     def results(self, results: Sequence[ToolResult], request: Request) -> Iterator[Json]:
         for r in results:
-            call = {"tool_call_id": self.wire_id(r.call_id), "tool_name": valid_name(r.name)}
-            yield {"role": "tool", **call, "content": r.text}
+            yield {"role": "tool", "tool_call_id": self.wire_id(r.call_id), "tool_name": r.name, "content": r.text}
         yield from self.images_of(results, request)
 
     def reader(self, draft: Draft) -> Reader[Any]:

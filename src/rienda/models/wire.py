@@ -8,7 +8,7 @@ from binascii import b2a_base64
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -34,6 +34,8 @@ from rienda.models.providers import Provider
 from rienda.models.reader import Json, Reader
 from rienda.models.sse import EventSplitter, LineSplitter
 from rienda.models.transport import Client, Response, TransportError, Unreachable, Untrusted
+
+Named = TypeVar("Named", Call, ToolResult)
 
 _NO_IMAGE = "[An image is left out here: this model cannot take it.]"
 _NOT_AT_THE_ROOT = ("allOf", "anyOf", "oneOf", "not")
@@ -152,20 +154,21 @@ class HttpModel(ABC):
         for encoded in self._encode(request.messages[encoding.count :], request, encoding):
             encoding.add(encoded)
         encoding.count = len(request.messages)
-        request = replace(request, prefix=replace(request.prefix, tools=tuple(map(declared, request.prefix.tools))))
+        request = replace(request, prefix=replace(request.prefix, tools=tuple(map(_declared, request.prefix.tools))))
         head = to_json({**self.fields(request), self.conversation_field: []}).removesuffix(b"]}")
         return b"".join((head, encoding.data, b"]}"))
 
     def _encode(self, messages: Sequence[Message], request: Request, so_far: _Encoding) -> Iterator[Json]:
         """The results of one turn always arrive together, so they are grouped alike in a run and on resume."""
-        results: list[ToolResult] = []
+        results, known = list[ToolResult](), {tool.name for tool in request.prefix.tools}
         for message, following in zip_longest(messages, messages[1:]):
             if isinstance(message, UserMessage):
                 yield from self.user(message, request, so_far.last_role)
             elif isinstance(message, AssistantMessage):
-                yield from self.assistant(message)
+                parts = (_with_valid_name(part, known) if isinstance(part, Call) else part for part in message.parts)
+                yield from self.assistant(replace(message, parts=tuple(parts)))
             elif isinstance(message, ToolResult):
-                results.append(message)
+                results.append(_with_valid_name(message, known))
                 if not isinstance(following, ToolResult):
                     yield from self.results(results, request)
                     results = []
@@ -183,7 +186,7 @@ class HttpModel(ABC):
         marks: Json = {}
         for part in message.parts:
             if not isinstance(part, Reasoning):
-                yield replace(part, name=valid_name(part.name)) if isinstance(part, Call) else part, marks
+                yield part, marks
                 marks = {}
             elif message.model == self.name:
                 if "next" in part.opaque:
@@ -212,7 +215,7 @@ class HttpModel(ABC):
         return min(request.max_output, stated or USUAL_MAX_OUTPUT) if request.max_output else stated
 
 
-def declared(tool: ToolSpec) -> ToolSpec:
+def _declared(tool: ToolSpec) -> ToolSpec:
     """A provider refuses the whole request for one schema with alternatives at its root, so those become words."""
     if not (rules := {key: tool.parameters[key] for key in _NOT_AT_THE_ROOT if key in tool.parameters}):
         return tool
@@ -225,9 +228,11 @@ def declared(tool: ToolSpec) -> ToolSpec:
     return ToolSpec(tool.name, description, {**root, "properties": properties})
 
 
-def valid_name(name: str) -> str:
+def _with_valid_name(named: Named, known: set[str]) -> Named:
     """A model may make up any name for a tool. Servers refuse a history that holds one which no tool could have."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "_"
+    if named.name in known:
+        return named
+    return replace(named, name=re.sub(r"[^A-Za-z0-9_-]", "_", named.name[:64]) or "_")
 
 
 def valid_arguments(call: Call) -> str:
