@@ -100,6 +100,7 @@ def test_piped_input_and_files_come_before_the_prompt(workspace, provider):
         (["-p", "Go.", "--max-turns", "0"], "turns"),
         (["-p", "Go.", "--max-cost", "nan"], "usd"),
         (["-p", "Go.", "--check", ""], "a check is empty"),
+        (["-p", "Go.", "--system-prompt", "promt.md"], "promt.md cannot be read"),
         (["-p", "Go.", "--session", "abc"], "no session of this project has the id 'abc'"),
         (["-p", "Go.", "-c", "--no-session"], "not allowed with"),
         (["-p", "Go.", "--model", "opnai/x"], "did you mean 'openai'"),

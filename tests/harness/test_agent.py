@@ -214,3 +214,10 @@ async def test_a_persons_command_reaches_the_model_after_the_session_was_closed(
     async with agent:
         await agent.run("Second.")
     assert [message.text for message in model.requests[-1].messages[2:]] == ["I ran:\n$ echo mine\nmine\n", "Second."]
+
+
+async def test_an_image_needs_no_words():
+    Image.new("RGB", (4, 4)).save(data := io.BytesIO(), "PNG")
+    async with Agent(model := ScriptedModel("A square.")) as agent:
+        await agent.run(images=[data.getvalue()])
+    assert len(model.requests[0].messages[0].images) == 1

@@ -471,6 +471,21 @@ def test_an_approval_waits_while_the_person_is_in_their_own_editor(start, worksp
     assert not (workspace / "made").exists()
 
 
+@pytest.mark.exhaustive
+def test_in_a_shared_session_the_editor_opens_only_when_asked(start, home, provider, monkeypatch):
+    put(home, {"editor": '#!/bin/sh\necho "# Plan B" > "$1"\n'})
+    (home / "editor").chmod(0o755)
+    monkeypatch.setenv("VISUAL", str(home / "editor"))
+    provider.play("# Plan A")
+    terminal = start()
+    terminal.send("/share")
+    terminal.see("Served on")
+    terminal.send("/plan it")
+    terminal.choose("Edit it")
+    terminal.choose("Open it in your editor")
+    terminal.see("as you edited it")
+
+
 SLOW_EXTENSION = """
 import asyncio
 

@@ -1,6 +1,7 @@
 """The prompt of a single run: piped input, then each `@file`, then the words."""
 
 import os
+import re
 import select
 import sys
 from collections.abc import Sequence
@@ -37,7 +38,10 @@ def read_prompt(words: list[str]) -> Prompt:
 
 
 def text_or_file(value: str) -> str:
-    return read_text(value) if os.path.isfile(value) else value
+    """A word that can only be meant as a path must be readable, or it would become the text."""
+    path = os.path.expanduser(value)
+    is_a_path = re.fullmatch(r"[.~]{1,2}/\S+|\S+\.(md|txt)", value)
+    return read_text(path) if is_a_path or os.path.isfile(path) else value
 
 
 def _piped_input() -> str:

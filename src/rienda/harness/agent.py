@@ -316,7 +316,7 @@ class Agent:
         aborts = self._aborts
         async with self._turn:
             setup = await self._open()
-            message = self._said(prompt, images) if prompt and prompt.strip() else self._inbox.next()
+            message = self._said(prompt or "", images) if images or (prompt and prompt.strip()) else self._inbox.next()
             message = message or _resumption(setup.session.context)
             unsubscribe = self.subscribe(listener) if listener else None
             try:

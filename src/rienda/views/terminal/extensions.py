@@ -1,5 +1,6 @@
 """What extensions add to the terminal: commands, keys and questions."""
 
+import asyncio
 from functools import partial
 
 from prompt_toolkit.application import run_in_terminal
@@ -36,19 +37,25 @@ def _press(screen: Screen, key: str, _: object) -> None:
     screen.requests.put_nowait(Pressed(key))
 
 
-async def ask(question: Question, screen: Screen) -> str | None:
+async def ask(question: Question, screen: Screen, *, shared: bool) -> str | None:
+    """In a `shared` session the answer may come from a page, so the person's own editor does not open unasked."""
     title = f"{question.extension.rpartition('/')[2]}: {question.text}"
     if question.draft:
-        return await _edit(question.draft, screen)
+        if shared and not await _agrees(title, "Open it in your editor", screen):
+            return None
+        return await asyncio.shield(_edit(question.draft, screen))  # that editor has the terminal until it ends
     if question.options:
         options = [Option(option, option) for option in question.options]
         return await screen.show(Choice(title, options, over=screen.editor, back="declines"))
     await screen.pause()
-    if screen.editor.text or screen.asking:  # the next keys are meant for that, and a line would take them
-        answering = Choice(title, [Option(True, "Answer it")], over=screen.editor, back="declines")
-        if not await screen.show(answering):
-            return None
+    keys_are_taken = screen.editor.text or screen.asking  # the next ones are meant for that, and a line would get them
+    if keys_are_taken and not await _agrees(title, "Answer it", screen):
+        return None
     return await screen.show(Line(title))
+
+
+async def _agrees(title: str, label: str, screen: Screen) -> bool:
+    return bool(await screen.show(Choice(title, [Option(True, label)], over=screen.editor, back="declines")))
 
 
 async def _edit(draft: str, screen: Screen) -> str | None:

@@ -35,7 +35,7 @@ class Sessions:
         self.fresh = SessionChoice(keep=self.wanted.keep)
         self._trusted: Project | bool = arguments.pop("trust")  # by the flag, or as the person was shown it
         self.desk = Desk()
-        self.desk.attach(self._approve, partial(extensions.ask, screen=screen))
+        self.desk.attach(self._approve, lambda asked: extensions.ask(asked, screen, shared=bool(self.share)))
         self.share: Share | None = None
 
     @property
