@@ -152,6 +152,11 @@ def test_settings_that_would_bend_a_rule_are_refused(text, problem):
         parse_table(text, "factory.toml", FactorySettings)
 
 
+def test_a_level_that_does_not_exist_is_answered_with_those_that_do():
+    with pytest.raises(UsageError, match=r"kinds\.docs\.level: 'auto' is not one of: autopilot, manual, reviewed, "):
+        parse_table('level = "manual"\nkinds.docs.level = "auto"', "factory.toml", FactorySettings)
+
+
 def test_only_a_whole_unedited_comment_of_a_person_with_the_right_is_an_answer():
     ignored = [
         Comment(VISITOR, "/approve abc"),

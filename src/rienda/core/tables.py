@@ -67,6 +67,10 @@ def explain(error: msgspec.ValidationError, given: Any, kind: type[msgspec.Struc
     if problem.startswith("Object contains unknown field"):
         for table, key, valid in unknown_keys(given, kind):
             return f"unknown key {table + key!r}; {did_you_mean(key, valid)}"
+    if problem.startswith("Invalid enum value"):
+        for _, value, info in _typed(given, inspect.type_info(kind)):
+            if isinstance(info, inspect.LiteralType) and value not in info.values and problem.endswith(repr(value)):
+                problem = f"{value!r} is not one of: {', '.join(map(str, info.values))}"
     for jargon, words in _PLAINER.items():
         problem = problem.replace(jargon, words)
     place = _named(re.sub(r"`|\$\.", "", place), given, kind)
@@ -82,23 +86,27 @@ def require_known(keys: Iterable[str], valid: Collection[str], *, table: str = "
 
 def unknown_keys(given: Any, kind: type[msgspec.Struct]) -> Iterator[tuple[str, str, list[str]]]:
     """For each: the dotted name of its table, the key, and the keys that are valid there."""
+    for table, value, info in _typed(given, inspect.type_info(kind)):
+        if isinstance(info, inspect.StructType) and isinstance(value, Mapping):
+            valid = [field.encode_name for field in info.fields]
+            yield from ((table, key, valid) for key in value if key not in valid)
 
-    def search(value: Any, info: inspect.Type, table: str) -> Iterator[tuple[str, str, list[str]]]:
-        if isinstance(info, inspect.UnionType):
-            for choice in info.types:
-                yield from search(value, choice, table)
-        elif isinstance(info, inspect.VarTupleType) and isinstance(value, list | tuple):
-            for item in value:
-                yield from search(item, info.item_type, table)
-        elif isinstance(info, inspect.DictType) and isinstance(value, Mapping):
-            for key, item in value.items():
-                yield from search(item, info.value_type, f"{table}{key}.")
-        elif isinstance(info, inspect.StructType) and isinstance(value, Mapping):
-            fields = {field.encode_name: field.type for field in info.fields}
-            for key, item in value.items():
-                yield from search(item, fields[key], f"{table}{key}.") if key in fields else [(table, key, [*fields])]
 
-    return search(given, inspect.type_info(kind), "")
+def _typed(value: Any, info: inspect.Type, table: str = "") -> Iterator[tuple[str, Any, inspect.Type]]:
+    """`value` and all that it holds, each with its dotted name and every type that it may have."""
+    yield table, value, info
+    if isinstance(info, inspect.UnionType):
+        for choice in info.types:
+            yield from _typed(value, choice, table)
+    elif isinstance(info, inspect.VarTupleType) and isinstance(value, list | tuple):
+        for item in value:
+            yield from _typed(item, info.item_type, table)
+    elif isinstance(info, inspect.DictType) and isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _typed(item, info.value_type, f"{table}{key}.")
+    elif isinstance(info, inspect.StructType) and isinstance(value, Mapping):
+        for field in (field for field in info.fields if field.encode_name in value):
+            yield from _typed(value[field.encode_name], field.type, f"{table}{field.encode_name}.")
 
 
 def _named(place: str, given: Any, kind: type[msgspec.Struct]) -> str:
