@@ -3,9 +3,14 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from rienda.apps.texts import fold
 from rienda.core.events import Value
+
+_SEPARATORS = ",;\t"
+# The plain forms come first, since a plain header also reads as a wrapped one.
+_FORMS = [*product(_SEPARATORS, [""]), *product(_SEPARATORS, _SEPARATORS)]
 
 
 class Sheet(Value):
@@ -27,16 +32,15 @@ def read_sheet(text: str, columns: Sequence[str]) -> Sheet:
     Raises LacksColumns or csv.Error.
     """
     wanted, nearest = [fold(column) for column in columns], set[str]()
-    for delimiter in ",;\t":
-        for wrapper in ("", *",;\t"):
-            for at, row in enumerate(_rows(text[:5000], delimiter, wrapper, len(wanted), strict=False)):
-                names = [fold(cell).strip('"') for cell in row]
-                if (present := set(wanted) & set(names)) == set(wanted):
-                    if not wrapper and delimiter != ";" and ";" in row[-1]:
-                        break  # a column was added beside rows that sit whole in their first cell
-                    rows = list(_rows(text, delimiter, wrapper, len(wanted), strict=True))
-                    return Sheet(delimiter, rows, at, [names.index(name) for name in wanted])
-                nearest = max(nearest, present, key=len)
+    for delimiter, wrapper in _FORMS:
+        for at, row in enumerate(_rows(text[:5000], delimiter, wrapper, len(wanted), strict=False)):
+            names = [fold(cell).strip('"') for cell in row]
+            if (present := set(wanted) & set(names)) == set(wanted):
+                if not wrapper and delimiter != ";" and ";" in row[-1]:
+                    break  # a column was added beside rows that sit whole in their first cell
+                rows = list(_rows(text, delimiter, wrapper, len(wanted), strict=True))
+                return Sheet(delimiter, rows, at, [names.index(name) for name in wanted])
+            nearest = max(nearest, present, key=len)
     raise LacksColumns(", ".join(column for column in columns if fold(column) not in nearest))
 
 

@@ -1,6 +1,8 @@
 """What is read in a reply, what is made of it, and the board's file."""
 
+import csv
 import html
+import io
 import re
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rienda import RiendaError
+from rienda.apps.sheets import Sheet, read_sheet
 from rienda.apps.slack.board import Spreadsheet
 from rienda.apps.slack.claims import LookUps, contradicted, unchecked
 from rienda.apps.slack.config import Board
@@ -143,6 +146,15 @@ def test_no_post_can_ping_or_is_too_long_and_nothing_is_lost(reply):
     )
     shown = "".join(map(html.unescape, posts))
     assert [shown.count(each) for each in "ñ<&"] == [reply.count(each) for each in "ñ<&"]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@settings(max_examples=30)
+@given(st.text('a,;"\t', max_size=12))
+def test_a_table_keeps_its_separator_whatever_its_cells_hold(delimiter, title):
+    rows = [["id", "title", "status"], ["1", title, "open"], ["2", "PDF, CSV, ODS; a; b; c", "done"]]
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(rows)
+    assert read_sheet(text.getvalue(), rows[0]) == Sheet(delimiter, rows, 0, [0, 1, 2])
 
 
 @pytest.mark.parametrize(
