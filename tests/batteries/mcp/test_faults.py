@@ -146,6 +146,14 @@ def test_noise_is_not_taken_for_a_malformed_reply(noise):
     assert transports.unreadable(raised.value) == ""
 
 
+def test_half_a_surrogate_pair_leaves_no_call_waiting():
+    line = r'{"jsonrpc": "2.0", "id": 1, "result": {"text": "cut \ud83d"}}'
+    assert transports._message(line).result == {"text": "cut \ufffd"}
+    with pytest.raises(ValueError, match="Invalid JSON") as raised:
+        transports.jsonrpc_message_adapter.validate_json(line)
+    assert transports.unreadable(raised.value) == "the server's reply is malformed"
+
+
 async def test_two_hundred_tools_over_pages_cost_the_prefix_under_a_kilobyte(home, workspace):
     def size(played):
         (declared,) = played.of("prefix")

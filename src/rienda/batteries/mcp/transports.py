@@ -21,6 +21,7 @@ from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, json
 from rienda import Piped
 from rienda.batteries.mcp.config import Entry
 from rienda.batteries.mcp.programs import LONGEST_MESSAGE
+from rienda.core.text import from_json, scrub
 
 Streams = tuple[Any, Any]  # what the SDK reads from, and what it writes to
 
@@ -91,7 +92,8 @@ def unreadable(error: object) -> str:
     if "Invalid JSON: recursion limit exceeded" in (text := str(error)):
         return _TOO_DEEP
     is_a_reply = re.findall(r"(?m)^JSONRPCRequest\.(jsonrpc|id|method)\b", text) == ["method"]  # it lacks only that
-    return _MALFORMED if is_a_reply else ""
+    is_broken = re.search(r"Invalid JSON.*input_value=b?'\{", text)
+    return _MALFORMED if is_a_reply or is_broken else ""
 
 
 def _message(line: str) -> JSONRPCMessage | None:
@@ -100,6 +102,8 @@ def _message(line: str) -> JSONRPCMessage | None:
         return jsonrpc_message_adapter.validate_json(line, by_name=False)
     except ValueError as error:
         cause = unreadable(error) or _MALFORMED
+    with contextlib.suppress(ValueError):  # JavaScript writes half a surrogate pair for a string that it has cut
+        return jsonrpc_message_adapter.validate_python(scrub(from_json(line)), by_name=False)
     with contextlib.suppress(ValueError):
         if not (envelope := msgspec.json.decode(line, type=_Envelope)).method:
             failure = ErrorData(code=PARSE_ERROR, message=cause)
