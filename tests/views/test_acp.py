@@ -199,6 +199,18 @@ async def test_modes_plan_mode_and_the_plan_panel(workspace):
     assert not (workspace / "a").exists()
 
 
+async def test_an_approved_plan_shows_the_mode_that_it_is_carried_out_in_and_no_command_is_a_task(workspace):
+    from acp import RequestError
+
+    async with editor(workspace, model := ScriptedModel("# Plan\n1. Rest", "Done.")) as zed:
+        zed.answers = ["option-2"]
+        await zed.say(session := await zed.new(), "/plan it")
+        assert [update["currentModeId"] for update in zed.of("current_mode_update")] == ["plan", "auto"]
+        with pytest.raises(RequestError, match="no command /undo here"):
+            await zed.say(session, "/undo")
+    assert len(model.requests) == 2
+
+
 async def test_a_session_that_starts_in_plan_mode_still_says_that_the_project_is_not_trusted(workspace):
     put(workspace, {"harness.toml": '[policy]\nallow = ["bash(git push *)"]\n'})
     async with editor(workspace, ScriptedModel(), plan=True) as zed:

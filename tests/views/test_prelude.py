@@ -1,6 +1,7 @@
 """What is typed before the editor has loaded. Its import is held up here until the test lets it go."""
 
 import os
+import signal
 import termios
 
 import pytest
@@ -54,15 +55,15 @@ def test_early_keys_show_at_once_and_reach_the_editor_in_order(loading, provider
     assert termios.tcgetattr(terminal.device) == terminal.modes_at_start
 
 
-@pytest.mark.parametrize("by_key", [True, False], ids=["Ctrl+C", "SIGTERM"])
-def test_an_interrupt_while_it_loads_leaves_the_terminal_as_it_was(loading, by_key):
+@pytest.mark.parametrize("number", [None, signal.SIGTERM, signal.SIGHUP], ids=["Ctrl+C", "SIGTERM", "SIGHUP"])
+def test_an_interrupt_while_it_loads_leaves_the_terminal_as_it_was(loading, number):
     terminal, _ = loading
     terminal.press("abc")
     terminal.see("› abc")
-    if by_key:
+    if number is None:
         terminal.press("\x03")
     else:
-        terminal.process.terminate()
+        terminal.process.send_signal(number)
     assert (terminal.wait(), terminal.text) == (130, "")
     assert termios.tcgetattr(terminal.device) == terminal.modes_at_start
     assert terminal.raw.endswith(b"\x1b[?2004l")

@@ -519,6 +519,8 @@ def test_an_extensions_command_neither_blocks_escape_nor_takes_a_draft_for_an_an
     terminal.choose("Answer it")
     terminal.send("Ada")
     terminal.see("Answered Ada", "› half a thought")
+    terminal.press(f"\x03/later{ENTER}\x03\x04")
+    assert (terminal.wait(), b"never awaited" in terminal.raw) == (0, False)
 
 
 def test_keys_that_come_together_with_enter_leave_nothing_stuck_or_sent(start, provider):

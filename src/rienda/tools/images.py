@@ -3,7 +3,7 @@
 import io
 import warnings
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from rienda.tools.contract import Output, Picture, ToolError
 
@@ -19,7 +19,8 @@ def describe(name: str, data: bytes) -> Output:
             image = Image.open(io.BytesIO(data), formats=_FORMATS)
             image.load()
     except Exception as error:  # each decoder has errors of its own
-        raise ToolError(f"{name} is not attached, because it is a damaged or oversized image: {error}") from None
+        cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else error
+        raise ToolError(f"{name} is not attached, because it is a damaged or oversized image: {cause}") from None
     text = f"[{name}: {image.format} image, {image.width}x{image.height}"
     if max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_BYTES and not getattr(image, "is_animated", False):
         return Output(f"{text}]", pictures=(Picture(data, Image.MIME[image.format or ""]),))

@@ -108,6 +108,13 @@ class Driver:
         self.work.send_queued()
         return disposition
 
+    def require_known(self, typed: str) -> None:
+        """For what a person has typed. A model would take a mistyped command, or the terminal's /undo, for a task."""
+        from rienda.views.terminal.commands import parse
+
+        if (found := parse(typed)) and not self.work.agent.extensions.named(found[0]):
+            raise UsageError(f"there is no command /{found[0]} here. To send it as a message, put a space first")
+
     def require_rest(self, command: commands.Command) -> None:
         if self.work.busy:
             raise UsageError(f"{command.type} has to wait until the work is done; abort stops it now")

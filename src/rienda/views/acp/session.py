@@ -101,6 +101,7 @@ class EditorSession:
             self._driver.require_rest(Compact())
             self._work.start("Compacting", self.agent.window.compact(found[1] or ""))
         else:
+            self._driver.require_known(said.words)
             self._driver.send(said.words, attached=said.attached, images=said.images)
         self._turn = turn
         try:
@@ -146,7 +147,7 @@ class EditorSession:
             self._not_sent(event.unsent)
         if event.type in ("assistant", "compaction"):
             self.send(self._usage())
-        if event.type in ("custom", "run_end", "agent_settled"):
+        if event.type in ("user", "run_end", "agent_settled"):  # not at a plan's record: the mode follows it later
             self.send(self.choices.changes())
 
     def _usage(self) -> list[Json]:

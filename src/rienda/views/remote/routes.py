@@ -15,7 +15,6 @@ from rienda.views import commands
 from rienda.views.driver import Driver
 from rienda.views.remote.feed import Feed
 from rienda.views.remote.links import Link, Links
-from rienda.views.terminal.commands import parse
 from rienda.web.assets import asset_routes
 from rienda.web.events import EventStream
 from rienda.web.tokens import bearer_token
@@ -104,9 +103,8 @@ class Routes:
             if (option := dict(enumerate(next(asked, ()))).get(command.option)) is None:
                 raise UsageError("that is no option of an open question; it may have been answered or withdrawn")
             return commands.AnswerQuestion(request=command.request, answer=option)
-        found = isinstance(command, commands.Message) and parse(command.message)
-        if found and not self._driver.work.agent.extensions.named(found[0]):
-            raise UsageError(f"this page has no command /{found[0]}. To send it as a message, put a space first")
+        if isinstance(command, commands.Message):
+            self._driver.require_known(command.message)
         return command
 
 

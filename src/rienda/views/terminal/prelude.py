@@ -45,7 +45,7 @@ def prelude(editor: str) -> Iterator[Callable[[], str]]:
         os._exit(130)
 
     try:
-        _on_interrupt(signal.default_int_handler)  # SIGTERM's default would leave the terminal without echo
+        _on_interrupt(signal.default_int_handler)  # a signal's default would leave the terminal without echo
         termios.tcsetattr(0, termios.TCSANOW, unechoed)
         line.open()
         _on_interrupt(leave)
@@ -57,7 +57,7 @@ def prelude(editor: str) -> Iterator[Callable[[], str]]:
 
 
 def _on_interrupt(handler: Callable[..., object]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, handler)
 

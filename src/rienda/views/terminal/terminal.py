@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from rienda import __version__
@@ -99,7 +100,7 @@ class Terminal:
         elif own_command:
             self.work.start("Running", self._shell(text))
         elif name:
-            self.work.start("Running", self._extension(self.agent.extensions.run(name, argument), request))
+            self.work.start("Running", self._extension(partial(self.agent.extensions.run, name, argument), request))
         else:
             self._send(request)
 
@@ -115,9 +116,9 @@ class Terminal:
         else:
             self.work.send_queued()
 
-    async def _extension(self, running: Awaitable[str | None], request: Submitted | None = None) -> None:
+    async def _extension(self, run: Callable[[], Awaitable[str | None]], request: Submitted | None = None) -> None:
         """Text that an extension's command or key returns is the person's prompt."""
-        if not (prompt := await running):
+        if not (prompt := await run()):
             return
         if request is None:
             self.agent.steer(prompt)
@@ -145,7 +146,7 @@ class Terminal:
     async def _act(self, action: Action | Pressed) -> None:
         transcript = self.display.transcript
         if isinstance(action, Pressed):
-            self.work.start("Running", self._extension(self.agent.extensions.press(action.key)))
+            self.work.start("Running", self._extension(partial(self.agent.extensions.press, action.key)))
         elif action == "abort":
             self.work.give_back(self.work.stop())
         elif action == "take_back":
