@@ -57,6 +57,12 @@ def test_a_subscript_runs_on_over_blanks(tmp_path, line):
     assert is_seen(line)
 
 
+@pytest.mark.parametrize("start", ["time " * 9 + "!", "time -p -- time -p -- !", "time coproc", "time ! time !"])
+def test_any_number_of_keywords_may_stand_before_a_group(tmp_path, start):
+    assert runs(line := start + " { hit; }; wait", tmp_path)
+    assert is_seen(line)
+
+
 @pytest.mark.parametrize("line", LINES)
 def test_a_continuation_may_stand_inside_any_token(tmp_path, line):
     assert runs(line, tmp_path)

@@ -32,7 +32,8 @@ _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _EMPTY_PARENTHESES = re.compile(r"[ \t]*\)")
 _KEYWORDS = frozenset("! { } if then elif else fi while until do done".split())
 _COMPOUNDS = frozenset("! { if while until for select case [[".split())
-_PREAMBLE = re.compile(r"time( -p| --| time)*|(coproc|function)( \S+)?")  # what may stand before one of those
+_PREAMBLE = re.compile(r"time( -p)?( --)?|(coproc|function)( \S+)?")  # what may stand before one of those
+_TIMED = _COMPOUNDS | {"time", "coproc", "function"}  # what is a keyword after `time` too
 
 
 class Command(Value):
@@ -106,7 +107,8 @@ class _Reader:
             input: list[str] = []
             while word := self._next_word(input):
                 first = words[0].raw if words else ""
-                if word.raw in _COMPOUNDS and len(words) < 4 and _PREAMBLE.fullmatch(" ".join(w.raw for w in words)):
+                is_keyword = word.raw in (_TIMED if first == "time" else _COMPOUNDS)
+                if is_keyword and len(words) < 4 and _PREAMBLE.fullmatch(" ".join(w.raw for w in words)):
                     self.plain &= first == "time"
                     words, first = [], ""
                 if not first and word.raw == "esac":
