@@ -61,3 +61,7 @@ def test_changes_far_apart_in_a_large_file_are_counted_as_they_are(last, counts)
 def test_a_change_in_a_minified_line_is_shown_with_a_little_around_it():
     shown = diffs.show("a" * 9_000 + "OLD" + "b" * 9_000, "a" * 9_000 + "NEW" + "b" * 9_000)
     assert shown == f"-1: …{'a' * 80}OLD{'b' * 80}…\n+1: …{'a' * 80}NEW{'b' * 80}…"
+
+
+def test_an_empty_side_shows_no_row():
+    assert (diffs.show("", "a"), diffs.show("a", ""), diffs.show("", "a\n")) == ("+1: a", "-1: a", "+1: a")

@@ -122,7 +122,7 @@ def show(before: str, after: str) -> str:
     old, new = (middle.split("\n") for middle in middles)
     rows = []
     for a, b, c, d in differences(old, new):
-        removed, added = old[a:b], new[c:d]
+        removed, added = old[a:b] if before else [], new[c:d] if after else []  # an empty file has no line
         if len(removed) == len(added) == 1 and len(removed[0]) > _LONGEST_LINE:
             start, old_end, _, new_end = _trimmed(old[a], new[c], (0, len(old[a]), 0, len(new[c])))
             removed, added = [_around(old[a], start, old_end)], [_around(new[c], start, new_end)]
