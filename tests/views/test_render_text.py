@@ -168,6 +168,7 @@ STATE = State(
     cwd="/srv/shop",
     workspace=None,
     model="provider/some-model",
+    chosen_model="provider/some-model",
     thinking="high",
     mode="auto",
     sandbox="bubblewrap",
