@@ -173,6 +173,45 @@ def test_charsets(body, charset):
     assert readable(body, "text/html", charset, "http://a.test", raw=False) == "“Añó”"
 
 
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("shift_jis", "cp932", "①髙橋"),
+        ("x-sjis", "cp932", "日本語"),
+        ("gb2312", "gbk", "朱镕基"),
+        ("euc-kr", "cp949", "똠방"),
+        ("utf-16", "utf-8", "Añó"),
+    ],
+)
+def test_a_charsets_name_means_what_it_does_to_a_browser(label, codec, text):
+    assert readable(f"<meta charset={label}><p>{text}".encode(codec), "text/html", None, "", raw=False) == text
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<pre><code><div>if a:</div><div></div><div>    b</div></code></pre>", "```\nif a:\n\n    b\n```"),
+        ("<pre><div>a \\<br></div>\n<div>  b<br></div></pre>", "```\na \\\n  b\n```"),
+        ("<pre><div><div>a</div><div>  b\n</div><div>c</div></div></pre>", "```\na\n  b\nc\n```"),
+        ("<pre>```\na\n```</pre>", "````\n```\na\n```\n````"),
+        ("<table><td><pre>1\n2</pre><td><pre>if a:\n  b</pre></table>", "```\n1\n2\n```\n\n```\nif a:\n  b\n```"),
+        ("<table><tr><td><code>a | b</code><td>c</table>", "| `a \\| b` | c |\n| --- | --- |"),
+        (
+            "<table><tr><td colspan=2>a<td rowspan=2>b<td>c<tr><td rowspan=2>d<td>e<td>f<tr><td>g</table>",
+            "| a | | b | c |\n| --- | --- | --- | --- |\n| d | e |  | f |\n|  | g |",
+        ),
+        ("2<sup>31</sup> bytes", "2^31 bytes"),
+        ("<li><input type=checkbox checked> a<li><input type=checkbox> b", "- [x] a\n- [ ] b"),
+        ("<details><summary>Why</summary>Because</details><footer>End</footer>", "Why\n\nBecause\n\nEnd"),
+        ("Linux: <svg aria-label=yes><path/></svg> Mac: <svg><title>no</title></svg>", "Linux: yes Mac: no"),
+        ("<meta http-equiv=Refresh content=\"0; URL='v2/'\">", "[The page leads on to this](http://a.test/v2/)"),
+        ("<frameset><frame src=a.html></frameset>", "[A frame](http://a.test/a.html)"),
+    ],
+)
+def test_markdown_says_what_the_page_does(html, text):
+    assert readable(html.encode(), "text/html", "utf-8", "http://a.test", raw=False) == text
+
+
 @settings(max_examples=40)
 @given(st.lists(st.sampled_from([*PAGE.replace("<", "\0<").split("\0"), "<a href='//['>", "<td colspan=x>", "<![x"])))
 def test_broken_markup_keeps_the_text_before_it(pieces):

@@ -35,12 +35,15 @@ def _decoded(body: bytes, charset: str | None, is_page: bool) -> str:
     """As browsers do it: by the byte order mark, the header, or the document's own word; else UTF-8 or Windows-1252."""
     if charset == "utf-8" and not body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return body.decode("utf-8-sig", "replace")  # the usual case, which spares the import below
+    import webencodings
     from bs4.dammit import EncodingDetector
 
     body, marked = EncodingDetector.strip_byte_order_mark(body)
-    for name in filter(None, (marked, charset, EncodingDetector.find_declared_encoding(body, is_page))):
+    declared = EncodingDetector.find_declared_encoding(body, is_page) or ""
+    # A document whose word could be read as ASCII is not UTF-16, whatever that says.
+    for name in filter(None, (marked, charset, "" if declared.startswith("utf-16") else declared)):
         try:
-            return body.decode("cp1252" if codecs.lookup(name).name in ("iso8859-1", "ascii") else name, "replace")
+            return body.decode(known.codec_info.name if (known := webencodings.lookup(name)) else name, "replace")
         except (LookupError, ValueError):
             continue
     try:

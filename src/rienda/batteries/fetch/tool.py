@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rienda import CallContext, Effect, ExtensionAPI, Place
 
 _SCHEMES = ("http", "https")
-_LIBRARIES = ("bs4", "soupsieve", "markdownify")
+_LIBRARIES = ("bs4", "soupsieve", "markdownify", "webencodings")
 _SECONDS = 60
 
 
