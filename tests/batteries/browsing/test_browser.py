@@ -425,3 +425,27 @@ def test_under_landlock_it_needs_all_of_the_network(workspace):
         granted = run(workspace, step, tier="landlock", sandbox={"network": ["0.0.0.0:*"]})
     assert (refused.results[0].error, refused.result.status) == (True, "blocked")
     assert 'heading "Hello"' in granted.texts[0]
+
+
+@needs_chromium
+@pytest.mark.exhaustive
+def test_a_slip_loses_neither_the_page_nor_a_download_and_frames_are_waited_for(workspace):
+    html = """<a href="data:,one" download=r.txt>One</a> <a href="data:,two" download=r.txt>Two</a>
+    <input type=file aria-label=Photo> <iframe srcdoc="<p>Paid"></iframe>
+    <select aria-label=Month><option value=1>0<option value=2>1</select>"""
+    put(workspace, {"a.html": html})
+    played = run(
+        workspace,
+        browser("open", url="a.html"),
+        on("Photo", "upload", path="gone.txt"),
+        browser("wait", text="Paid"),
+        on("Month", "select", text="1"),
+        on("One"),
+        on("Two"),
+        lambda seen: bash("cat " + " ".join(re.search(r"Downloaded to (.*)\]", r.text)[1] for r in seen.results[-2:])),
+    )
+    _, upload, waited, selected, *_, downloads = played.texts
+    assert upload.endswith("gone.txt: No such file or directory.")
+    assert waited.startswith("Page: ")
+    assert 'option "1" [selected]' in selected
+    assert downloads == "onetwo"

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -129,7 +130,9 @@ class Activity:
 
     async def _download(self, download: Download) -> None:
         self._began(download)
-        path = os.path.join(self._downloads, os.path.basename(download.suggested_filename))
+        os.makedirs(self._downloads, exist_ok=True)
+        folder = tempfile.mkdtemp(prefix="", dir=self._downloads)  # so that none replaces another of its name
+        path = os.path.join(folder, os.path.basename(download.suggested_filename))
         try:
             await download.save_as(path)
             self.note(f"Downloaded to {path}")

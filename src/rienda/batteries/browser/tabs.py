@@ -88,13 +88,16 @@ class Tabs:
             case "type":
                 await element.fill(step.text, timeout=_ACTION_MS)
             case "select":
-                await element.select_option(step.text, timeout=_ACTION_MS)
+                await _select(element, step.text)
             case "press":
                 await element.press(step.text, timeout=_ACTION_MS, no_wait_after=True)
             case "upload":
                 async with self._page.expect_file_chooser(timeout=_WAIT_MS) as chooser:
                     await element.click(timeout=_ACTION_MS)
-                await (await chooser.value).set_files(step.path)
+                try:
+                    await (await chooser.value).set_files(step.path)
+                except OSError as error:
+                    raise Mistake(f"The browser cannot read {step.path}: {error.strerror}.") from None
         return None
 
     async def _open(self, url: str) -> None:
@@ -126,10 +129,16 @@ class Tabs:
             await page.go_back(wait_until="commit")
 
     async def _wait_for(self, text: str) -> None:
-        try:
-            await self._page.get_by_text(text).filter(visible=True).first.wait_for(timeout=_WAIT_MS)
-        except TimedOut:
-            raise Mistake(f"{text!r} did not show in {_WAIT_MS // 1000} s.\n{await self._snapshot()}") from None
+        """In any frame, since the snapshot shows them all."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_WAIT_MS / 1000):
+                while True:
+                    for frame in self._page.frames:
+                        with contextlib.suppress(Error):  # it has gone meanwhile
+                            if frame.url and await frame.get_by_text(text).filter(visible=True).count():
+                                return
+                    await asyncio.sleep(0.05)
+        raise Mistake(f"{text!r} did not show in {_WAIT_MS // 1000} s.\n{await self._snapshot()}")
 
     async def _element(self, ref: str) -> Locator:
         if found := re.fullmatch(rf"{self._marks[self._page]}((?:f\d+)?e\d+)", ref):
@@ -174,6 +183,12 @@ class Tabs:
 
         session.on("Fetch.requestPaused", paused)
         await session.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
+
+
+async def _select(element: Locator, text: str) -> None:
+    """A label comes before another option's value, since a snapshot shows only labels."""
+    is_label = await element.get_by_role("option", name=text, exact=True).count()
+    await element.select_option(None if is_label else text, label=text if is_label else None, timeout=_ACTION_MS)
 
 
 def _explained(error: Error) -> str:
