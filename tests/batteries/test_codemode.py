@@ -139,3 +139,16 @@ async def test_a_busy_loop_is_stopped(how):
         async with asyncio.timeout(20):
             while interpreters():
                 await asyncio.sleep(0.01)
+
+
+async def test_a_script_that_rewrites_files_is_given_their_text_and_nothing_else(workspace):
+    put(workspace, {"empty.py": "", "big.txt": (big := "old\n" * 300_000), "a.txt": "1\n2\n3\n"})
+    codes = [f"await write(path={name!r}, content=await read(path={name!r}))" for name in ("empty.py", "big.txt")]
+    part = 'print(repr(await read(path="a.txt", offset=2, limit=1)), len(await read(path="big.txt", limit=9)))'
+    _, too_large, parts, binary = await scripts(workspace, *codes, part, 'await write(path="b", content=b"abc")')
+    assert (workspace / "empty.py").read_text() == ""
+    assert len((workspace / "big.txt").read_text()) == len(big)
+    assert "big.txt is too large for one read" in too_large.text
+    assert parts.text == "'2\\n' 36\n"
+    assert "bytes" in binary.text
+    assert not (workspace / "b").exists()

@@ -148,7 +148,9 @@ class Calls:
         self._executor.record(call.id, name, output, caller.call_id)
         raise_if_stopped()
         caller.seen.update(output.seen)
-        return Output(self._whole.bound(output.text, output.excerpt), output.error, pictures=output.pictures)
+        # Code would take a note on a file for part of it, so it gets one only if the text is not all there anyway.
+        text = self._whole.bound(output.text, output.excerpt if output.excerpt and output.excerpt.cut else None)
+        return Output(text, output.error, output.excerpt, output.pictures)
 
     async def _in_order(self, call: Call, caller: Caller, reach: Reach) -> Output:
         async with caller.turn:

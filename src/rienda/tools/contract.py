@@ -52,6 +52,7 @@ class Excerpt(Value):
     lines: int | None  # in the whole file, if they were counted
     more: bool  # whether the file goes on after the text
     note: str = ""  # follows the text, however it is cut
+    cut: bool = False  # whether the lines that were asked for are more than the caller has room for
 
 
 class Picture(Value):

@@ -58,7 +58,7 @@ class HashReadTool(ReadTool):
 
     async def run(self, args: ReadArguments, call: CallContext) -> Output:
         output = await super().run(args, call)
-        if (excerpt := output.excerpt) is None:
+        if (excerpt := output.excerpt) is None or not output.text:
             return output
         async with opened(call) as (worker, path):
             count = output.text.count("\n") + (not output.text.endswith("\n"))

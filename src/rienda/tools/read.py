@@ -49,20 +49,20 @@ class ReadTool(Tool[ReadArguments]):
 
                 whole = window if window.reaches_end else await read_whole(worker, path, call)
                 return await asyncio.to_thread(describe, shown, whole.data)
-        return _text(shown, path, line, window, known=call.seen.get(path) == window.signature)
+        return _text(shown, path, line, window, call.room, known=call.seen.get(path) == window.signature)
 
 
 def is_image(data: bytes) -> bool:
     return data.startswith(_IMAGE_MARKS) or (data.startswith(b"RIFF") and data[8:12] == b"WEBP")
 
 
-def _text(shown: str, path: str, line: int, window: FileWindow, *, known: bool) -> Output:
+def _text(shown: str, path: str, line: int, window: FileWindow, room: int, *, known: bool) -> Output:
     seen = ((path, window.signature),)
     data = window.data.removeprefix(BOM_UTF8) if line == 1 else window.data
     if not data:
         if line > 1:
             raise ToolError(f"Offset {line} is past the end of {shown}, which has {plural(window.lines or 0, 'line')}.")
-        return Output(f"[{shown} is empty]", seen=seen)
+        return Output(excerpt=Excerpt(shown, 1, 0, 0, False, f"[{shown} is empty]"), seen=seen)
     if is_binary(window.data):
         raise ToolError(
             f"{shown} ({window.size:,} bytes) is binary or UTF-16, so none of it is shown. "
@@ -74,4 +74,5 @@ def _text(shown: str, path: str, line: int, window: FileWindow, *, known: bool) 
     # One U+FFFD for each byte that is not UTF-8, which is how edit finds them again.
     decoded = getincrementaldecoder("utf-8")("surrogateescape").decode(data, window.reaches_end)
     note = _NOT_UTF8 if (text := scrub(decoded)) != decoded and not known else ""
-    return Output(text, excerpt=Excerpt(shown, line, start, window.lines, not window.reaches_end, note), seen=seen)
+    cut = max(len(window.data), len(text.encode())) > room
+    return Output(text, excerpt=Excerpt(shown, line, start, window.lines, not window.reaches_end, note, cut), seen=seen)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import re
 import sysconfig
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from pydantic_monty import AsyncMonty, MontyError, MontyRuntimeError, MontySyntaxError, ResourceLimits
 
 from rienda import Output
@@ -56,6 +58,7 @@ class Script:
         async def call(*positional: object, **arguments: Any) -> str:
             if positional:
                 raise TypeError(f"{name}() takes keywords only")
+            json.dumps(msgspec.to_builtins(arguments, builtin_types=[bytes]))  # refuses bytes, which would go as base64
             if self._ended:
                 raise RuntimeError("the script has ended")
             task = asyncio.current_task()
@@ -67,6 +70,8 @@ class Script:
                 self._calls.discard(task)
             if output.error:
                 raise RuntimeError(output.text)
+            if output.excerpt and output.excerpt.cut:
+                raise RuntimeError(f"{output.excerpt.path} is too large for one read. Give offset and limit.")
             return output.text
 
         return call
