@@ -208,3 +208,13 @@ async def test_a_promoted_tool_comes_from_the_cache_and_the_sdk_loads_later_and_
     provider.play(Call("mcp__s__echo", {"text": "hi"}), "Done.")
     assert imports("--tools", "+mcp__s__echo") == {"SDK False True"}
     assert provider.requests[-1].body["messages"][-1]["content"] == "echo hi"
+
+
+async def test_media_is_not_repeated_as_text_by_structured_content(mcp_current):
+    from mcp import types
+
+    from rienda.batteries.mcp.content import of_result
+
+    sound = types.AudioContent(data="QUJD", mime_type="audio/wav")
+    result = types.CallToolResult(content=[sound], structured_content={"seconds": 2, "content": [{"data": "QUJD"}]})
+    assert (await of_result(result)).text.splitlines()[1] == '{"seconds":2,"content":[{"data":"[as above]"}]}'

@@ -12,6 +12,7 @@ import rienda
 from rienda import Output, ToolError
 
 Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
+_Encoded = types.ImageContent | types.AudioContent | types.BlobResourceContents
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 
@@ -19,7 +20,11 @@ async def of_result(result: types.CallToolResult) -> Output:
     """Structured content stands in for text only if there is none, since the text usually repeats it."""
     parts: list[Part] = list(result.content)
     if result.structured_content is not None and not any(isinstance(part, types.TextContent) for part in parts):
-        parts.append(types.TextContent(text=msgspec.json.encode(result.structured_content).decode()))
+        text = msgspec.json.encode(result.structured_content).decode()
+        for part in parts:  # a server that has an output schema repeats its media there
+            if isinstance(media := getattr(part, "resource", part), _Encoded):
+                text = text.replace(f'"{_encoded(media)}"', '"[as above]"') if _encoded(media) else text
+        parts.append(types.TextContent(text=text))
     return msgspec.structs.replace(await of_parts(parts), error=result.is_error)
 
 
@@ -40,8 +45,12 @@ async def _of_part(part: Part) -> Output:
         return Output(part.text)
     if isinstance(part, types.ResourceLink):
         return Output(f"[resource: {link(part.uri, part.description or part.name)}]")
-    name, encoded = (part.uri, part.blob) if isinstance(part, types.BlobResourceContents) else (part.type, part.data)
-    return await asyncio.to_thread(_of_bytes, name, part.mime_type or "binary data", encoded)
+    name = part.uri if isinstance(part, types.BlobResourceContents) else part.type
+    return await asyncio.to_thread(_of_bytes, name, part.mime_type or "binary data", _encoded(part))
+
+
+def _encoded(media: _Encoded) -> str:
+    return media.blob if isinstance(media, types.BlobResourceContents) else media.data
 
 
 def _of_bytes(name: str, media_type: str, encoded: str) -> Output:
