@@ -205,3 +205,13 @@ async def test_what_cannot_be_launched_is_named(workspace):
     played = await play(workspace, steps, tools=["+debug"], settings={"debug": {"gone": {"command": ["no-such"]}}})
     for told, text in zip(cases, texts(played), strict=True):
         assert told in text
+
+
+@pytest.mark.exhaustive
+async def test_a_forked_child_runs_free_and_a_mistyped_condition_is_told(workspace):
+    pool = "import multiprocessing as m\ndef f(x):\n    return 1 / x\nwith m.get_context('fork').Pool(1) as p:\n"
+    put(workspace, {"a.py": pool + "    p.map_async(f, [0]).wait()\n    print(p.map(f, [2]))\n"})
+    launch = debug("launch", command="a.py", breakpoints=["a.py:3", "a.py:6 if nope"], pause_after=10)
+    (ended,) = texts(await play(workspace, launch, tools=["+debug"]))
+    assert ended.endswith("[0.5]\nThe program ended with code 0.")
+    assert "name 'nope' is not defined" in ended

@@ -26,6 +26,16 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _INTERPRETER = re.compile(r"python[\d.]*")
 _SHELL_SYNTAX = re.compile(r"[;|&<>`$*?(]")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
+# A forked child keeps the breakpoints but not the connection, so it would wait at one, or at an exception, for ever.
+_FREE_FORKS = """__import__("os").register_at_fork(after_in_child=lambda: (
+    __import__("pydevd").settrace_forked(False),
+    __import__("sys").settrace(None),
+    __import__("threading").settrace(None),
+))"""
+_PREPARATIONS: Sequence[tuple[str, dict[str, Any]]] = (
+    ("evaluate", {"expression": _FREE_FORKS, "context": "repl"}),
+    ("setDebuggerProperty", {"skipPrintBreakpointException": []}),  # or a mistyped condition is just false
+)
 
 
 class Launch(Struct, frozen=True):
@@ -34,6 +44,7 @@ class Launch(Struct, frozen=True):
     request: dict[str, Any]
     commands: Sequence[str]  # all that it runs, as bash would be given them
     evaluator: str
+    preparations: Sequence[tuple[str, dict[str, Any]]] = ()  # requests, before the program runs
 
     def evaluating(self, code: str) -> str:
         """The command that would run the same code."""
@@ -66,7 +77,8 @@ def plan(command: str, chosen: str, files: Sequence[str], adapters: Mapping[str,
         "subProcess": False,
         "variablePresentation": {"special": "hide", "function": "hide", "class": "hide", "protected": "inline"},
     }
-    return Launch(name, (sys.executable, "-I", _own_adapter()), request, (exports + shlex.join(judged),), interpreter)
+    own = (sys.executable, "-I", _own_adapter())
+    return Launch(name, own, request, (exports + shlex.join(judged),), interpreter, _PREPARATIONS)
 
 
 def _split(command: str) -> tuple[list[str], list[str]]:

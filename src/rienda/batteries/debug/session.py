@@ -54,6 +54,8 @@ class Session:
         await self.channel.until(lambda: self._configurable or (self._launched and not self._launched.get("success")))
         if self._launched:
             self._body(self._launched)
+        for command, arguments in self.launch.preparations:
+            await self.request(command, arguments, object)
         verdicts = await self.set_breakpoints(breakpoints)
         if offered := abilities.exception_breakpoint_filters:
             filters = [each.filter for each in offered if each.default or each.filter == _LEAVES_THE_PROJECT]
