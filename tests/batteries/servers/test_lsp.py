@@ -155,3 +155,14 @@ async def test_a_package_that_is_installed_later_is_seen_and_so_is_an_ambiguous_
     assert after == "No errors or warnings."
     assert ambiguous.endswith("Give occurrence, 1 to 3.")
     assert chosen == "a.py:2:1: n = 1"
+
+
+@pytest.mark.exhaustive
+async def test_a_rename_reaches_importers_that_no_tsconfig_lists(workspace, monkeypatch):
+    put_on_path(monkeypatch, "typescript-language-server")
+    user = 'import { total } from "../cart.js";\ntotal();\n'
+    files = {"cart.js": "export function total() {}\n", "test/a.js": user, "dist/a.js": user, "b.js": "let total;\n"}
+    put(workspace, {"package.json": "{}", ".gitignore": "dist\n", **files})
+    played = await play(workspace, lsp("rename", "cart.js", 1, "total", new_name="sum"), tools=["+lsp"])
+    assert texts(played) == ["Applied to 2 files: cart.js, test/a.js."]
+    assert (workspace / "test/a.js").read_text() == user.replace("total", "sum")

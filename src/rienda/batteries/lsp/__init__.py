@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta
 
 from rienda import Arguments, Output, Read, Tool, ToolError, Write, command_effects
-from rienda.batteries.lsp import diagnostics, questions, renaming
+from rienda.batteries.lsp import diagnostics, questions, renaming, strays
 from rienda.batteries.lsp.pool import Pool
 from rienda.batteries.lsp.source import bare_name
 from rienda.batteries.servers.files import read_source, require_here
@@ -88,10 +88,14 @@ class LspTool(Tool[Query]):
                 source = await server.open(path)
                 if args.action in ("references", "rename", "symbols"):
                     await diagnostics.await_loading(server, path)
-                if args.action != "rename":
+                if args.action not in ("references", "rename"):
                     return Output(await _answer(args, server, path, source))
-                files = await renaming.plan(server, path, await _position(args, server, path, source), args.new_name)
-        return await self._write_rename(args, server, files)
+                position = await _position(args, server, path, source)
+                async with strays.shown(server, bare_name(args.symbol), path, self._api, call) as note:
+                    if args.action == "references":
+                        return Output(await questions.places(server, args.action, path, position) + note)
+                    files = await renaming.plan(server, path, position, args.new_name)
+        return Output(await self._write_rename(args, server, files) + note)
 
     async def _start(self, args: Query, choice: Choice, call: CallContext) -> Output:
         if self.effects(args, call.place) != call.effects:
@@ -108,7 +112,7 @@ class LspTool(Tool[Query]):
             return server
         raise ToolError(started.text if started.error else f"{choice.name} ended as soon as it had started.")
 
-    async def _write_rename(self, args: Query, server: Server, files: dict[str, tuple[bytes, bytes]]) -> Output:
+    async def _write_rename(self, args: Query, server: Server, files: dict[str, tuple[bytes, bytes]]) -> str:
         server.synonyms = bare_name(args.symbol), args.new_name
         try:
             written = await self._api.apply(files, by=f"renaming {args.symbol} to {args.new_name}")
@@ -117,8 +121,8 @@ class LspTool(Tool[Query]):
         if written.error:
             raise ToolError(f"Nothing was renamed. {written.text}")
         if (root := server.choice.root) == server.place.sandbox.boundary.workspace:
-            return written
-        return Output(f"{written.text}\n[Only the project in {server.place.show(root)} was searched.]")
+            return written.text
+        return f"{written.text}\n[Only the project in {server.place.show(root)} was searched.]"
 
     @contextlib.asynccontextmanager
     async def _stopped_if_cancelled(self, choice: Choice, call: CallContext) -> AsyncIterator[None]:

@@ -97,18 +97,18 @@ def _without(these: list[Problem], those: list[Problem], key: Callable[[Problem]
     return left
 
 
-def _is_typescript(client: Client) -> bool:
+def is_typescript(client: Client) -> bool:
     return _TSSERVER in str(client.abilities.execute_command_provider)
 
 
 def _only_pushes(client: Client) -> bool:
-    return client.abilities.diagnostic_provider in (None, False) and not _is_typescript(client)
+    return client.abilities.diagnostic_provider in (None, False) and not is_typescript(client)
 
 
 async def _diagnostics(client: Client, paths: Sequence[str]) -> list[list[Diagnostic]]:
     if _only_pushes(client):
         return await _pushed(client, paths)
-    if _is_typescript(client):
+    if is_typescript(client):
         return [await _from_tsserver(client, path) for path in paths]
     documents = ({"textDocument": {"uri": uri_of(path)}} for path in paths)
     return [(await client.request("textDocument/diagnostic", document, Report)).items for document in documents]
