@@ -72,3 +72,26 @@ def test_a_source_is_shown_without_its_password(workspace, home, kit, start):
     record.write_text(record.read_text().replace(str(kit), f"{start}@example.invalid/kit"))
     for listing in (["--list"], ["--list", "--json"]):
         assert "://example.invalid/kit" in rienda_here(workspace, "install", *listing).stdout
+
+
+def test_a_plugin_comes_with_the_files_that_it_names_under_its_root(workspace, home, provider):
+    command = "!`cat ${CLAUDE_PLUGIN_ROOT}/scripts/a.txt` @${CLAUDE_PLUGIN_ROOT}/form.md. ${CLAUDE_PLUGIN_ROOT}/../x"
+    files = {"commands/go.md": command, "scripts/a.txt": "ran", "scripts/.env": "A=1", "form.md": "Dear", "notes": ""}
+    put(home / "kit", files)
+    assert rienda_here(workspace, "install", str(home / "kit")).code == 0
+    (copy,) = home.glob(".rienda/**/packages/kit")
+    assert sorted(path.name for path in copy.rglob("*")) == ["a.txt", "commands", "form.md", "go.md", "scripts"]
+    provider.play("Done.")
+    rienda_here(workspace, "-p", "/go")
+    (sent,) = provider.requests[0].user_texts
+    assert sent.startswith("ran @")
+    assert sent.endswith("\nDear\n</file>")
+
+
+def test_a_repository_that_is_one_skill_is_a_package(workspace, kit):
+    git(kit, "rm", "-rq", "extensions")
+    commit(kit, {"SKILL.md": "Run bin/a.sh.", "bin/a.sh": "true"})
+    assert "skills/pdf" in rienda_here(workspace, "install", f"file://{kit}", "--name", "pdf").stdout
+    (skill,) = kit.parent.glob(".rienda/**/packages/pdf/skills/pdf")
+    assert (skill / "bin/a.sh").read_text() == "true"
+    assert not (skill / ".git").exists()

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from rienda import ToolError
-from rienda.batteries.authored.shelves import Document, Shelf, command_name, is_within, shelves
+from rienda.batteries.authored.shelves import Document, Shelf, command_name, is_within, open_packages_files, shelves
 from rienda.core.front_matter import flag
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ def setup(api: ExtensionAPI) -> None:
                 left_out.append(f"{skill.named}: {first.named} has the same name, and comes first")
     if not skills and not left_out:
         return
+    open_packages_files(api)
     for folder in _folders_to_open(api, list(skills.values())):
         for path in _all_but(secrets, folder):
             api.add_readable(path)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rienda import ToolError
-from rienda.batteries.authored.shelves import Shelf, command_name, shelves
+from rienda.batteries.authored.shelves import Shelf, command_name, open_packages_files, shelves
 
 if TYPE_CHECKING:
     from rienda import ExtensionAPI
@@ -17,6 +17,7 @@ def setup(api: ExtensionAPI) -> None:
     def complain(path: str, cause: object) -> None:
         api.notify(f"The template {path} was not loaded: {cause}")
 
+    open_packages_files(api)
     taken: set[str] = set()
     for shelf in shelves(api, "prompts"):
         for folder in shelf.walk(complain):

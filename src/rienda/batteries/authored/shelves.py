@@ -140,6 +140,15 @@ def shelves(api: ExtensionAPI, kind: Kind) -> list[Shelf]:
     return [shelf for shelf in found if os.path.isdir(shelf.folder)]
 
 
+def open_packages_files(api: ExtensionAPI) -> None:
+    """Lets the sandbox read what was installed because a text names it under ${CLAUDE_PLUGIN_ROOT}."""
+    assert api.project
+    for package in api.project.packages:
+        for name in sorted(set(os.listdir(package)) - {"extensions", "skills", "prompts", "commands", "agents"}):
+            if not os.path.islink(path := f"{package}/{name}"):
+                api.add_readable(path)
+
+
 def _links(path: str) -> set[str]:
     from rienda.core.links import links_on_the_way  # most shelves have none, and this is before the first request
 

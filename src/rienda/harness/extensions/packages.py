@@ -22,6 +22,7 @@ from rienda.harness.folders import Folders, home_folder
 from rienda.state.store import digest
 
 _PARTS = ("extensions", "skills", "prompts", "commands", "agents")
+_UNDER_THE_ROOT = re.compile(rb"""CLAUDE_PLUGIN_ROOT\}?"?/(\w(?:[\w.-]*\w)?)""")
 _FORMAT = 1
 _URL = re.compile(r"(https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+")
 _INERT = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "protocol.ext.allow=never")
@@ -70,7 +71,7 @@ class Packages:
         with tempfile.TemporaryDirectory(prefix=".", dir=self._folder) as scratch:
             origin, staged = Path(scratch, "clone") if _URL.fullmatch(source) else Path(source), Path(scratch, "new")
             commit = _clone(source, ref, origin) if _URL.fullmatch(source) else None
-            holds = _stage(origin, staged)
+            holds = _stage(origin, staged, name)
             package = Package(name, source, ref, commit or _digest(staged), holds)
             if (target := self._folder / name).exists():
                 target.rename(Path(scratch, "old"))
@@ -97,20 +98,35 @@ class Packages:
         write_private(str(self._record), msgspec.json.encode(_Record(_FORMAT, list(packages.values()))))
 
 
-def _stage(origin: Path, staged: Path) -> tuple[str, ...]:
+def _stage(origin: Path, staged: Path, name: str) -> tuple[str, ...]:
     """Copies the parts, and returns what they hold. No link may lead out, or the pin would pin nothing."""
     if origin.is_file() and origin.suffix == ".py":
         (staged / "extensions").mkdir(parents=True)
         shutil.copyfile(origin, staged / "extensions" / origin.name)
     for part in _PARTS:
         if (origin / part).is_dir():
-            _require_inside(origin / part, origin)
-            shutil.copytree(origin / part, staged / part, True, shutil.ignore_patterns(".git", "__pycache__"))
+            _copy(origin / part, staged / part, origin)
+    if not staged.exists() and (origin / "SKILL.md").is_file():
+        _copy(origin, staged / "skills" / name, origin)
+    if not (holds := sorted(str(path.relative_to(staged)) for path in staged.glob("*/[!.]*"))):
+        raise UsageError(
+            "that is no package: it has no SKILL.md, and nothing in extensions/, skills/, prompts/ or agents/"
+        )
+    documents = [path for path in staged.rglob("*.md") if path.is_file() and not path.is_symlink()]
+    for named in {found.decode() for path in documents for found in _UNDER_THE_ROOT.findall(path.read_bytes())}:
+        if (origin / named).exists() and not (staged / named).exists():
+            _copy(origin / named, staged / named, origin, ".env", ".env.*")  # the sandbox may read all of it
     for path in staged.rglob("*"):
         _require_inside(path, staged)
-    if not (holds := sorted(str(path.relative_to(staged)) for path in staged.glob("*/[!.]*"))):
-        raise UsageError("that is no package: it has nothing in extensions/, skills/, prompts/ or agents/")
     return tuple(holds)
+
+
+def _copy(source: Path, target: Path, origin: Path, *left_out: str) -> None:
+    _require_inside(source, origin)
+    if source.is_dir():
+        shutil.copytree(source, target, True, shutil.ignore_patterns(".git", "__pycache__", *left_out))
+    else:
+        shutil.copy(source, target, follow_symlinks=False)
 
 
 def _require_inside(path: Path, folder: Path) -> None:
