@@ -432,7 +432,7 @@ def test_under_landlock_it_needs_all_of_the_network(workspace):
 def test_a_slip_loses_neither_the_page_nor_a_download_and_frames_are_waited_for(workspace):
     html = """<a href="data:,one" download=r.txt>One</a> <a href="data:,two" download=r.txt>Two</a>
     <input type=file aria-label=Photo> <iframe srcdoc="<p>Paid"></iframe>
-    <select aria-label=Month><option value=1>0<option value=2>1</select>"""
+    <select aria-label=Month><option value=1>0<option value=2>1</select> <input type=date aria-label=Day>"""
     put(workspace, {"a.html": html})
     played = run(
         workspace,
@@ -440,12 +440,14 @@ def test_a_slip_loses_neither_the_page_nor_a_download_and_frames_are_waited_for(
         on("Photo", "upload", path="gone.txt"),
         browser("wait", text="Paid"),
         on("Month", "select", text="1"),
+        on("Day", "type", text="01/02/2020"),
         on("One"),
         on("Two"),
         lambda seen: bash("cat " + " ".join(re.search(r"Downloaded to (.*)\]", r.text)[1] for r in seen.results[-2:])),
     )
-    _, upload, waited, selected, *_, downloads = played.texts
+    _, upload, waited, selected, day, *_, downloads = played.texts
     assert upload.endswith("gone.txt: No such file or directory.")
     assert waited.startswith("Page: ")
     assert 'option "1" [selected]' in selected
+    assert day.startswith("The field did not take '01/02/2020'")
     assert downloads == "onetwo"

@@ -86,7 +86,7 @@ class Tabs:
             case "click":
                 await element.click(timeout=_ACTION_MS, no_wait_after=True)
             case "type":
-                await element.fill(step.text, timeout=_ACTION_MS)
+                await _type(element, step.text)
             case "select":
                 await _select(element, step.text)
             case "press":
@@ -183,6 +183,14 @@ class Tabs:
 
         session.on("Fetch.requestPaused", paused)
         await session.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
+
+
+async def _type(element: Locator, text: str) -> None:
+    """A field for a date drops in silence what has another form than its own."""
+    is_for_dates = await element.evaluate("field => /^(date|time|month|week)/.test(field.type)", timeout=_ACTION_MS)
+    await element.fill(text, timeout=_ACTION_MS)
+    if is_for_dates and text and not await element.input_value(timeout=_ACTION_MS):
+        raise Mistake(f"The field did not take {text!r}. Write 2030-12-31, 23:59, 2030-12-31T23:59 or the like.")
 
 
 async def _select(element: Locator, text: str) -> None:
