@@ -193,6 +193,7 @@ def test_a_charsets_name_means_what_it_does_to_a_browser(label, codec, text):
         ("<pre><code><div>if a:</div><div></div><div>    b</div></code></pre>", "```\nif a:\n\n    b\n```"),
         ("<pre><div>a \\<br></div>\n<div>  b<br></div></pre>", "```\na \\\n  b\n```"),
         ("<pre><div><div>a</div><div>  b\n</div><div>c</div></div></pre>", "```\na\n  b\nc\n```"),
+        ("<pre><b>a</b> <b>b</b><div class=copy></div></pre>", "```\na b\n```"),
         ("<pre>```\na\n```</pre>", "````\n```\na\n```\n````"),
         ("<table><td><pre>1\n2</pre><td><pre>if a:\n  b</pre></table>", "```\n1\n2\n```\n\n```\nif a:\n  b\n```"),
         ("<table><tr><td><code>a | b</code><td>c</table>", "| `a \\| b` | c |\n| --- | --- |"),

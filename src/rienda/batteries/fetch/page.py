@@ -70,15 +70,15 @@ class _Converter(MarkdownConverter):
 
 def _lines(tag: Tag, pieces: list[str]) -> list[str]:
     """Adds the text of preformatted `tag` to `pieces`."""
-    in_rows = tag.find("div", recursive=False) is not None
     for child in tag.children:
         if isinstance(child, Tag):
             count = len(pieces)
             _lines(child, pieces)
             is_open_row = child.name == "div" and (len(pieces) == count or not pieces[-1].endswith("\n"))
             pieces += ["\n"] * (child.name == "br" or is_open_row)
-        elif type(child) is NavigableString and (child.strip() or not in_rows):
-            pieces.append(child)
+        elif type(child) is NavigableString:
+            is_between_rows = child.isspace() and getattr(child.previous_sibling, "name", "") == "div"
+            pieces += [] if is_between_rows else [child]
     return pieces
 
 
