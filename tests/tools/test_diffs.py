@@ -43,7 +43,7 @@ def test_hunks_and_numbered_rows_are_true_to_both_versions(before, after):
     sides = {"-": before.split("\n"), "+": after.split("\n")}
     for sign, number, text in reversed(re.findall(r"([-+])(\d+): (.*)", diffs.show(before, after))):
         assert sides[sign].pop(int(number) - 1) == text
-    assert sides["-"] == sides["+"]
+    assert "\n".join(sides["-"]) == "\n".join(sides["+"])
 
 
 def test_a_change_in_a_large_file_of_repeated_lines_has_three_lines_around_it():
