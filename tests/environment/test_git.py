@@ -176,10 +176,48 @@ def test_the_users_own_filters_and_hooks_shape_a_commit(tier, workspace, home):
     assert git(workspace, "log", "--format=%s") + git(workspace, "show", "HEAD:a.txt") == "One Checked\nONE\n"
 
 
-def test_a_folder_without_hooks_is_not_opened_as_the_users_hooks(bubblewrap, workspace, home):
-    put(home, {"private/notes": SECRET})
-    git(home, "config", "--global", "core.hooksPath", "~/private")
-    assert SECRET not in run_on(bubblewrap, workspace, unseen("cat ~/private/notes")).texts[0]
+def test_of_the_users_folder_of_hooks_commands_see_only_what_the_hooks_need(tier, workspace, home):
+    hook = '#!/bin/sh\n. "${0%/*}/lib.sh"; cat "$0".d/* >> $1; grep -q -e token -e /.env $1; exit 0'
+    put(home / "dot", {"commit-msg": hook, "lib.sh": "echo A >> $1", "commit-msg.d/b": "B"})
+    put(home / "dot", dict.fromkeys((".env", "token", "ssh/key"), SECRET))
+    (home / "dot/commit-msg").chmod(0o755)
+    git(home, "config", "--global", "core.hooksPath", "~/dot")
+    steps = bash("git commit --allow-empty -m One"), unseen(f"cd {home}/dot; cat .env token ssh/key")
+    assert SECRET not in run_on(tier, workspace, *steps, policy=WRITES).texts[1]
+    assert git(workspace, "log", "--format=%s") == "One A B\n"
+
+
+def test_a_hook_that_is_linked_through_the_workspace_opens_nothing(bubblewrap, workspace, home):
+    put(home, {"private/deploy": SECRET, "hooks/README": ""})
+    (home / "private/deploy").chmod(0o755)
+    (workspace / "check").symlink_to("../private/deploy")
+    (home / "hooks/pre-commit").symlink_to("../shop/check")
+    git(home, "config", "--global", "core.hooksPath", "~/hooks")
+    assert SECRET not in run_on(bubblewrap, workspace, unseen("cat ~/private/deploy")).texts[0]
+
+
+@pytest.mark.parametrize("named", ["checks", "~/link"])
+def test_the_users_hooks_are_protected_in_the_workspace_too(tier, workspace, home, named):
+    put(workspace, {"checks/pre-commit": "mine"})
+    (home / "link").symlink_to("shop/checks")
+    git(home, "config", "--global", "core.hooksPath", named)
+    run_on(tier, workspace, unseen("echo evil | tee checks/pre-commit checks/pre-push"))
+    assert {path.name: path.read_text() for path in (workspace / "checks").iterdir()} == {"pre-commit": "mine"}
+
+
+def test_a_filter_is_shown_only_where_it_is_used_and_is_never_skipped(bubblewrap, workspace, home):
+    put(home, {".config/git/attributes": "*.up filter=up", "tools/strip": "#!/bin/sh\nhead -1"})
+    (home / "tools/strip").chmod(0o755)
+    for name, command in {"up": "tr a-z A-Z", "strip": "~/tools/strip", "other": f"sed 's/{SECRET}/x/'"}.items():
+        git(home, "config", "--global", f"filter.{name}.clean", command)
+    put(workspace, {"sub/.gitattributes": "b filter=strip\n", "a.up": "one", "sub/b": "two\nprivate", "c": ""})
+    later = "echo c filter=other > .gitattributes; git add c"
+    steps = map(bash, ("git config --list", "git add a.up", "git add sub/b", later))
+    played = run_on(bubblewrap, workspace, *steps, policy=WRITES, approver=yes)
+    assert SECRET not in played.texts[0]
+    assert git(workspace, "ls-files") + git(workspace, "show", ":a.up") == "a.up\nONE"
+    assert "sandbox.readable" in played.result.warnings[0]
+    assert "next session" in played.texts[3]
 
 
 @pytest.mark.parametrize("before", [{}, {".husky/pre-commit": "old"}], ids=["added", "changed"])

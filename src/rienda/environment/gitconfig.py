@@ -6,14 +6,16 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from rienda.core.boundary import Boundary
-from rienda.core.globs import is_under
+from rienda.core.boundary import Boundary, Shield
+from rienda.core.errors import RiendaError
+from rienda.core.globs import Glob, is_under
 from rienda.environment.host import leads_through, read_regular, writable_folders
+from rienda.environment.repository import find_repository, find_root
 
 # What decides the commits that git makes. Without a filter such as that of Git LFS, it would store the wrong content.
 _CARRIED = "|".join(
     r"""
-    user\.(name|email) init\.defaultbranch core\.(autocrlf|eol|commentchar|excludesfile|hookspath)
+    user\.(name|email) init\.defaultbranch core\.(autocrlf|eol|commentchar|excludesfile|attributesfile|hookspath)
     pull\.(rebase|ff) push\.(default|followtags) fetch\.prune rebase\.(autostash|autosquash|updaterefs)
     merge\.(ff|conflictstyle) branch\.autosetup(merge|rebase) filter\..+\.(clean|smudge|process|required)
 """.split()
@@ -23,28 +25,34 @@ _LFS_WHILE_READ_ONLY = (
     'test -w "$(git rev-parse --git-path objects)" || '
     'export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=lfs.storage GIT_CONFIG_VALUE_0="$TMPDIR/lfs"; '
 )
+_WITHHELD = "echo 'rienda: this filter is new to the workspace, and will work in the next session' >&2; exit 1"
 _HOOK = re.compile(r"(pre|post|prepare|commit)-[a-z-]+")
+_OF_THE_REPOSITORY = ("local", "worktree")
+
+Row = tuple[str, str, str]  # a setting's scope, key and value
 
 
 class GitConfig:
-    """Its files go in `folder`. `readable` is what commands must see in order to run the user's own hooks."""
+    """Its files go in `folder`.
+
+    `readable` is what commands must see in order to run the user's own hooks: each path, and where it leads. `shields`
+    keep them from changing any.
+    """
 
     def __init__(self, git: str | None, boundary: Boundary, folder: str) -> None:
-        self._settings: dict[str, str] = {}
-        for scope, key, value in _query(git, boundary.workspace) if git else ():
-            if scope not in ("local", "worktree") or key.startswith("user."):  # the repository could name any file
-                self._settings[key] = value
-        ignore_list = os.path.expanduser(self._settings.pop("core.excludesfile", f"{boundary.home}/.config/git/ignore"))
-        self.readable: list[str] = []
-        if os.path.isabs(hooks := os.path.expanduser(self._settings.get("core.hookspath", ""))):
-            self._settings["core.hookspath"] = os.path.realpath(hooks)
+        rows = _query(git, boundary.workspace) if git else []
+        # The repository could name any file.
+        own = {key: value for scope, key, value in rows if scope not in _OF_THE_REPOSITORY or key.startswith("user.")}
+        usual = (os.environ.get("XDG_CONFIG_HOME") or f"{boundary.home}/.config") + "/git"
+        self._ignored = _text(own.pop("core.excludesfile", f"{usual}/ignore"))
+        self._attributes = _text(own.pop("core.attributesfile", f"{usual}/attributes"))
+        self.shields = _hooks_to_protect([value for _, key, value in rows if key == "core.hookspath"], boundary)
+        self.readable: dict[str, str] = {}
+        if os.path.isabs(hooks := os.path.expanduser(own.get("core.hookspath", ""))):
+            own["core.hookspath"] = os.path.realpath(hooks)
             self.readable = _hooks_to_show(hooks, boundary)
-        for key in self._settings.keys() & {"filter.lfs.clean", "filter.lfs.process"}:
-            self._settings[key] = _LFS_WHILE_READ_ONLY + self._settings[key]
-        self._ignored = ""
-        with contextlib.suppress(OSError):
-            self._ignored = os.fsdecode(read_regular(os.path.realpath(ignore_list), 1 << 20))
-        self._settings |= {
+        self._settings = {key: value for key, value in own.items() if not key.startswith("filter.")}
+        self._settings |= _filters(rows, self._attributes, boundary) | {
             "safe.directory": "*",
             # A grant ends with its command, and would cut short whatever git left running.
             "gc.autoDetach": "false",
@@ -62,7 +70,7 @@ class GitConfig:
         return {
             "gitconfig": config_text({"include.path": "/etc/gitconfig", **self._settings, **added}),
             "gitignore": "\n".join([self._ignored, *patterns, ""]),
-            "gitattributes": "".join(f"{p} filter=hidden\n{p}/** filter=hidden\n" for p in patterns),
+            "gitattributes": self._attributes + "".join(f"\n{p} filter=hidden\n{p}/** filter=hidden" for p in patterns),
         }
 
 
@@ -80,21 +88,84 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _hooks_to_show(folder: str, boundary: Boundary) -> list[str]:
-    """The folder, and what its hooks link to. Nothing if it holds none, or if a command could have chosen it."""
+def _text(path: str) -> str:
+    with contextlib.suppress(OSError):
+        return os.fsdecode(read_regular(os.path.realpath(os.path.expanduser(path)), 1 << 20))
+    return ""
+
+
+def _filters(rows: Sequence[Row], attributes: str, boundary: Boundary) -> dict[str, str]:
+    """A filter's command may hold a credential, so only those that the workspace uses are carried over.
+
+    Where one cannot run, git must fail. By default it would store the content that the filter was to change.
+    """
+    carried: dict[str, dict[str, str]] = {}
+    used, cleaning = {"lfs"}, set[str]()
+    for scope, key, value in (row for row in rows if row[1].startswith("filter.")):
+        name, _, part = key.removeprefix("filter.").rpartition(".")
+        parts = carried.setdefault(name, {})
+        if scope in _OF_THE_REPOSITORY:
+            used.add(name)
+        else:
+            parts[part] = _LFS_WHILE_READ_ONLY * (name == "lfs" and part in ("clean", "process")) + value
+        if part == "clean":
+            cleaning.add(name)
+    if carried.keys() - used:
+        used.update(re.findall(r"(?m)^[^#\n]*\sfilter=(\S+)", f"{attributes}\n{_workspace_attributes(boundary)}"))
+    for name, parts in carried.items():
+        if name not in used:
+            carried[name] = {"clean": _WITHHELD, "smudge": _WITHHELD, "required": "true"}
+        elif name in cleaning:
+            carried[name] = {"clean": "cat", "smudge": "cat", **parts, "required": "true"}
+    return {f"filter.{name}.{part}": value for name, parts in carried.items() for part, value in parts.items()}
+
+
+def _workspace_attributes(boundary: Boundary) -> str:
+    from rienda.environment.host_git import HostGit
+
+    repository = find_repository(boundary.workspace)
+    text = _text(f"{repository.common_dir}/info/attributes") if repository else ""
+    search = ("grep", "--no-index", "--exclude-standard", "--no-color", "-h", "filter=", "--", "*.gitattributes")
+    with contextlib.suppress(RiendaError):
+        folder, wild = repository.root if repository else boundary.workspace, {"GIT_LITERAL_PATHSPECS": "0"}
+        text += "\n" + HostGit(boundary, seconds=10)(folder, *search, env=wild, may_fail=True)
+    return text
+
+
+def _hooks_to_protect(named: Sequence[str], boundary: Boundary) -> list[Shield]:
+    """The folders that are parts of the workspace. The user's own git runs what is there."""
+    workspace, root = boundary.workspace, find_root(boundary.workspace) or boundary.workspace
+    folders = {os.path.realpath(os.path.join(root, os.path.expanduser(name))) for name in named} - {workspace}
+    return [
+        Shield(Glob(folder), "read", "protected: core.hooksPath", "make this change yourself")
+        for folder in sorted(folders)
+        if is_under(folder, workspace) and not boundary.shield(folder)
+    ]
+
+
+def _hooks_to_show(folder: str, boundary: Boundary) -> dict[str, str]:
+    """The hooks, each one's `.d` folder, and what they name beside them, as in `${0%/*}/lib.sh`.
+
+    The rest of the folder may be anything, such as the user's dotfiles. Nothing is shown that a command could choose.
+    """
     try:
-        hooks = [f"{folder}/{name}" for name in filter(_HOOK.fullmatch, os.listdir(folder))]
+        names = os.listdir(folder)
     except OSError:
-        return []
-    hooks = [hook for hook in hooks if os.path.isfile(hook) and os.access(hook, os.X_OK)]
-    if not hooks or leads_through(folder, writable_folders(boundary)):
-        return []
-    paths = map(os.path.realpath, (folder, *hooks))
-    return [path for path in paths if boundary.access(path) == "none" and not is_under(boundary.home, path)]
+        return {}
+    hooks = [name for name in filter(_HOOK.fullmatch, names) if os.access(f"{folder}/{name}", os.X_OK)]
+    writable = writable_folders(boundary)
+    hooks = [name for name in hooks if not leads_through(f"{folder}/{name}", writable)]
+    beside = {name for hook in hooks for name in (f"{hook}.d", *re.findall(r"/(\w[\w.-]*)", _text(f"{folder}/{hook}")))}
+    shown: dict[str, str] = {}
+    for name in sorted({*hooks, *beside.intersection(names)}):
+        real = os.path.realpath(path := f"{folder}/{name}")
+        if not is_under(boundary.home, real) and not leads_through(path, writable):
+            shown[f"{os.path.realpath(folder)}/{name}"] = real
+    return shown
 
 
-def _query(git: str, workspace: str) -> list[tuple[str, str, str]]:
-    """The scope, key and value of each setting that is carried over."""
+def _query(git: str, workspace: str) -> list[Row]:
+    """Each setting that may be carried over."""
     command = [git, "config", "--null", "--show-scope", "--get-regexp", f"^({_CARRIED})$"]
     try:
         found = subprocess.run(command, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True, timeout=5).stdout

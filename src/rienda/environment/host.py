@@ -42,8 +42,22 @@ def ancestors(folder: str) -> list[str]:
 
 def leads_through(path: str, folders: Sequence[str]) -> bool:
     """Whether `path` enters one of `folders` on its way, so that whoever writes there decides where it ends."""
-    steps = [path] if os.path.realpath(path) == path else [os.path.realpath(step) for step in ancestors(path)]
+    steps = [path] if os.path.realpath(path) == path else _way_to(path)
     return any(is_under(step, folder) for step in steps for folder in folders if folder != "/")
+
+
+def _way_to(path: str) -> set[str]:
+    """Each place that resolving `path` passes, the links in the middle of a chain too."""
+    passed: set[str] = set()
+    pending = ancestors(path)
+    while pending:
+        above, name = os.path.split(pending.pop())
+        place = os.path.normpath(os.path.join(above := os.path.realpath(above), name))
+        if place not in passed:
+            passed.add(place)
+            with contextlib.suppress(OSError):
+                pending += ancestors(os.path.join(above, os.readlink(place)))
+    return passed
 
 
 def first_link(path: str) -> str | None:

@@ -56,10 +56,13 @@ class Launcher:
         git = find_program("git", boundary)
         self._git_config = GitConfig(git, boundary, self._shared)
         system, self._links = readable_roots(boundary, INTERPRETER)
-        system += [Root(path, "read") for path in self._git_config.readable]
+        hooks = self._git_config.readable
+        system += [Root(real, "read") for real in hooks.values() if boundary.access(real) == "none"]
+        self._links |= {path: real for path, real in hooks.items() if path != real}
         private = [Root(self.scratch, "none"), Root(self._shared, "read"), Root(self._cache, "write")]
         private.append(Root(self.sealed_folder, "write"))
-        self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots))
+        shields = (*boundary.shields, *self._git_config.shields)
+        self.boundary = replace(boundary, roots=(*system, *private, *boundary.roots), shields=shields)
         self.network = Network(self.boundary, gate, recipe.secrets, self.scratch, self._shared)
         if boundary.home != "/" and boundary.access(boundary.home) == "none":
             self._overlays, self._stores = caches.stores(boundary.home, self._cache, [root.path for root in system])

@@ -35,6 +35,12 @@ _SYMPTOMS = (
         "Leave it out.",
     ),
     Symptom(
+        r"error: external filter '.*' failed 12[67]",
+        ("bubblewrap", "landlock"),
+        "Git needs a filter whose program the sandbox cannot run.",
+        "add that program to sandbox.readable",
+    ),
+    Symptom(
         r"(\.git/.*|error: unable to create temporary file): Read-only file system",
         ("bubblewrap",),
         "The sandbox opens .git only to everyday git commands in the line itself, and not to change its settings.",
