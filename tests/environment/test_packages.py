@@ -118,15 +118,45 @@ def test_settings_arrive_without_their_secrets(tier, names, workspace, home, mon
         ".cargo/config.toml": '[registries.own]\nindex = "sparse+https://d.test/"\ntoken = "sesame"\n',
     }
     put(home, files)
-    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "https://me:sesame@e.test/simple")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "https://me:sesame's/\"x@e.test/simple https://f.test:81/@own")
     played = run_on(tier, workspace, *(unseen(f"cat ~/{name}") for name in files), bash("env"))
     pip, uv, npm, cargo, env = played.texts
     assert pip.split() == ["[global]", "index-url", "=", "https://a.test/simple"]
     assert tomllib.loads(uv) == {"index": [{"url": "https://b.test/simple", "default": True}]}
     assert npm.strip() == "@own:registry=https://c.test/"
     assert tomllib.loads(cargo) == {"registries": {"own": {"index": "sparse+https://d.test/"}}}
-    assert "PIP_EXTRA_INDEX_URL=https://e.test/simple" in env
+    assert "PIP_EXTRA_INDEX_URL=https://e.test/simple https://f.test:81/@own" in env
     assert "sesame" not in env
+
+
+def test_a_bound_secret_is_a_placeholder_wherever_a_package_manager_keeps_it(bubblewrap, workspace, home, monkeypatch):
+    def encoded(text):
+        return base64.b64encode(text.encode()).decode()
+
+    def npmrc(word):
+        return f"//a.test/:_auth={encoded(f'me:{word}')}\n//b.test/:_password={encoded(word)}\n//b.test/:username=me\n"
+
+    files = {
+        ".npmrc": npmrc(TOKEN) + f"//c.test/:_auth={encoded('me:sesame')}\n//c.test/:username=me",
+        ".netrc": f"machine a.test\n login me\n password {TOKEN}\nmachine c.test login me password sesame\n",
+        ".cargo/config": '[registries.a]\nindex = "sparse+https://a.test/"\n[registries.c]\ntoken = "sesame"',
+        ".cargo/credentials.toml": f'[registries.a]\ntoken = "Bearer {TOKEN}"\n[registry]\ntoken = "sesame"',
+    }
+    put(home, files)
+    for name, value in {"B_INDEX": "sparse+https://b.test/", "B_TOKEN": TOKEN, "C_TOKEN": "sesame"}.items():
+        monkeypatch.setenv(f"CARGO_REGISTRIES_{name}", value)
+    monkeypatch.setenv("WORD", TOKEN)
+    steps = "echo $WORD", "cat ~/.npmrc", "cat ~/.netrc", "cat ~/.cargo/config.toml", "env | grep ^CARGO_R | sort"
+    played = run_on(bubblewrap, workspace, *map(unseen, steps), sandbox={"secrets": {"WORD": ["a.test"]}})
+    word, npm, netrc, cargo, env = (text.strip() for text in played.texts)
+    assert npm == npmrc(word).strip()
+    assert netrc == f"machine a.test login me password {word}"
+    assert tomllib.loads(cargo)["registries"] == {
+        "a": {"index": "sparse+https://a.test/", "token": f"Bearer {word}"},
+        "c": {},
+    }
+    assert env.split() == ["CARGO_REGISTRIES_B_INDEX=sparse+https://b.test/", f"CARGO_REGISTRIES_B_TOKEN={word}"]
+    assert "sesame" not in cargo
 
 
 def test_a_default_registry_is_the_one_that_the_users_program_reports(names, workspace, home, monkeypatch):

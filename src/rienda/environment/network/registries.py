@@ -6,6 +6,7 @@ Only the settings named here reach the sandbox. No project's configuration is re
 from __future__ import annotations
 
 import asyncio
+import base64
 import contextlib
 import json
 import os
@@ -31,7 +32,8 @@ _UV_KEYS = ("index", "index-url", "extra-index-url", "index-strategy", "allow-in
 _CARGO_KEYS = {"source": ("registry", "replace-with"), "registries": ("index",)}
 _NPM_KEY = re.compile(r"(@[\w.-]+:)?registry|always-auth|strict-ssl")
 _URL = re.compile(r"https?://[^\s\"',|]+")
-_USER_INFO = re.compile(r"(?<=://)(?:[^/@:\s\"']*:)?([^/\s\"']*)@")
+# People leave quotes and slashes in a password as they are. What only looks like one is a port, and a path with an @.
+_USER_INFO = re.compile(r"(?<=://)(?:[^[/:\s,|]*:(?!\d+/)((?:(?!://)[^\s@])*(?:@[^/\s]*)?)|([^/\s]*))@")
 # Each prints its default, without using the network. pip's index keeps its files on a second host.
 _PIP_DEFAULT = (
     "from pip._internal.models.index import PyPI as i; print(i.simple_url, f'https://{i.file_storage_domain}')"
@@ -53,11 +55,14 @@ class Registries:
             ".config/uv/uv.toml": self._uv(),
             ".npmrc": self._npm(),
             ".cargo/config.toml": self._cargo(),
+            ".netrc": self._netrc() if credentials.placeholders else "",
         }
         self.files = {name: self._without_secrets(text) for name, text in files.items() if text}  # for commands' home
         # uv takes an index's user from a variable that is named like its password's.
         users = [re.sub("^(UV_INDEX_.+)_PASSWORD$", r"\1_USERNAME", name) for name in credentials.variables]
         passed = [name for name in (*_VARIABLES, *users) if name in os.environ]
+        cargos = ((name, value) for name, value in os.environ.items() if name.startswith("CARGO_REGISTR"))
+        passed += [name for name, value in cargos if name.endswith("_INDEX") or self._is_bound(value)]
         self.variables = {name: self._without_secrets(os.environ[name]) for name in passed}
         self.authorities = [path for path in map(self._users_own, dict.fromkeys(self._authorities)) if path]
         self.upstream = {
@@ -129,12 +134,21 @@ class Registries:
         found = {key: os.path.expandvars(value.strip().strip("\"'")) for key, value in lines}
         self._authorities.append(found.get("cafile"))
         self._proxies.append(found.get("https-proxy") or found.get("proxy"))
-        secrets = self._credentials.placeholders
-        kept = {key: value for key, value in found.items() if _NPM_KEY.fullmatch(key) or value in secrets}
+        kept = {key: value for key, value in found.items() if _NPM_KEY.fullmatch(key) or self._is_bound(value)}
+        for key in (key for key in found if key.endswith(("_auth", "_password"))):  # these are in Base64
+            with contextlib.suppress(ValueError):
+                plain = base64.b64decode(found[key]).decode()
+                if self._is_bound(plain.partition(":")[2] if key.endswith("_auth") else plain):
+                    kept[key] = base64.b64encode(self._credentials.masked(plain).encode()).decode()
+                    kept |= _only(found, (key.replace("_password", "username"),)) if key.endswith("_password") else {}
         return "".join(f"{key}={value}\n" for key, value in kept.items())
 
     def _cargo(self) -> str:
-        found = self._read_toml(f"{os.environ.get('CARGO_HOME') or '~/.cargo'}/config.toml")
+        folder = os.environ.get("CARGO_HOME") or "~/.cargo"
+        found, logins = (
+            self._read_toml(f"{folder}/{name}") or self._read_toml(f"{folder}/{name}.toml")
+            for name in ("config", "credentials")
+        )
         http = _only(found.get("http"), ("cainfo", "proxy"))
         self._authorities.append(http.get("cainfo"))
         self._proxies.append(http.get("proxy"))
@@ -143,11 +157,28 @@ class Registries:
             for table, keys in _CARGO_KEYS.items()
             if isinstance(found.get(table), dict)
         }
+        for registries in (file["registries"] for file in (found, logins) if isinstance(file.get("registries"), dict)):
+            for name, entry in registries.items():
+                if self._is_bound(token := _only(entry, ("token",)).get("token")):
+                    kept.setdefault("registries", {}).setdefault(name, {})["token"] = token
+        if self._credentials.placeholders:  # without this, cargo sends no token to a registry that demands one
+            kept["registry"] = {"global-credential-providers": ["cargo:token"]}
         return "".join(f"{key} = {_toml(value)}\n" for key, value in kept.items())
+
+    def _netrc(self) -> str:
+        """The logins whose password is bound."""
+        text = self._read(os.environ.get("NETRC") or "~/.netrc")
+        logins = re.findall(r"\bmachine\s+(\S+)\s+login\s+(\S+)\s+password\s+\"?([^\s\"]+)", text)
+        return "".join("machine {} login {} password {}\n".format(*row) for row in logins if self._is_bound(row[2]))
 
     def _without_secrets(self, text: str) -> str:
         harmless = self._credentials.placeholders.values()
-        return _USER_INFO.sub(lambda found: found[0] if found[1] in harmless else "", self._credentials.masked(text))
+        masked = self._credentials.masked(text)
+        return _USER_INFO.sub(lambda found: found[0] if (found[1] or found[2]) in harmless else "", masked)
+
+    def _is_bound(self, value: object) -> bool:
+        """Whether it is a secret with a placeholder, alone or after a scheme such as `Bearer`."""
+        return isinstance(value, str) and re.sub(r"^\w+ ", "", value) in self._credentials.placeholders
 
     def _users_own(self, path: str | None) -> str | None:
         """The path in full, unless it is missing or commands have a say in what is there."""
