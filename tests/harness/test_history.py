@@ -186,6 +186,18 @@ async def test_it_says_what_it_cannot_restore_and_leaves_that_alone(workspace, a
     assert (workspace / "data/only-copy").read_text() == "mine\n"
 
 
+@both_ways
+async def test_a_file_that_only_came_into_sight_is_not_deleted_as_new(workspace, attended):
+    put(workspace, {".gitignore": "*.cfg\n", "added.cfg": "1", "moved.cfg": "2", "stored": "3"})
+    line = "git add -f added.cfg; mv moved.cfg moved; mv stored renamed; echo 4 >> renamed; cp -p added.cfg copied"
+    async with Sitting(workspace, attended, settings={"policy": {"allow": ["git(write)", "bash(cp *)"]}}) as sitting:
+        await sitting.say("work", bash(line))
+        plan = await sitting.history.plan_undo()
+        assert [note.partition(":")[0] for note in plan.unrestorable[:-1]] == ["added.cfg", "moved"]
+        await sitting.history.go(plan)
+    assert tree(workspace).keys() == {".gitignore", "added.cfg", "moved", "stored"}
+
+
 async def test_links_hidden_files_and_protected_files_are_not_written(workspace, home):
     put(workspace, {"sub/a": "a\n", "guarded": "g\n", "secret": "s\n"})
     put(home, {"outside/kept": "k\n"})

@@ -43,7 +43,7 @@ async def test_a_snapshot_that_is_cut_short_leaves_its_batches_to_the_next(home,
     blobs = {sha1(b"blob %d\0%b" % (len(content), content)).hexdigest(): content for content in contents}
     assert await of("in parts").read(blobs) == blobs
     monkeypatch.undo()
-    assert taken == await of("at once").take()
+    assert taken.tree == (await of("at once").take()).tree
 
 
 @pytest.mark.parametrize("count", [3, 150])

@@ -125,7 +125,7 @@ class Changes:
 
     async def differences(self, before: Checkpoint, after: Checkpoint | None) -> dict[str, Difference]:
         try:
-            return await self._checkpoints.differences(before, after) if self._checkpoints and after else {}
+            return await self._checkpoints.differences_to_undo(before, after) if self._checkpoints and after else {}
         except (RiendaError, OSError) as error:
             self.blind = str(error)
             return {}

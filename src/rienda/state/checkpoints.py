@@ -101,7 +101,8 @@ class Checkpoints:
         self._last, self._forced_out = ((_stamp(self._index), theirs), tree), self._forced.intersection(left_out)
         with contextlib.suppress(FileNotFoundError):
             os.rename(self._index, self._shared_index)
-        return Checkpoint(workspace=self._boundary.workspace, tree=tree, unstored=unstored)
+        now = os.stat(os.path.dirname(self._index)).st_ctime  # by the clock that stamps files, which lags
+        return Checkpoint(workspace=self._boundary.workspace, tree=tree, unstored=unstored, time=now)
 
     async def _store(self, paths: list[str]) -> None:
         """Many files go in batches, and each is published. So a run that ends first leaves its work to the next.
@@ -260,6 +261,17 @@ class Checkpoints:
                 found[path] = Version("", "ignored"), found[path][1]
         absolute = ((os.path.join(self._boundary.workspace, path), pair) for path, pair in found.items())
         return {path: pair for path, pair in absolute if not self._boundary.hides(path)}
+
+    async def differences_to_undo(self, before: Checkpoint, latest: Checkpoint) -> dict[str, Difference]:
+        """The same, but an ignored file that `git add -f` or a rename has brought into sight does not count as new."""
+        found, top = await self.differences(before, latest), self._boundary.workspace
+        if not (added := {path for path, (old, _) in found.items() if old is None}):
+            return found
+        from rienda.state.arrivals import renamed_into_sight
+
+        older = await asyncio.to_thread(renamed_into_sight, found, before.time)
+        older |= added.intersection(os.path.join(top, path) for path in self._forced)
+        return found | {path: (Version("", "ignored"), found[path][1]) for path in older}
 
     async def _ignored_before(self, before: Checkpoint, after: Checkpoint) -> set[str]:
         """The files of `after` that the ignore files of `before` cover."""
