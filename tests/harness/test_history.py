@@ -1,13 +1,14 @@
 """Going back and forth in a session, with the files."""
 
 import asyncio
+import base64
 import os
 import random
 import stat
 import subprocess
 
 import pytest
-from support.project import commit, git, put
+from support.project import commit, git, put, rienda_here
 
 from rienda import Agent, SessionChoice, UsageError
 from rienda.testing import ScriptedModel, call
@@ -384,3 +385,16 @@ async def test_what_changes_while_a_job_runs_is_unclear(workspace):
     async with Sitting(workspace) as sitting:
         await sitting.say("work", bash("(until [ -e go ]; do sleep .01; done; touch late) >/dev/null 2>&1 &"), later)
         assert actions(await sitting.history.plan_undo()) == {"b": "delete", "go": "delete?", "late": "delete?"}
+
+
+@pytest.mark.parametrize("flag", ["-r", "--fork"])
+def test_a_session_goes_on_with_its_images_after_its_folder_is_renamed(workspace, home, provider, flag):
+    pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+    put(workspace, {"a.png": base64.b64decode(pixel)})
+    provider.play("One.", "Two.", "Three.")
+    rienda_here(workspace, "-p", "@a.png", "Look.")
+    (journal,) = home.glob(".rienda/**/sessions/*.jsonl")
+    workspace.rename(home / "store")
+    for name in (journal.stem, journal):
+        assert rienda_here(home / "store", "-p", flag, name, "Again.").stderr.count("rienda:") == 0
+    assert [pixel.encode() in request.raw for request in provider.requests] == [True] * 3

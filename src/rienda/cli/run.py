@@ -56,7 +56,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 def _join_resumed(arguments: list[str]) -> list[str]:
     """`-r ID` is `--session ID`. Any other word after -r belongs to the prompt."""
     return [
-        "--session" if word in ("-r", "--resume") and re.fullmatch(_SESSION_ID, after) else word
+        "--session" if word in ("-r", "--resume") and re.fullmatch(rf"{_SESSION_ID}|(/.*|\S+)\.jsonl", after) else word
         for word, after in zip(arguments, [*arguments[1:], ""], strict=False)
     ]
 

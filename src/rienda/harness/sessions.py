@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from rienda.core.errors import RiendaError, UsageError
 from rienda.core.events import Value
+from rienda.core.messages import ToolResult, UserMessage
 from rienda.harness.project import Project
 from rienda.state.company import Company
 from rienda.state.journal import Journal
@@ -72,15 +73,38 @@ def _open(choice: SessionChoice, project: Project | None, workspace: str | None)
         return Opened(Journal.new(workspace=workspace), Store(scratch.path), scratch.remove)
     store = project.store
     if choice.fork is not None:
-        return Opened(store.fork(store.find(choice.fork)), store)
+        return _with_images(store.fork(path := _find(choice.fork, project)), path, store)
     if choice.resume is not None:
-        journal = Journal.open(path := store.find(choice.resume))
+        journal = Journal.open(path := _find(choice.resume, project))
         if journal.header.workspace not in (None, workspace) and os.path.isdir(journal.header.workspace or ""):
             journal.close()
             raise UsageError(f"that session works in {journal.header.workspace}; resume it there, or --fork it")
         store.welcome(path)
-        return Opened(journal, store)
+        return _with_images(journal, path, store)
     if choice.latest and (sessions := store.sessions()):
         return Opened(Journal.open(sessions[0]), store)
     notices = ("There is no session to continue here, so this is a new one.",) if choice.latest else ()
     return Opened(store.new_session(workspace), store, notices=notices)
+
+
+def _find(name: str, project: Project) -> str:
+    """A whole id is found among other projects' sessions too, which these were until their folder was renamed."""
+    try:
+        return project.store.find(name)
+    except UsageError:
+        with contextlib.suppress(OSError), os.scandir(project.folders.projects) as others:
+            for other in others:
+                if os.path.isfile(path := f"{other.path}/sessions/{name}.jsonl"):
+                    return path
+        raise
+
+
+def _with_images(journal: Journal, source: str, store: Store) -> Opened:
+    """Those of another project's session lie in that project's store."""
+    if (theirs := Store(os.path.dirname(os.path.dirname(source)))).folder != store.folder:
+        images = [image.digest for message in journal.newest(UserMessage) for image in message.images]
+        images += [image.digest for result in journal.newest(ToolResult) for image in result.images]
+        with contextlib.suppress(OSError):
+            for data in filter(None, map(theirs.blob, images)):
+                store.put_blob(data)
+    return Opened(journal, store)
