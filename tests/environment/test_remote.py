@@ -257,3 +257,19 @@ def test_what_is_sent_is_written_for_python_3_9():
     here = Path(remote.__file__).parent
     for file in (here / "boot.py", here / "listing.py", *here.parent.glob("worker/*.py")):
         ast.parse(file.read_text(), file.name, feature_version=(3, 9))
+
+
+def test_no_command_reads_the_bashrc_that_sshd_has_read(workspace, there, home, sshd, provider):
+    over_ssh(home, sshd, there)
+    put(there.parent, {".bashrc": "echo Welcome"})
+    provider.play(Call("bash", {"command": "echo one"}), "Done.")
+    rienda_here(workspace, "-p", "Go.")
+    assert [text.strip() for text in provider.requests[-1].results.values()] == ["one"]
+
+
+def test_a_worktree_is_refused_where_the_work_would_go_elsewhere(workspace, home, provider):
+    commit(workspace, {"a": ""})
+    put(home, {"far.toml": f"[sandbox]\ncommand = ['env']\nworkspace = '{workspace}'"})
+    done = rienda_here(workspace, "--worktree", "--config", home / "far.toml", "-p", "Go.")
+    assert "sandbox.workspace" in done.stderr
+    assert not (home / "shop.worktrees").exists()

@@ -21,6 +21,9 @@ def enter(args: argparse.Namespace) -> None:
     here = Project.find()
     if here.workspace is None or (repository := find_repository(here.workspace)) is None:
         raise UsageError("--worktree needs a git repository")
+    sandbox = Project.find(config=args.config, trust=args.trust).settings.sandbox
+    if sandbox.command and sandbox.workspace:
+        raise UsageError("--worktree cannot go with sandbox.workspace, which names the folder that the work is done in")
     root, name = repository.root, args.worktree or f"{time.strftime('%m%d-%H%M')}-{os.urandom(2).hex()}"
     boundary = repository_boundary(here.settings, repository)
     folder, is_new = open_worktree(HostGit(boundary, ON_ALL_CORES), repository, name)

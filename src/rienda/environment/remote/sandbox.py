@@ -88,7 +88,7 @@ class RemoteSandbox(Sandbox):
     async def run(self, script: str, cwd: str, sink: Sink, boundary: Boundary) -> Outcome:
         worker = await self._remote.get()
         script, cwd = await self.deliver(script), await self.deliver(cwd)
-        argv = [worker.machine.shell, "-c", script, "bash"]
+        argv = [worker.machine.shell, "--norc", "-c", script, "bash"]  # below sshd, each would read .bashrc again
         if not fits_an_argument(script):
             argv = [worker.machine.shell, f"{worker.machine.scratch}/{os.urandom(6).hex()}.sh"]
             await worker.write(argv[1], os.fsencode(script), None)
