@@ -148,6 +148,21 @@ def test_a_clone_inside_the_workspace_takes_commits_and_keeps_its_configuration(
     assert tier == "landlock" or git(workspace / "vendor/inner", "for-each-ref") == ""
 
 
+@pytest.mark.parametrize("making", [("init", "--quiet"), ("worktree", "add", "--quiet"), None])
+def test_no_placeholder_is_committed_in_an_inner_checkout_or_through_a_filter(bubblewrap, workspace, making):
+    commit(workspace, {"a.txt": ""})
+    if making:
+        git(workspace, *making, "inner")
+    else:
+        git(workspace, "config", "filter.crypt.clean", "tr A-Z a-z")
+        put(workspace, {".git/info/exclude": "excluded", "inner/excluded": ""})
+        commit(workspace, {".gitattributes": ".env filter=crypt"})
+    commit(inner := workspace / "inner", {".env": "KEY=1"})
+    put(inner, {"sub/.env.local": "KEY=2", "new": ""})
+    assert_all_ran(run_on(bubblewrap, workspace, bash("cd inner && git add -A && git commit -m Two"), policy=WRITES))
+    assert [name.removeprefix("inner/") for name in git(inner, "show", "--name-only", "--format=").split()] == ["new"]
+
+
 def test_git_is_followed_to_the_top_and_a_script_is_told_what_works(bubblewrap, workspace):
     steps = bash('cd "$(git rev-parse --show-toplevel)" && git commit --allow-empty -m One'), unseen("git tag v1")
     played = run_on(bubblewrap, workspace, *steps, policy=WRITES)
@@ -155,13 +170,15 @@ def test_git_is_followed_to_the_top_and_a_script_is_told_what_works(bubblewrap, 
     assert "type the git command plainly" in played.texts[1]
 
 
-def test_gc_spares_the_worktrees_that_the_sandbox_cannot_see(bubblewrap, workspace, home):
-    commit(workspace, {"a.txt": "one\n"})
-    git(workspace, "worktree", "add", "--quiet", "../linked")
+@pytest.mark.parametrize("folder", [".", "inner"])
+def test_gc_spares_the_worktrees_that_the_sandbox_cannot_see(bubblewrap, workspace, home, folder):
+    git(workspace, "init", "--quiet", folder)
+    commit(checkout := workspace / folder, {"a.txt": "one\n"})
+    git(checkout, "worktree", "add", "--quiet", home / "linked")
     git(home / "linked", "mv", "a.txt", "b.txt")
-    put(workspace, {".git/info/exclude": ""})
-    git(workspace, "config", "gc.worktreePruneExpire", "now")
-    assert_all_ran(run_on(bubblewrap, workspace, bash("git gc"), policy={"allow": ["bash(git gc)"]}))
+    put(checkout, {".git/info/exclude": ""})
+    git(checkout, "config", "gc.worktreePruneExpire", "now")
+    assert_all_ran(run_on(bubblewrap, workspace, bash(f"cd {folder} && git gc"), policy={"allow": ["bash(git gc)"]}))
     assert git(home / "linked", "status", "--short") == "R  a.txt -> b.txt\n"
 
 

@@ -6,11 +6,11 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from rienda.core.boundary import Boundary, Shield
+from rienda.core.boundary import Boundary, Root, Shield
 from rienda.core.errors import RiendaError
-from rienda.core.globs import Glob, is_under
-from rienda.environment.host import leads_through, read_regular, writable_folders
-from rienda.environment.repository import find_repository, find_root
+from rienda.core.globs import Glob, display, is_under
+from rienda.environment.host import first_link, leads_through, read_regular, writable_folders
+from rienda.environment.repository import Repository, find_repository, find_root
 
 # What decides the commits that git makes. Without a filter such as that of Git LFS, it would store the wrong content.
 _CARRIED = "|".join(
@@ -41,6 +41,9 @@ class GitConfig:
 
     def __init__(self, git: str | None, boundary: Boundary, folder: str) -> None:
         rows = _query(git, boundary.workspace) if git else []
+        self._workspace, self._folder = boundary.workspace, folder
+        named = " ".join([*(key for _, key, _ in rows), _text(f"{boundary.workspace}/.gitattributes")])
+        self._has_filters = bool(re.search(r"filter[.=](?!lfs\b)", named))
         # The repository could name any file.
         own = {key: value for scope, key, value in rows if scope not in _OF_THE_REPOSITORY or key.startswith("user.")}
         usual = (os.environ.get("XDG_CONFIG_HOME") or f"{boundary.home}/.config") + "/git"
@@ -57,8 +60,6 @@ class GitConfig:
             # A grant ends with its command, and would cut short whatever git left running.
             "gc.autoDetach": "false",
             "maintenance.autoDetach": "false",
-            "core.excludesFile": f"{folder}/gitignore",
-            "core.attributesFile": f"{folder}/gitattributes",
             "filter.hidden.clean": "if test -w %f; then cat; else git cat-file blob :%f; fi",
             "filter.hidden.smudge": "cat",
             "filter.hidden.required": "true",
@@ -66,12 +67,67 @@ class GitConfig:
 
     def files(self, hidden: Sequence[str], added: Mapping[str, str]) -> dict[str, str]:
         """By name. Git must never commit a placeholder: a `hidden` path is ignored, or reads as it was last added."""
-        patterns = ["/" + re.sub(r"[\s*[\\]", "?", path) for path in hidden]
-        return {
-            "gitconfig": config_text({"include.path": "/etc/gitconfig", **self._settings, **added}),
-            "gitignore": "\n".join([self._ignored, *patterns, ""]),
-            "gitattributes": self._attributes + "".join(f"\n{p} filter=hidden\n{p}/** filter=hidden" for p in patterns),
-        }
+        checkouts = _by_checkout(hidden)
+        outer = [path for checkout, paths in checkouts.items() if not self._is_other(checkout) for path in paths]
+        lists, own = self._lists("", _patterns(outer, self._workspace))
+        settings = {"include.path": "/etc/gitconfig", **self._settings, **own, **added}
+        for number, checkout in enumerate(filter(None, filter(self._is_other, checkouts))):
+            more, own = self._lists(f"-{number}", _patterns(checkouts[checkout], checkout.root))
+            lists |= more | {f"gitconfig-{number}": config_text(own)}
+            settings[f"includeIf.gitdir:{literally(checkout.git_dir)}.path"] = f"{self._folder}/gitconfig-{number}"
+        return {**lists, "gitconfig": config_text(settings)}
+
+    def stand_ins(self, hidden: Sequence[str], boundary: Boundary) -> list[Root]:
+        """A copy of each `.git/info`, where the project's attributes could give a hidden file a filter of their own.
+
+        Only the attributes there outrank them.
+        """
+        rules: dict[str, str] = {}
+        for checkout, paths in _by_checkout(hidden).items() if self._has_filters else ():
+            if checkout and os.path.isdir(info := f"{checkout.common_dir}/info") and not first_link(info):
+                rules[info] = rules.get(info, "") + _as_last_added(_patterns(paths, checkout.root))
+        roots = []
+        for info, text in rules.items():
+            if boundary.hides(info) or any(is_under(grant.path, info) for grant in boundary.grants):
+                continue
+            os.mkdir(copy := f"{self._folder}/info-{os.urandom(6).hex()}")
+            for name in ("attributes", "exclude", "grafts", "sparse-checkout"):
+                kept = "" if os.path.islink(path := f"{info}/{name}") else _text(path)
+                if content := kept + text * (name == "attributes"):
+                    with open(f"{copy}/{name}", "wb") as file:
+                        file.write(os.fsencode(content))
+            roots.append(Root(info, "read", copy))
+        return roots
+
+    def _is_other(self, checkout: Repository | None) -> bool:
+        return checkout is not None and checkout.root != self._workspace
+
+    def _lists(self, suffix: str, patterns: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+        """The ignore list and the attributes of one checkout, and the settings that name them."""
+        ignore, attributes = f"gitignore{suffix}", f"gitattributes{suffix}"
+        files = {ignore: "\n".join([self._ignored, *patterns]), attributes: self._attributes + _as_last_added(patterns)}
+        folder = self._folder
+        return files, {"core.excludesFile": f"{folder}/{ignore}", "core.attributesFile": f"{folder}/{attributes}"}
+
+
+def _by_checkout(paths: Sequence[str]) -> dict[Repository | None, list[str]]:
+    found: dict[Repository | None, list[str]] = {}
+    for path in paths:
+        found.setdefault(find_repository(os.path.dirname(path)), []).append(path)
+    return found
+
+
+def _patterns(paths: Sequence[str], root: str) -> list[str]:
+    return ["/" + re.sub(r"[\s*[\\]", "?", display(path, root)) for path in paths]
+
+
+def _as_last_added(patterns: Sequence[str]) -> str:
+    return "".join(f"\n{pattern} filter=hidden\n{pattern}/** filter=hidden" for pattern in patterns)
+
+
+def literally(path: str) -> str:
+    """As a pattern of git's that matches it alone."""
+    return re.sub(r"[*?[\\]", r"\\\g<0>", path)
 
 
 def config_text(settings: Mapping[str, str]) -> str:

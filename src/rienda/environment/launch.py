@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from rienda.core.boundary import Boundary, Root
-from rienda.core.globs import display, is_under
+from rienda.core.globs import is_under
 from rienda.environment import bubblewrap, caches, landlock
 from rienda.environment.gitconfig import GitConfig
 from rienda.environment.host import ancestors, find_program, parent_folder
@@ -111,18 +111,21 @@ class Launcher:
 
     async def _start(self, tier: Tier, boundary: Boundary, hits: Sequence[Hit]) -> Worker:
         wrapper: list[str] = []
+        hidden = [hit.real for hit in hits if hit.hidden]
         if tier == "bubblewrap":
             if self.bubblewrap is None:
                 raise WorkerLost("it is not installed")
             stand_ins = (self._stores | self._settings).items()
             links = {path: to for path, to in stand_ins if self._links.keys().isdisjoint(ancestors(path))} | self._links
             # Git prunes a worktree that it cannot see, with what is staged there. A link to nothing is enough for it.
-            links |= {marker: "/outside-the-sandbox" for own in self._git_folders for marker in worktree_markers(own)}
-            wrapper = [self.bubblewrap, *bubblewrap.arguments(boundary, hits, links, self._shared, self._overlays)]
+            git_folders = {*self._git_folders, *(hit.path for hit in hits if hit.is_git_folder)}
+            links |= {marker: "/outside-the-sandbox" for own in git_folders for marker in worktree_markers(own)}
+            copies = self._git_config.stand_ins(hidden, boundary)
+            shown = replace(boundary, roots=(*boundary.roots, *copies))
+            wrapper = [self.bubblewrap, *bubblewrap.arguments(shown, hits, links, self._shared, self._overlays)]
         elif tier == "seatbelt":
             wrapper = await self._seatbelt(boundary, hits)
         if boundary.enforced:
-            hidden = [display(hit.real, boundary.workspace) for hit in hits if hit.hidden]
             for name, text in self._git_config.files(hidden, self._for_git).items():
                 self._put(name, text)
         rules = landlock.rules(boundary, hits) if tier == "landlock" else []

@@ -35,7 +35,7 @@ class GitService:
         self._alternates: list[str] = []
 
     def prepare(self, socket: str, folder: str) -> dict[str, str]:
-        from rienda.environment.gitconfig import config_text
+        from rienda.environment.gitconfig import config_text, literally
         from rienda.environment.host import leads_through, read_regular, writable_folders
         from rienda.environment.link import INTERPRETER
         from rienda.forge.remotes import read_remotes
@@ -56,7 +56,7 @@ class GitService:
         with open(f"{folder}/remotes", "wb") as file:
             file.write(os.fsencode(own))
         # Other repositories in the sandbox have an `origin` too. Only this one's worktrees share it.
-        common = re.sub(r"[*?[\\]", r"\\\g<0>", self._repository.common_dir)
+        common = literally(self._repository.common_dir)
         included = {f"includeIf.gitdir:{common}{inner}.path": f"{folder}/remotes" for inner in ("", "/worktrees/*")}
         return {**included, "alias.remote-rienda": f"!{helper}"}
 
