@@ -273,6 +273,7 @@ class Provider(ThreadingHTTPServer):
     """A step is text, a Call, a list of Calls, a Say, Fail, Stream, Hold or Drop, or a function giving one."""
 
     daemon_threads = True
+    request_queue_size = 128  # it may play every provider at once, and a dropped connection is retried after a second
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
