@@ -10,7 +10,7 @@ from rienda.core.boundary import Boundary, Root, Shield
 from rienda.core.errors import RiendaError
 from rienda.core.globs import Glob, display, is_under
 from rienda.environment.host import first_link, leads_through, read_regular, writable_folders
-from rienda.environment.repository import Repository, find_repository, find_root
+from rienda.environment.repository import ByCheckout, find_repository, find_root
 
 # What decides the commits that git makes. Without a filter such as that of Git LFS, it would store the wrong content.
 _CARRIED = "|".join(
@@ -65,42 +65,43 @@ class GitConfig:
             "filter.hidden.required": "true",
         }
 
-    def files(self, hidden: Sequence[str], added: Mapping[str, str]) -> dict[str, str]:
+    def files(self, hidden: ByCheckout, added: Mapping[str, str]) -> dict[str, str]:
         """By name. Git must never commit a placeholder: a `hidden` path is ignored, or reads as it was last added."""
-        checkouts = _by_checkout(hidden)
-        outer = [path for checkout, paths in checkouts.items() if not self._is_other(checkout) for path in paths]
+        others = [checkout for checkout in hidden if checkout and checkout.root != self._workspace]
+        outer = [path for checkout, paths in hidden.items() if checkout not in others for path in paths]
         lists, own = self._lists("", _patterns(outer, self._workspace))
         settings = {"include.path": "/etc/gitconfig", **self._settings, **own, **added}
-        for number, checkout in enumerate(filter(None, filter(self._is_other, checkouts))):
-            more, own = self._lists(f"-{number}", _patterns(checkouts[checkout], checkout.root))
+        for number, checkout in enumerate(others):
+            more, own = self._lists(f"-{number}", _patterns(hidden[checkout], checkout.root))
             lists |= more | {f"gitconfig-{number}": config_text(own)}
             settings[f"includeIf.gitdir:{literally(checkout.git_dir)}.path"] = f"{self._folder}/gitconfig-{number}"
         return {**lists, "gitconfig": config_text(settings)}
 
-    def stand_ins(self, hidden: Sequence[str], boundary: Boundary) -> list[Root]:
+    def stand_ins(self, hidden: ByCheckout, boundary: Boundary) -> list[Root]:
         """A copy of each `.git/info`, where the project's attributes could give a hidden file a filter of their own.
 
         Only the attributes there outrank them.
         """
+        if not self._has_filters:
+            return []
         rules: dict[str, str] = {}
-        for checkout, paths in _by_checkout(hidden).items() if self._has_filters else ():
+        for checkout, paths in hidden.items():
             if checkout and os.path.isdir(info := f"{checkout.common_dir}/info") and not first_link(info):
                 rules[info] = rules.get(info, "") + _as_last_added(_patterns(paths, checkout.root))
-        roots = []
-        for info, text in rules.items():
-            if boundary.hides(info) or any(is_under(grant.path, info) for grant in boundary.grants):
-                continue
-            os.mkdir(copy := f"{self._folder}/info-{os.urandom(6).hex()}")
-            for name in ("attributes", "exclude", "grafts", "sparse-checkout"):
-                kept = "" if os.path.islink(path := f"{info}/{name}") else _text(path)
-                if content := kept + text * (name == "attributes"):
-                    with open(f"{copy}/{name}", "wb") as file:
-                        file.write(os.fsencode(content))
-            roots.append(Root(info, "read", copy))
-        return roots
+        return [
+            Root(info, "read", self._copy_info(info, attributes))
+            for info, attributes in rules.items()
+            if not boundary.hides(info) and not any(is_under(grant.path, info) for grant in boundary.grants)
+        ]
 
-    def _is_other(self, checkout: Repository | None) -> bool:
-        return checkout is not None and checkout.root != self._workspace
+    def _copy_info(self, info: str, more_attributes: str) -> str:
+        os.mkdir(copy := f"{self._folder}/info-{os.urandom(6).hex()}")
+        for name, more in {"attributes": more_attributes, "exclude": "", "grafts": "", "sparse-checkout": ""}.items():
+            kept = "" if os.path.islink(path := f"{info}/{name}") else _text(path)
+            if content := kept + more:
+                with open(f"{copy}/{name}", "wb") as file:
+                    file.write(os.fsencode(content))
+        return copy
 
     def _lists(self, suffix: str, patterns: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
         """The ignore list and the attributes of one checkout, and the settings that name them."""
@@ -108,13 +109,6 @@ class GitConfig:
         files = {ignore: "\n".join([self._ignored, *patterns]), attributes: self._attributes + _as_last_added(patterns)}
         folder = self._folder
         return files, {"core.excludesFile": f"{folder}/{ignore}", "core.attributesFile": f"{folder}/{attributes}"}
-
-
-def _by_checkout(paths: Sequence[str]) -> dict[Repository | None, list[str]]:
-    found: dict[Repository | None, list[str]] = {}
-    for path in paths:
-        found.setdefault(find_repository(os.path.dirname(path)), []).append(path)
-    return found
 
 
 def _patterns(paths: Sequence[str], root: str) -> list[str]:

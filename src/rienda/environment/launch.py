@@ -16,7 +16,7 @@ from rienda.environment.gitconfig import GitConfig
 from rienda.environment.host import ancestors, find_program, parent_folder
 from rienda.environment.link import INTERPRETER, Worker, WorkerLost
 from rienda.environment.network.hub import PROXY_PORT, Network
-from rienda.environment.repository import worktree_markers
+from rienda.environment.repository import by_checkout, worktree_markers
 from rienda.environment.sandbox import Recipe
 from rienda.environment.services import Gate, Service
 from rienda.environment.streams import Listeners, Stream
@@ -111,7 +111,7 @@ class Launcher:
 
     async def _start(self, tier: Tier, boundary: Boundary, hits: Sequence[Hit]) -> Worker:
         wrapper: list[str] = []
-        hidden = [hit.real for hit in hits if hit.hidden]
+        hidden = by_checkout(hit.real for hit in hits if hit.hidden)
         if tier == "bubblewrap":
             if self.bubblewrap is None:
                 raise WorkerLost("it is not installed")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections.abc import Iterable
 
 from rienda.core.events import Value
 from rienda.core.globs import is_under
@@ -33,6 +34,9 @@ class Repository(Value):
         return folder if inside else None
 
 
+ByCheckout = dict[Repository | None, list[str]]  # paths, under None if they lie in no checkout
+
+
 def find_root(folder: str) -> str | None:
     return next((f for f in ancestors(folder) if os.path.lexists(os.path.join(f, ".git"))), None)
 
@@ -58,6 +62,13 @@ def find_repository(folder: str) -> Repository | None:
     except OSError:
         pass
     return None
+
+
+def by_checkout(paths: Iterable[str]) -> ByCheckout:
+    found: ByCheckout = {}
+    for path in paths:
+        found.setdefault(find_repository(os.path.dirname(path)), []).append(path)
+    return found
 
 
 def worktree_markers(common_dir: str) -> list[str]:
