@@ -163,6 +163,18 @@ def test_no_placeholder_is_committed_in_an_inner_checkout_or_through_a_filter(bu
     assert [name.removeprefix("inner/") for name in git(inner, "show", "--name-only", "--format=").split()] == ["new"]
 
 
+@pytest.mark.parametrize(
+    ("top", "attributes"), [("inner", ".gitattributes"), ("inner", "sub/.gitattributes"), (".", "sub/.gitattributes")]
+)
+@pytest.mark.parametrize("name", ["crypt", "lfs"])
+def test_no_placeholder_is_committed_wherever_attributes_name_a_filter(bubblewrap, workspace, top, attributes, name):
+    git(workspace, "init", "--quiet", top)
+    commit(checkout := workspace / top, {attributes: f".env filter={name}", "sub/.env": "KEY=1"})
+    put(checkout, {".git/info/exclude": "", "new": ""})
+    assert_all_ran(run_on(bubblewrap, workspace, bash(f"cd {top} && git add -A && git commit -m Two"), policy=WRITES))
+    assert git(checkout, "show", "--name-only", "--format=").split() == ["new"]
+
+
 def test_git_is_followed_to_the_top_and_a_script_is_told_what_works(bubblewrap, workspace):
     steps = bash('cd "$(git rev-parse --show-toplevel)" && git commit --allow-empty -m One'), unseen("git tag v1")
     played = run_on(bubblewrap, workspace, *steps, policy=WRITES)

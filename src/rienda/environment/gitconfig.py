@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from rienda.core.boundary import Boundary, Root, Shield
 from rienda.core.errors import RiendaError
 from rienda.core.globs import Glob, display, is_under
-from rienda.environment.host import first_link, leads_through, read_regular, writable_folders
+from rienda.environment.host import ancestors, first_link, leads_through, read_regular, writable_folders
 from rienda.environment.repository import ByCheckout, find_repository, find_root
 
 # What decides the commits that git makes. Without a filter such as that of Git LFS, it would store the wrong content.
@@ -42,8 +42,8 @@ class GitConfig:
     def __init__(self, git: str | None, boundary: Boundary, folder: str) -> None:
         rows = _query(git, boundary.workspace) if git else []
         self._workspace, self._folder = boundary.workspace, folder
-        named = " ".join([*(key for _, key, _ in rows), _text(f"{boundary.workspace}/.gitattributes")])
-        self._has_filters = bool(re.search(r"filter[.=](?!lfs\b)", named))
+        # Git LFS is set up for whole machines, so its settings say nothing of this project.
+        self._has_filters = any(re.match(r"filter\.(?!lfs\b)", key) for _, key, _ in rows)
         # The repository could name any file.
         own = {key: value for scope, key, value in rows if scope not in _OF_THE_REPOSITORY or key.startswith("user.")}
         usual = (os.environ.get("XDG_CONFIG_HOME") or f"{boundary.home}/.config") + "/git"
@@ -82,11 +82,11 @@ class GitConfig:
 
         Only the attributes there outrank them.
         """
-        if not self._has_filters:
-            return []
         rules: dict[str, str] = {}
         for checkout, paths in hidden.items():
-            if checkout and os.path.isdir(info := f"{checkout.common_dir}/info") and not first_link(info):
+            if checkout is None or not (self._has_filters or _names_a_filter(paths, checkout.root)):
+                continue
+            if os.path.isdir(info := f"{checkout.common_dir}/info") and not first_link(info):
                 rules[info] = rules.get(info, "") + _as_last_added(_patterns(paths, checkout.root))
         return [
             Root(info, "read", self._copy_info(info, attributes))
@@ -109,6 +109,12 @@ class GitConfig:
         files = {ignore: "\n".join([self._ignored, *patterns]), attributes: self._attributes + _as_last_added(patterns)}
         folder = self._folder
         return files, {"core.excludesFile": f"{folder}/{ignore}", "core.attributesFile": f"{folder}/{attributes}"}
+
+
+def _names_a_filter(paths: Sequence[str], root: str) -> bool:
+    """Whether a `.gitattributes` on the way from `root` to one of the paths does."""
+    folders = {folder for path in paths for folder in ancestors(os.path.dirname(path)) if is_under(folder, root)}
+    return any("filter=" in _text(f"{folder}/.gitattributes") for folder in folders)
 
 
 def _patterns(paths: Sequence[str], root: str) -> list[str]:
